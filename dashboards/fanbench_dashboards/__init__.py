@@ -1,0 +1,1 @@
+"""Draws saved runs as one offline HTML page."""

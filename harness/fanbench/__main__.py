@@ -1,0 +1,3 @@
+from fanbench.cli.main import main
+
+main()

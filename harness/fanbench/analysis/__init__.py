@@ -1,0 +1,1 @@
+"""Pure functions from histories to summaries, and from summaries to comparisons."""

@@ -1,0 +1,1 @@
+"""Arrivals, the open-loop HTTP generator and its probes."""

@@ -1,0 +1,1 @@
+"""Frozen values and protocols. Nothing here does I/O."""

@@ -1,0 +1,23 @@
+"""Faults that end a command with one message and exit status 2."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class FanbenchError(Exception):
+    """The message names the cause and, where there is one, the remedy."""
+
+
+class InputError(FanbenchError):
+    """A flag, key or file that cannot be used."""
+
+
+class ServiceError(FanbenchError):
+    """A server that cannot be found, started or reached."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    choices = sorted(known)
+    close = get_close_matches(name.lower(), choices, n=1)
+    hint = f"did you mean {close[0]!r}?" if close else f"choose from: {', '.join(choices) or 'none'}"
+    return InputError(f"unknown {kind} {name!r}; {hint}")

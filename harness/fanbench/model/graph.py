@@ -1,0 +1,27 @@
+"""A follow graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_USERS = 10_000_000
+MAX_FOLLOWS = 100_000_000
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Users are numbered from 0. Follows come in the order they were made, without self loops or repeats."""
+
+    users: int
+    followers: NDArray[np.int32]
+    followees: NDArray[np.int32]
+    self_loops: int = 0
+    """How many were dropped."""
+
+    @property
+    def follows(self) -> int:
+        return len(self.followers)
+
+    def follower_counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.followees, minlength=self.users)

@@ -1,0 +1,221 @@
+"""What `summary.json` and `manifest.json` hold.
+
+Saved runs must open in every later release: add fields with defaults, and rename or remove none.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+FORMAT = 1
+PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "max": 100.0}
+
+Verdict = Literal["valid", "invalid", "wrong"]
+
+
+class Percentiles(Struct, frozen=True):
+    """Milliseconds by nearest rank; null where there are no samples."""
+
+    p50: float | None = None
+    p90: float | None = None
+    p99: float | None = None
+    p999: float | None = None
+    max: float | None = None
+
+
+class Requests(Struct, frozen=True):
+    scheduled: int = 0
+    ok: int = 0
+    failed: int = 0
+    timed_out: int = 0
+    dropped: int = 0
+
+
+class OperationSummary(Struct, frozen=True, kw_only=True):
+    requests: Requests
+    goodput_per_s: float
+    latency_ms: Percentiles
+    service_ms: Percentiles
+    mean_latency_ms: float | None = None
+    tail_ms: list[tuple[float, float]] = []
+    """Pairs of percentile and latency, as far out as the samples reach."""
+
+
+class Freshness(Struct, frozen=True, kw_only=True):
+    """Post-to-visible delay for one kind of author. Each sample is one probe reader of one post."""
+
+    delay_ms: Percentiles
+    earliest_ms: Percentiles
+    """The same, from the last poll that missed. The truth lies between the two."""
+    posts: int
+    samples: int
+    never_seen: int
+    """Samples that stand at a lower bound."""
+    resolution_ms: Percentiles
+    curve_ms: list[tuple[float, float]] = []
+    """Pairs of percentile and delay."""
+
+
+class Timeline(Struct, frozen=True, kw_only=True):
+    """Equal steps from the end of the warm-up. Latency is by due time, goodput by finishing time."""
+
+    step_s: float = 1.0
+    offered_per_s: list[float] = []
+    goodput_per_s: list[float] = []
+    p50_ms: list[float | None] = []
+    p99_ms: list[float | None] = []
+    backlog: list[tuple[float, int]] = []
+    """Pairs of seconds and deliveries accepted but not yet made; it runs on through the drain."""
+
+
+class Drain(Struct, frozen=True):
+    drained: bool
+    seconds: float
+    """From the end of the schedule until the backlog was empty, or until the wait was given up."""
+
+
+class ProcessCost(Struct, frozen=True):
+    role: str
+    cpu_s: float
+    peak_memory_bytes: int
+
+
+class LimitResult(Struct, frozen=True):
+    name: str
+    limit_ms: float
+    measured_ms: float | None
+    """Null when there were no samples, or when the percentile fell on a request that was not ok."""
+    met: bool
+    note: str = ""
+
+
+class Counterexample(Struct, frozen=True):
+    kind: str
+    detail: str
+
+
+class Trial(Struct, frozen=True, kw_only=True):
+    contender: str
+    impl: str
+    store: str
+    settings: dict[str, Any] = {}
+    repeat: int = 0
+    trace_sha256: str
+    verdict: Verdict = "valid"
+    reasons: list[str] = []
+    complete: bool = True
+    duration_s: float
+    offered_per_s: float
+    sent_per_s: float
+    goodput_per_s: float
+    requests: Requests
+    failures: dict[str, int] = {}
+    """Requests that were not ok, by cause."""
+    latency_ms: Percentiles
+    service_ms: Percentiles
+    lag_ms: Percentiles
+    freshness_ms: Percentiles = Percentiles()
+    mean_latency_ms: float | None = None
+    tail_ms: list[tuple[float, float]] = []
+    operations: dict[str, OperationSummary] = {}
+    freshness: dict[str, Freshness] = {}
+    probe_polls: int = 0
+    timeline: Timeline = field(default_factory=Timeline)
+    drain: Drain | None = None
+    work: dict[str, int] = {}
+    """Totals over the workload's operations and the background jobs that they caused."""
+    work_by_operation: dict[str, dict[str, int]] = {}
+    work_apart: dict[str, dict[str, int]] = {}
+    """Work that is not in the totals, such as rebuilds and redeliveries."""
+    stored_bytes: int | None = None
+    processes: list[ProcessCost] = []
+    generator: ProcessCost | None = None
+    limits: list[LimitResult] = []
+    checked: dict[str, int] = {}
+    """How much the checker looked at."""
+    counterexamples: list[Counterexample] = []
+    metrics: dict[str, float | None] = {}
+    metric_floors: dict[str, float] = {}
+    """For a metric that was polled: the least that it can have been."""
+    history: str = ""
+    """The trial's folder, relative to the run folder."""
+
+
+class Metric(Struct, frozen=True):
+    """A figure on which contenders are compared."""
+
+    key: str
+    label: str
+    """Reads inside a sentence: 'feed read p99'."""
+    unit: str
+    better: Literal["lower", "higher"] = "lower"
+    kind: Literal["latency", "freshness", "goodput", "cost", "work"] = "cost"
+    headline: bool = False
+
+
+class Note(Struct, frozen=True):
+    """A warning changes how far the figures can be trusted."""
+
+    text: str
+    level: Literal["info", "warning"] = "info"
+
+
+class Profile(Struct, frozen=True, kw_only=True):
+    """What a contender does with this dataset and these settings."""
+
+    idea: str = ""
+    facts: dict[str, str] = {}
+    behaves_as: str = ""
+    """The implementation that these settings reduce it to, with the reason in `because`."""
+    because: str = ""
+    timings_comparable: bool = True
+
+
+class Span(Struct, frozen=True):
+    """A timed event, for shading."""
+
+    label: str
+    at_s: float
+    until_s: float
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    complete: bool = False
+    name: str
+    description: str = ""
+    figures: Literal["measured", "modelled"] = "measured"
+    facts: dict[str, str] = {}
+    """The dataset, the load and what was scaled, in words."""
+    scale: dict[str, float] = {}
+    """The same facts as numbers."""
+    notes: list[Note] = []
+    events: list[Span] = []
+    metrics: list[Metric] = []
+    contenders: dict[str, Profile] = {}
+    trials: list[Trial] = []
+    discarded: list[Trial] = []
+    """Invalid first attempts, which were tried again."""
+
+
+class Machine(Struct, frozen=True):
+    os: str
+    cpu: str
+    cores: int
+    memory_bytes: int
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+    started_at: str
+    command: str
+    workload: dict[str, Any]
+    versions: dict[str, str]
+    machine: Machine
+    placement: str
+    commit: str | None = None
+
+
+class Run(Struct, frozen=True):
+    manifest: Manifest
+    summary: Summary

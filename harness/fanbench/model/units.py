@@ -1,0 +1,56 @@
+"""Durations and counts as people write them."""
+
+import re
+from decimal import Decimal
+from typing import Annotated
+
+from msgspec import Meta
+
+NS_PER_S = 1_000_000_000
+NS_PER_MS = 1_000_000
+SECONDS_PER_DAY = 86_400
+
+# The marks tell the reader of tables which spellings a field accepts.
+Duration = Annotated[float, Meta(ge=0, le=366 * SECONDS_PER_DAY, extra={"unit": "duration"})]
+Count = Annotated[int, Meta(extra={"unit": "count"})]
+Rate = Annotated[float, Meta(ge=0, le=10_000_000, extra={"unit": "count"})]
+
+_QUANTITY = re.compile(r"\s*(\d+(?:_\d+)*(?:\.\d*)?|\.\d+)\s*([a-zµ]*)\s*", re.IGNORECASE | re.ASCII)
+_SECONDS = {"us": "1e-6", "µs": "1e-6", "ms": "1e-3", "": "1", "s": "1", "m": "60", "min": "60"}
+_SECONDS |= {"h": "3600", "d": "86400"}
+_MULTIPLES = {"": "1", "k": "1e3", "m": "1e6", "b": "1e9"}
+
+
+def _quantity(text: str, scales: dict[str, str], complaint: str) -> Decimal:
+    match = _QUANTITY.fullmatch(text)
+    if match is None or match[2].lower() not in scales:
+        raise ValueError(f"{text!r} is not {complaint}")
+    return Decimal(match[1]) * Decimal(scales[match[2].lower()])
+
+
+def parse_duration(text: str) -> float:
+    """Seconds; a bare number is seconds too."""
+    return float(_quantity(text, _SECONDS, "a duration; write it like 500ms, 10s or 2m"))
+
+
+def parse_count(text: str) -> int | float:
+    value = _quantity(text, _MULTIPLES, "a count; write it like 23148, 23_148, 23k or 50M")
+    return int(value) if value == value.to_integral_value() else float(value)
+
+
+def format_number(value: float) -> str:
+    """Three significant digits, without an exponent."""
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return format(Decimal(f"{value:.3g}"), "f")
+
+
+def format_duration(seconds: float) -> str:
+    for unit, size, least in (("days", SECONDS_PER_DAY, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 1)):
+        if seconds >= size * least:
+            return f"{format_number(seconds / size)} {unit}"
+    return f"{format_number(seconds * 1000)} ms"
+
+
+def format_quantity(value: float, unit: str) -> str:
+    return format_duration(value / 1000) if unit == "ms" else f"{format_number(value)} {unit}".strip()

@@ -1,0 +1,1 @@
+"""Runs trials: start, seed, warm up, drive, drain, verify, save, stop."""

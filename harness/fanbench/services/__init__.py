@@ -1,0 +1,1 @@
+"""Finds, fetches, starts and stops the processes of a trial."""

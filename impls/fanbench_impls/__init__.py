@@ -1,0 +1,1 @@
+"""Reference implementations of the systems that fanbench compares."""
