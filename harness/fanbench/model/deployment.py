@@ -1,0 +1,64 @@
+"""The seam between the harness and the implementations that it starts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from fanbench.model.summary import Profile
+from fanbench.model.workload import Contender
+
+# Requests with this header (warm-up, probes, the final sweep) stay out of the work counts.
+UNCOUNTED_HEADER = "x-uncounted"
+
+
+class Deployment(Struct, frozen=True, kw_only=True):
+    """One contender, running."""
+
+    system: str
+    contender: Contender
+    host: str = "127.0.0.1"
+    port: int
+    urls: dict[str, str] = {}
+    """The address of each service that the store needs."""
+    namespace: str
+    """Everything that is stored goes under this name, and nothing outside it is touched."""
+    dataset_file: str | None = None
+    clock_offset_ms: int = 0
+    """Added to the wall clock, so that every trial begins at the dataset's own present."""
+
+
+class Stats(Struct, frozen=True):
+    """The reply to `GET /v1/stats`."""
+
+    backlog: int = 0
+    work: dict[str, int] = {}
+    by_operation: dict[str, dict[str, int]] = {}
+    apart: dict[str, dict[str, int]] = {}
+
+
+class Provider(Protocol):
+    """The implementations of one system."""
+
+    def implementations(self) -> Mapping[str, str]:
+        """Each name, with its idea in a sentence."""
+
+    def stores(self) -> Mapping[str, tuple[str, ...]]:
+        """Each name, with the services that it needs."""
+
+    def profile(self, contender: Contender, dataset_file: Path) -> Profile: ...
+
+    def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
+        """The role and command line of each process. `saved_at` holds the deployment as JSON."""
+
+    def seed(self, deployment: Deployment) -> None:
+        """Check that the store answers, and bulk-load the dataset file if there is one."""
+
+    def stored_bytes(self, deployment: Deployment) -> int | None: ...
+
+    def clean(self, deployment: Deployment) -> None:
+        """Remove the namespace."""
+
+    async def run(self, role: str, deployment: Deployment) -> None:
+        """Be one of the processes, until it is ended."""

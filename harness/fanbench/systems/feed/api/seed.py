@@ -1,0 +1,67 @@
+"""The neutral dataset file: the state from which every trial starts, whatever the strategy or store."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Seed:
+    """User ids run from 1. Follows are in the order they were made, and posts in the order of their ids."""
+
+    followers: NDArray[np.int32]
+    followees: NDArray[np.int32]
+    post_ids: NDArray[np.int64]
+    post_authors: NDArray[np.int32]
+    post_texts: NDArray[np.bytes_]
+    last_read_ms: NDArray[np.int64]
+    """By user id; the first element belongs to nobody."""
+
+    @property
+    def id_limit(self) -> int:
+        return len(self.last_read_ms)
+
+    def follower_counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.followees, minlength=self.id_limit)
+
+    def save(self, path: Path) -> None:
+        with path.open("wb") as file:
+            np.savez(file, **{part.name: getattr(self, part.name) for part in fields(self)})
+
+    @classmethod
+    def load(cls, path: Path) -> "Seed":
+        with np.load(path) as arrays:
+            return cls(**{part.name: arrays[part.name] for part in fields(cls)})
+
+
+@dataclass(frozen=True)
+class Index:
+    """Values grouped by a small integer key, each group in its first order."""
+
+    starts: NDArray[np.int64]
+    values: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, keys: NDArray[np.int32], values: NDArray[np.int32], key_limit: int) -> "Index":
+        # Sorting key and position as one word is several times faster than a stable argsort.
+        order = keys.astype(np.int64)
+        order <<= 32
+        order |= np.arange(len(keys), dtype=np.int32)
+        order.sort()
+        order &= 0xFFFFFFFF
+        starts = np.concatenate([[0], np.cumsum(np.bincount(keys, minlength=key_limit))])
+        return cls(starts, values[order])
+
+    def __getitem__(self, key: int) -> NDArray[np.int32]:
+        return self.values[self.starts[key] : self.starts[key + 1]]
+
+    def sizes(self) -> NDArray[np.int64]:
+        return np.diff(self.starts)
+
+    def gather(self, keys: NDArray[np.int32]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """The groups of these keys end to end, and the size of each."""
+        sizes = self.starts[keys + 1] - self.starts[keys]
+        shifts = self.starts[keys] - (np.cumsum(sizes) - sizes)
+        return self.values[np.repeat(shifts, sizes) + np.arange(sizes.sum())], sizes

@@ -1,0 +1,39 @@
+"""The feed's settings. Every contender in a run gets the same ones."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from fanbench.model.units import SECONDS_PER_DAY, Count, Duration, Rate
+from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
+
+Positive = Annotated[Count, Meta(ge=1)]
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    celebrity_threshold: Positive = 10_000
+    celebrity_list_size: Annotated[Count, Meta(ge=1, le=10_000)] = 100
+    celebrity_list_life_s: Duration = field(name="celebrity_list_life", default=7.0 * SECONDS_PER_DAY)
+    group_size: Positive = 10_000
+    group_assignment: Literal["sequential", "hash"] = "sequential"
+    hash_groups: Annotated[Count, Meta(ge=1, le=10_000)] = 16
+    inbox_size: Annotated[Count, Meta(ge=1, le=100_000)] = 1_000
+    inbox_life_s: Duration = field(name="inbox_life", default=3.0 * SECONDS_PER_DAY)
+    skip_inactive_after_s: Duration = field(name="skip_inactive_after", default=0.0)
+    page_size: Annotated[Count, Meta(ge=1, le=MAX_PAGE_SIZE)] = 20
+    page_cache_s: Duration = field(name="page_cache", default=0.0)
+    api_processes: Annotated[Count, Meta(ge=1, le=256)] = 1
+    workers: Annotated[Count, Meta(ge=1, le=256)] = 4
+    worker_concurrency: Annotated[Count, Meta(ge=1, le=256)] = 1
+    delivery_cap: Rate = 0.0
+    """Deliveries a second for each worker; 0 is no cap."""
+    job_lease_s: Duration = field(name="job_lease", default=10.0)
+
+    def __post_init__(self) -> None:
+        if self.job_lease_s < 0.1:
+            raise ValueError("job_lease must be at least 100ms, or workers take each other's jobs")
+
+    @property
+    def inbox_kept(self) -> int:
+        """A full inbox is cut back to this many entries, so that not every write pays for a trim."""
+        return max(1, self.inbox_size * 4 // 5)

@@ -1,0 +1,18 @@
+from fanbench.systems.feed.api.settings import Settings
+from fanbench_impls.feed.groups import HashGroups, SequentialGroups
+from fanbench_impls.feed.ports import Entry, FanOutByGroup
+from fanbench_impls.feed.push import Push
+from fanbench_impls.feed.strategy import Layout, Plan
+
+
+class Grouped(Push):
+    """Push, with an author's followers split into groups that the workers deliver side by side."""
+
+    @staticmethod
+    def layout(settings: Settings) -> Layout:
+        if settings.group_assignment == "hash":
+            return Layout(grouping=HashGroups(settings.hash_groups))
+        return Layout(grouping=SequentialGroups(settings.group_size))
+
+    async def plan(self, entry: Entry) -> Plan:
+        return Plan(FanOutByGroup(entry))

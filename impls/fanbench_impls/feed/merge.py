@@ -1,0 +1,38 @@
+"""Merging entries, and building a feed from authors' own timelines."""
+
+from operator import itemgetter
+
+from fanbench_impls.feed.ports import Entry, Page, Store, UserId
+from fanbench_impls.serving.work import count
+
+post_id_of = itemgetter(0)
+
+
+def newest_first(entries: list[Entry], limit: int) -> list[Entry]:
+    return sorted(dict.fromkeys(entries), key=post_id_of, reverse=True)[:limit]
+
+
+async def pull(store: Store, reader: UserId, page: Page) -> list[Entry]:
+    """Looks at each followee's latest post first, and opens only timelines that can reach the page."""
+    sources = await store.relations.sources(reader)
+    count("follows_read", len(sources))
+    if not sources:
+        return []
+    latest = await store.posts.latest(sources)
+    count("entries_read", len(latest))
+    latest.sort(key=post_id_of, reverse=True)
+    past_cursor = 0
+    while past_cursor < len(latest) and latest[past_cursor][0] >= page.before:
+        past_cursor += 1
+    # The latest posts of `limit` authors fill the page, so nothing older than those can be on it.
+    needed = past_cursor + page.limit
+    after = latest[needed][0] if len(latest) > needed else 0
+    authors = [author for _, author in latest[:needed]]
+    if not authors:
+        return []
+    entries = await store.posts.by(authors, page, after)
+    count("entries_read", len(entries))
+    if after and len(entries) < page.limit:
+        # A post was deleted between the two looks, and a short page would end the feed.
+        return await pull(store, reader, page)
+    return newest_first(entries, page.limit)

@@ -1,0 +1,186 @@
+"""What a strategy needs of a store.
+
+Each call is atomic within one user's partition, and nothing is assumed across partitions. A store may
+start a call before it is awaited, so two calls made before either is awaited can share a round trip.
+"""
+
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from typing import NamedTuple, Protocol
+
+from msgspec import Struct
+
+from fanbench_impls.serving.worker import Queue
+
+UserId = int
+PostId = int
+Entry = tuple[PostId, UserId]
+"""A post's id and its author."""
+
+END_OF_TIME: PostId = 2**63
+
+
+class Page(NamedTuple):
+    """At most `limit` entries with ids below `before`, newest first."""
+
+    before: PostId
+    limit: int
+
+
+class Relation(IntFlag):
+    FOLLOW = 1
+    MUTE = 2
+    BLOCK = 4
+
+
+class FanOut(Struct, frozen=True, tag=True, array_like=True):
+    """Write an entry to the inboxes of one group of its author's followers."""
+
+    entry: Entry
+    group: int = 0
+
+
+class FanOutByGroup(Struct, frozen=True, tag=True, array_like=True):
+    """Queue a FanOut for each group."""
+
+    entry: Entry
+
+
+class Align(Struct, frozen=True, tag=True, array_like=True):
+    """Bring the author's followers and the reader's inbox in line with the reader's relations."""
+
+    reader: UserId
+    author: UserId
+
+
+class Refill(Struct, frozen=True, tag=True, array_like=True):
+    """Write an author's earlier posts to these inboxes."""
+
+    readers: list[UserId]
+    author: UserId
+
+
+class Compact(Struct, frozen=True, tag=True, array_like=True):
+    """Merge an author's thin groups."""
+
+    author: UserId
+
+
+Job = FanOut | FanOutByGroup | Align | Refill | Compact
+
+
+class Posts(Protocol):
+    def publish(self, entry: Entry, body: bytes, job: Job | None, listed: bool) -> Awaitable[None]:
+        """The outbox: store the post, list its author as a celebrity and queue the job, all or none."""
+
+    def delete(self, entry: Entry) -> Awaitable[bool]:
+        """False unless this author has this post."""
+
+    def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]: ...
+
+    def latest(self, authors: Sequence[UserId]) -> Awaitable[list[Entry]]:
+        """The newest post of each author who has one."""
+
+    def by(self, authors: Sequence[UserId], page: Page, after: PostId = 0) -> Awaitable[list[Entry]]:
+        """A page for each author, end to end, of ids above `after`."""
+
+
+class Relations(Protocol):
+    """The reader's side of the graph, which is the truth."""
+
+    def change(
+        self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None
+    ) -> Awaitable[None]:
+        """The job is queued with the change, unless nothing changed."""
+
+    def follows(self, reader: UserId, author: UserId) -> Awaitable[bool]: ...
+
+    def sources(self, reader: UserId) -> Awaitable[list[UserId]]:
+        """Authors who are followed, and neither muted nor blocked."""
+
+    def are_sources(self, reader: UserId, authors: Sequence[UserId]) -> Awaitable[Sequence[int]]: ...
+
+
+class Groups(NamedTuple):
+    sizes: dict[int, int]
+    current: int = 0
+
+
+class Followers(Protocol):
+    """The author's side of the graph, in groups."""
+
+    def count(self, author: UserId) -> Awaitable[int]: ...
+
+    def groups(self, author: UserId) -> Awaitable[Groups]: ...
+
+    def add(self, author: UserId, follower: UserId, group: int, capacity: int | None) -> Awaitable[bool]:
+        """With a capacity, the store remembers the follower's group, and refuses when it is full."""
+
+    def remove(self, author: UserId, follower: UserId, group: int | None) -> Awaitable[None]:
+        """Without a group, the remembered one."""
+
+    def move(self, refill: Refill, source: int, target: int, capacity: int) -> Awaitable[None]:
+        """Move those of the job's readers that fit, and queue the job with the move."""
+
+    def scan(
+        self, author: UserId, group: int, cursor: int, about: int
+    ) -> Awaitable[tuple[int, list[UserId]]]:
+        """From cursor 0 until 0 comes back, yields everyone who was in the group throughout."""
+
+
+class Inboxes(Protocol):
+    """An inbox holds every pushed entry above its floor. One that is missing gets no writes."""
+
+    def read(
+        self, reader: UserId, page: Page, now_ms: int, alive_since_ms: int
+    ) -> Awaitable[tuple[list[Entry], PostId] | None]:
+        """The entries, with the floor if they end at it, else 0. None unless whole and read lately."""
+
+    def add(
+        self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int
+    ) -> Awaitable[int]:
+        """Returns how many inboxes took them. One not read lately is dropped, never left with a gap."""
+
+    def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
+        """Open an inbox that takes writes but is not whole yet. Returns its token, or 0 if it is whole."""
+
+    def complete(self, reader: UserId, token: int, entries: Sequence[Entry]) -> Awaitable[None]:
+        """Merge, cut to the kept size and mark whole, unless the inbox was dropped since `begin`."""
+
+
+class Celebrities(Protocol):
+    """Authors who have had a post that was not pushed. They stay listed, so that the post stays found."""
+
+    def includes(self, author: UserId) -> Awaitable[bool]: ...
+
+    def among_sources(self, reader: UserId) -> Awaitable[list[tuple[UserId, int]]]:
+        """Each with a version that rises whenever the author posts."""
+
+
+class PageCache(Protocol):
+    def get(self, reader: UserId) -> Awaitable[bytes | None]: ...
+    def put(self, reader: UserId, page: bytes, reclaim_after_ms: int) -> Awaitable[None]: ...
+    def drop(self, reader: UserId) -> Awaitable[None]: ...
+
+
+class Housekeeping(Protocol):
+    async def claim_machine_id(self) -> int:
+        """A number that no earlier caller got."""
+
+    async def add_counts(self, counts: Mapping[str, int]) -> None: ...
+    async def counts(self) -> dict[str, int]: ...
+    async def ping(self) -> None: ...
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Store:
+    posts: Posts
+    relations: Relations
+    followers: Followers
+    inboxes: Inboxes
+    celebrities: Celebrities
+    pages: PageCache
+    jobs: Queue[Job]
+    housekeeping: Housekeeping

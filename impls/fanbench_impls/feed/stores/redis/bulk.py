@@ -1,0 +1,66 @@
+"""The commands that load a dataset."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from fanbench.systems.feed.api.settings import Settings
+from fanbench_impls.feed.seeding import Seeding
+from fanbench_impls.feed.stores.redis.content import inbox_ttl_ms
+from fanbench_impls.feed.stores.redis.schema import ENTRY, TRAILER, Keys
+from fanbench_impls.serving.redis_client import Command
+
+# Short commands keep a server that others share responsive. Even, so that pairs stay together.
+_ARGUMENTS_AT_ONCE = 10_000
+
+
+def _split(name: bytes, key: bytes, arguments: Sequence[bytes | int]) -> Iterator[Command]:
+    for start in range(0, len(arguments), _ARGUMENTS_AT_ONCE):
+        yield (name, key, *arguments[start : start + _ARGUMENTS_AT_ONCE])
+
+
+def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[Command]:
+    packed = seeding.packed_entries()
+    # Each id is spelt once, not once for each follow.
+    spelt = np.array([b"%d" % user for user in range(seeding.id_limit)], dtype=object)
+
+    posts = chain.from_iterable((b"%d" % post_id, body) for (post_id, _), body in seeding.bodies())
+    while batch := tuple(islice(posts, 1_000)):
+        yield (b"HSET", keys.posts, *batch)
+    latest: list[bytes | int] = []
+    for author, positions in seeding.timelines():
+        entries = packed[positions].tolist()
+        latest += (author, entries[-1])
+        yield from _split(
+            b"ZADD", keys.timeline % author, [part for entry in entries for part in (b"0", entry)]
+        )
+    yield from _split(b"HSET", keys.latest, latest)
+
+    celebrities = seeding.celebrities()
+    yield from _split(b"SADD", keys.celebrities, celebrities)
+    yield from _split(b"ZADD", keys.versions, [part for author in celebrities for part in (0, author)])
+
+    # In rising order, a small set grows at its end without moving its members.
+    for reader, sources in seeding.sources():
+        yield from _split(b"SADD", keys.sources % reader, spelt[np.sort(sources)].tolist())
+    counted = seeding.layout.grouping.capacity is not None
+    for author, groups in seeding.follower_groups():
+        sizes: list[bytes | int] = [b"total", sum(map(len, groups.values()))]
+        if counted:
+            sizes += (b"current", max(groups))
+        for group, members in groups.items():
+            sizes += (group, len(members))
+            yield from _split(b"SADD", keys.group % (author, group), spelt[np.sort(members)].tolist())
+            if counted and group:
+                yield from _split(
+                    b"HSET", keys.group_of % author, [n for member in members for n in (member, group)]
+                )
+        yield from _split(b"HSET", keys.groups % author, sizes)
+
+    ttl_ms = inbox_ttl_ms(settings)
+    for reader, last_read_ms, floor, positions in seeding.inboxes():
+        inbox = (
+            ENTRY.pack(floor, 0) + packed[positions].tobytes() + TRAILER.pack(last_read_ms, len(positions), 0)
+        )
+        yield (b"SET", keys.inbox % reader, inbox, b"PX", ttl_ms)

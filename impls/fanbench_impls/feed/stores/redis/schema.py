@@ -1,0 +1,62 @@
+"""The keys of one namespace, the byte layouts, and the scripts that change them."""
+
+import struct
+from importlib.resources import files
+
+from fanbench_impls.serving.redis_client import Script
+
+# A Redis score is a double and cannot hold a Snowflake id, so entries are bytes that sort by id.
+ENTRY = struct.Struct(">QQ")
+# An inbox is one string: the floor as an entry with no author, the entries oldest first, then this
+# trailer of last read, entry count and rebuild token (0 once whole). One GETRANGE serves a page.
+TRAILER = struct.Struct(">dII")
+CONSUMER_GROUP = b"workers"
+
+
+class Keys:
+    """Those with a `%d` take a user id."""
+
+    def __init__(self, namespace: str) -> None:
+        prefix = self.prefix = f"fanbench:{namespace}:".encode()
+        self.posts = prefix + b"posts"  # hash: post id -> JSON
+        self.latest = prefix + b"latest"  # hash: author -> newest entry
+        self.timeline = prefix + b"timeline:%d"  # sorted set of entries, by bytes
+        self.sources = prefix + b"sources:%d"  # set of authors whose posts are shown
+        self.hidden = prefix + b"hidden:%d"  # hash: muted or blocked author -> relation bits
+        self.group = prefix + b"followers:%d:%d"  # set; takes the author and the group
+        self.groups = prefix + b"groups:%d"  # hash: group -> size, with `total` and `current`
+        self.group_of = prefix + b"group-of:%d"  # hash: follower -> group, for counted groups but 0
+        self.inbox = prefix + b"inbox:%d"
+        self.celebrities = prefix + b"celebrities"  # set
+        self.versions = prefix + b"celebrity-versions"  # sorted set: author by last change
+        self.page = prefix + b"page:%d"
+        self.jobs = prefix + b"jobs"  # stream
+        self.backlog = prefix + b"backlog"  # hash: job -> deliveries left, with `total`
+        self.counts = prefix + b"counts"  # hash
+        self.machines = prefix + b"machines"
+
+
+SCRIPTS: list[Script] = []
+
+
+def _script(*names: str) -> Script:
+    folder = files(__package__) / "lua"
+    script = Script("\n".join((folder / f"{name}.lua").read_text() for name in names))
+    SCRIPTS.append(script)
+    return script
+
+
+PUBLISH = _script("queue", "publish")
+DELETE_POST = _script("delete_post")
+READ_TIMELINES = _script("read_timelines")
+CHANGE_RELATION = _script("queue", "change_relation")
+FOLLOWS = _script("follows")
+ADD_FOLLOWER = _script("add_follower")
+REMOVE_FOLLOWER = _script("remove_follower")
+MOVE_FOLLOWERS = _script("queue", "move_followers")
+READ_INBOX = _script("read_inbox")
+ADD_TO_INBOXES = _script("inbox", "add_to_inboxes")
+BEGIN_INBOX = _script("begin_inbox")
+COMPLETE_INBOX = _script("inbox", "complete_inbox")
+JOB_PROGRESS = _script("job_progress")
+FINISH_JOB = _script("queue", "finish_job")

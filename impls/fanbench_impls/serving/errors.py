@@ -1,0 +1,13 @@
+"""The two ways in which a request can fail."""
+
+
+class Refusal(Exception):
+    """The caller's fault."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class StoreUnavailable(Exception):
+    """The store is down, silent or refusing. A write that met this may or may not have happened."""

@@ -1,0 +1,190 @@
+"""A Redis client that sends all the commands of one turn of the event loop in one write.
+
+It sits straight on hiredis's packer and reader, since a general client costs several times the
+command itself. It never retries: a write whose reply was lost may have happened.
+"""
+
+import asyncio
+import hashlib
+import ssl
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
+from urllib.parse import parse_qs, unquote, urlsplit
+
+import hiredis
+
+from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.work import current_tab
+
+T = TypeVar("T")
+Command = tuple[bytes | str | int, ...]
+
+_pack = cast(Callable[[Command], bytes], hiredis.pack_command)
+_INCOMPLETE = object()
+_CLOSED = "the connection was closed"
+
+
+class Script:
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest().encode()
+
+    def __call__(self, keys: Sequence[bytes], *arguments: bytes | int) -> Command:
+        return (b"EVALSHA", self._sha, len(keys), *keys, *arguments)
+
+
+def unchanged(reply: Any) -> Any:
+    return reply
+
+
+def ignored(_reply: Any) -> None:
+    return None
+
+
+class RedisClient(asyncio.Protocol):
+    """Connects on first use, and again after a failure. `timeout_s` of silence fails what is waiting."""
+
+    def __init__(self, url: str, scripts: Sequence[Script] = (), timeout_s: float = 5.0) -> None:
+        self._url = urlsplit(url)
+        self._scripts = scripts
+        self._timeout_s = timeout_s
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.Transport | None = None
+        self._connecting: asyncio.Task[None] | None = None
+        self._ready = False
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
+        self._unsent: list[bytes] = []
+        self._waiting: deque[tuple[asyncio.Future[Any] | None, Callable[[Any], Any]]] = deque()
+        self._heard_at = 0.0
+        self._fault = _CLOSED
+        self.batch = 0
+        """Commands given while this stays the same share a round trip."""
+
+    def call(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
+        """Send a command, counted as work of the current operation."""
+        tab = current_tab()
+        tab.counters["store_calls"] += 1
+        if tab.last_batch != self.batch:
+            tab.last_batch = self.batch
+            tab.counters["round_trips"] += 1
+        return self.send(command, decode)
+
+    def send(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
+        if not self._unsent:
+            self._loop.call_soon(self._flush)
+            if not self._waiting:
+                self._heard_at = self._loop.time()
+        future = self._loop.create_future()
+        self._unsent.append(_pack(command))
+        self._waiting.append((future, decode))
+        return future
+
+    def close(self) -> None:
+        if self._connecting is not None:
+            self._connecting.cancel()
+        self._abort("the client was closed")
+
+    def _flush(self) -> None:
+        if self._ready and self._transport is not None:
+            self._transport.write(b"".join(self._unsent))
+            self._unsent.clear()
+            self.batch += 1
+        elif self._connecting is None and self._unsent:
+            self._connecting = self._loop.create_task(self._connect())
+
+    async def _connect(self) -> None:
+        url = self._url
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                if url.scheme == "unix":
+                    await self._loop.create_unix_connection(lambda: self, unquote(url.path))
+                else:
+                    tls = ssl.create_default_context() if url.scheme == "rediss" else None
+                    await self._loop.create_connection(
+                        lambda: self, url.hostname or "127.0.0.1", url.port or 6379, ssl=tls
+                    )
+        except OSError as error:
+            self._fail(str(error) or "connecting timed out")
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
+        self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
+        self._heard_at = self._loop.time()
+        greeting = self._greeting()
+        self._waiting.appendleft((None, self._greeted))
+        self._waiting.extendleft((None, ignored) for _ in greeting)
+        self._transport.write(b"".join(map(_pack, [*greeting, (b"PING",)])))
+        self._watch()
+
+    def _greeting(self) -> list[Command]:
+        url = self._url
+        greeting: list[Command] = []
+        if url.password is not None:
+            greeting.append((b"AUTH", unquote(url.username or "default"), unquote(url.password)))
+        in_path = "" if url.scheme == "unix" else url.path.strip("/")
+        database = parse_qs(url.query).get("db", [in_path])[0]
+        if database:
+            greeting.append((b"SELECT", database))
+        return greeting + [(b"SCRIPT", b"LOAD", script.source) for script in self._scripts]
+
+    def _greeted(self, _reply: Any) -> None:
+        # Commands wait for this: after a refused SELECT they would land in the wrong database.
+        self._ready = True
+        self._flush()
+
+    def data_received(self, data: bytes) -> None:
+        self._heard_at = self._loop.time()
+        reader, waiting = self._reader, self._waiting
+        reader.feed(data)
+        try:
+            while waiting and (reply := reader.gets()) is not _INCOMPLETE:
+                future, decode = waiting.popleft()
+                if type(reply) is hiredis.ReplyError:
+                    _refuse(future, str(reply))
+                    # A new connection loads the scripts again.
+                    if future is None or str(reply).startswith("NOSCRIPT"):
+                        return self._abort(str(reply))
+                elif future is None:
+                    decode(reply)
+                elif not future.cancelled():
+                    future.set_result(decode(reply))
+        except hiredis.ProtocolError:
+            self._abort("the server does not speak the Redis protocol")
+        return None
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._fail(str(exc) if exc else self._fault)
+
+    def _watch(self) -> None:
+        if self._waiting and self._loop.time() - self._heard_at > self._timeout_s:
+            self._abort(f"no reply within {self._timeout_s:g} s")
+        else:
+            self._watchdog = self._loop.call_later(self._timeout_s / 4, self._watch)
+
+    def _abort(self, fault: str) -> None:
+        self._fault = fault
+        self._ready = False
+        if self._transport is None:
+            self._fail(fault)
+        else:
+            self._transport.abort()
+
+    def _fail(self, fault: str) -> None:
+        if self._watchdog is not None:
+            self._watchdog.cancel()
+        self._transport = self._connecting = self._watchdog = None
+        self._ready = False
+        self._fault = _CLOSED
+        self._unsent.clear()
+        self.batch += 1
+        while self._waiting:
+            _refuse(self._waiting.popleft()[0], fault)
+
+
+def _refuse(future: "asyncio.Future[Any] | None", fault: str) -> None:
+    if future is not None and not future.done():
+        future.set_exception(StoreUnavailable(fault))
+        # Of two calls sent together only the first may be awaited; this keeps the second out of the log.
+        future.exception()

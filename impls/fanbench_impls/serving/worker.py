@@ -1,0 +1,100 @@
+"""Takes jobs from a queue and performs them, at least once each."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Generic, Protocol, TypeVar
+
+from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.work import REDELIVERY, UNCOUNTED, Ledger, count
+
+J = TypeVar("J")
+
+_RETRY_S = 0.2
+# Timers are coarse, so a worker that overslept may catch up by this much.
+_CATCH_UP_S = 0.005
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class Claim(Generic[J]):
+    """A job that one worker holds until it finishes or its lease runs out."""
+
+    ticket: bytes
+    job: J
+    operation: str
+    redelivered: bool
+
+
+class Queue(Protocol[J]):
+    """Each job weighs its deliveries, and at least 1, so that the backlog is 0 only with no job left."""
+
+    async def take(self, most: int) -> list[Claim[J]]:
+        """Waits a short while for jobs; those whose lease ran out come first."""
+
+    async def progress(self, claim: Claim[J], deliveries: int) -> None:
+        """Renew the lease, and take these deliveries off the backlog."""
+
+    async def finish(self, claim: Claim[J], then: Sequence[tuple[J, int]], counts: Mapping[str, int]) -> None:
+        """At once: drop the job, queue the weighted jobs that follow from it, and add the work counts."""
+
+    async def backlog(self) -> int: ...
+
+
+class Pace:
+    """Holds one worker to a number of deliveries a second."""
+
+    def __init__(self, per_s: float) -> None:
+        self.per_s = per_s
+        self._busy_until = 0.0
+
+    async def spend(self, deliveries: int) -> None:
+        if self.per_s:
+            now = time.monotonic()
+            self._busy_until = max(self._busy_until, now - _CATCH_UP_S) + deliveries / self.per_s
+            if self._busy_until > now:
+                await asyncio.sleep(self._busy_until - now)
+
+
+class Worker(Generic[J]):
+    def __init__(
+        self,
+        queue: Queue[J],
+        perform: Callable[[Claim[J]], Awaitable[Sequence[tuple[J, int]]]],
+        concurrency: int = 1,
+    ) -> None:
+        self._queue = queue
+        self._perform = perform
+        self._concurrency = concurrency
+        self._ledger = Ledger()
+
+    async def run(self) -> None:
+        running: set[asyncio.Task[None]] = set()
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                running = {task for task in running if not task.done()}
+                if len(running) == self._concurrency:
+                    await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
+                    continue
+                try:
+                    # Only as many as can start now: a job held back here could go to an idle worker.
+                    claims = await self._queue.take(self._concurrency - len(running))
+                except StoreUnavailable:
+                    await asyncio.sleep(_RETRY_S)
+                    continue
+                running.update(tasks.create_task(self.complete(claim)) for claim in claims)
+
+    async def complete(self, claim: Claim[J]) -> None:
+        again = claim.redelivered and claim.operation != UNCOUNTED
+        self._ledger.open(REDELIVERY if again else claim.operation)
+        try:
+            then = await self._perform(claim)
+            # Taking and finishing are counted here, since the counts travel with the finishing.
+            count("store_calls", 2)
+            count("round_trips", 2)
+            count("jobs")
+            await self._queue.finish(claim, then, self._ledger.take())
+        except StoreUnavailable as error:
+            _log.warning("a job will be tried again when its lease runs out: %s", error)
