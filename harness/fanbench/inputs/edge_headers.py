@@ -61,9 +61,7 @@ def named_columns(cells: list[str]) -> tuple[int, int] | None:
     roles = [(_matching(follower, cells), _matching(followee, cells)) for follower, followee in _ROLES]
     if both := [(followers[0], followees[0]) for followers, followees in roles if followers and followees]:
         return min(both)  # Right of "source" and "target", "followers" and "following" are counts.
-    users = [
-        index for index in _matching(_ANY_USER, cells) if _key(cells[index]).endswith(("user", "userid"))
-    ]
+    users = [index for index in _matching(_ANY_USER, cells) if _key(cells[index]).endswith(("user", "userid"))]
     for followers, followees in roles:
         if len(followers + followees) == len(users) == 1:
             return (followers or users)[0], (followees or users)[0]

@@ -32,9 +32,7 @@ class _Layout:
     width: int
 
 
-def read_edge_list(
-    path: Path, lines: Iterator[_Line]
-) -> tuple[Iterator[tuple[int, str, str]], Callable[[str], str]]:
+def read_edge_list(path: Path, lines: Iterator[_Line]) -> tuple[Iterator[tuple[int, str, str]], Callable[[str], str]]:
     """Rows of line number, follower and followee, and a function that gives an id its one spelling."""
     declared, comment = "", ""
     for line, text in lines:
@@ -155,11 +153,7 @@ def _follows(path: Path, lines: Iterator[_Line], layout: _Layout) -> Iterator[tu
         cells = _split(text, separator)
         if len(cells) == 1 and separator == "\t" and layout.numeric:
             cells = text.split()  # Tabs and spaces look alike in an editor.
-        if (
-            len(cells) < width
-            or not (follower := cells[first].strip())
-            or not (followee := cells[second].strip())
-        ):
+        if len(cells) < width or not (follower := cells[first].strip()) or not (followee := cells[second].strip()):
             between = _SEPARATORS.get(separator, repr(separator))
             cause = "lacks a follower or a followee" if cells else "leaves a quote open"
             raise fault(path, line, f"{excerpt(text)} {cause}; write two ids a row, separated by {between}")

@@ -29,9 +29,7 @@ def excerpt(text: str) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def numbered_lines(
-    path: Path, *, max_line_chars: int = MAX_LINE_CHARS
-) -> Generator[tuple[int, str], None, None]:
+def numbered_lines(path: Path, *, max_line_chars: int = MAX_LINE_CHARS) -> Generator[tuple[int, str], None, None]:
     """Every line, counted from 1, without its LF, CRLF or CR. Close the generator to stop early."""
     number, rest = 0, ""
     too_long = f"longer than {max_line_chars:,} characters; the file must hold one record a line"

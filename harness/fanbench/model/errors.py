@@ -16,6 +16,10 @@ class ServiceError(FanbenchError):
     """A server that cannot be found, started or reached."""
 
 
+class ServiceMissing(ServiceError):
+    """A server whose program is not installed and cannot be fetched."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = sorted(known)
     close = get_close_matches(name.lower(), choices, n=1)

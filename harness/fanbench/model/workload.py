@@ -48,9 +48,7 @@ class Surge(Struct, frozen=True):
 class Event(Struct, frozen=True):
     at_s: Duration = field(name="at")
     kind: str
-    celebrities: Annotated[list[Annotated[int, Meta(ge=1)]], Meta(min_length=1)] = field(
-        default_factory=lambda: [1]
-    )
+    celebrities: Annotated[list[Annotated[int, Meta(ge=1)]], Meta(min_length=1)] = field(default_factory=lambda: [1])
     read_surge: Surge | None = None
 
 

@@ -30,15 +30,11 @@ class CelebrityLists:
         self._lists: dict[UserId, _List] = {}
         self._expires_ms = 0
 
-    async def merged_into(
-        self, pushed: list[Entry], followed: list[tuple[UserId, int]], page: Page
-    ) -> list[Entry]:
+    async def merged_into(self, pushed: list[Entry], followed: list[tuple[UserId, int]], page: Page) -> list[Entry]:
         if not followed:
             return pushed
         lists = self._live_lists()
-        if stale := [
-            (author, version) for author, version in followed if lists.get(author, _UNKNOWN)[0] < version
-        ]:
+        if stale := [(author, version) for author, version in followed if lists.get(author, _UNKNOWN)[0] < version]:
             await self._load(lists, dict(stale))
         after = pushed[-1][0] if len(pushed) == page.limit else 0
         pulled: list[Entry] = []

@@ -20,9 +20,7 @@ class InboxReader:
             rebuilt = await self.rebuild(reader)
             entries = [entry for entry in rebuilt or [] if entry[0] < page.before][: page.limit]
             whole_feed = rebuilt is not None and len(rebuilt) <= self._kept
-            return (
-                entries if whole_feed or len(entries) == page.limit else await pull(self._store, reader, page)
-            )
+            return entries if whole_feed or len(entries) == page.limit else await pull(self._store, reader, page)
         entries, floor = found
         count("entries_read", len(entries))
         if floor and len(entries) < page.limit:

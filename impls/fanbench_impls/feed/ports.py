@@ -89,9 +89,7 @@ class Posts(Protocol):
 class Relations(Protocol):
     """The reader's side of the graph, which is the truth."""
 
-    def change(
-        self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None
-    ) -> Awaitable[None]:
+    def change(self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None) -> Awaitable[None]:
         """The job is queued with the change, unless nothing changed."""
 
     def follows(self, reader: UserId, author: UserId) -> Awaitable[bool]: ...
@@ -123,9 +121,7 @@ class Followers(Protocol):
     def move(self, refill: Refill, source: int, target: int, capacity: int) -> Awaitable[None]:
         """Move those of the job's readers that fit, and queue the job with the move."""
 
-    def scan(
-        self, author: UserId, group: int, cursor: int, about: int
-    ) -> Awaitable[tuple[int, list[UserId]]]:
+    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, list[UserId]]]:
         """From cursor 0 until 0 comes back, yields everyone who was in the group throughout."""
 
 
@@ -137,9 +133,7 @@ class Inboxes(Protocol):
     ) -> Awaitable[tuple[list[Entry], PostId] | None]:
         """The entries, with the floor if they end at it, else 0. None unless whole and read lately."""
 
-    def add(
-        self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int
-    ) -> Awaitable[int]:
+    def add(self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int) -> Awaitable[int]:
         """Returns how many inboxes took them. One not read lately is dropped, never left with a gap."""
 
     def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:

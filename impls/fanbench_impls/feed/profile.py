@@ -21,9 +21,7 @@ def profile(idea: str, layout: Layout, dataset_file: Path, timings_comparable: b
         facts["Follows pulled"] = f"{share:.1%} ({len(famous):,} authors)"
         if not len(famous):
             behaves_as = "push"
-            because = (
-                f"celebrity_threshold is {layout.listed_from:,} and the top author has {most:,} followers"
-            )
+            because = f"celebrity_threshold is {layout.listed_from:,} and the top author has {most:,} followers"
         elif share == 1:
             behaves_as, because = "pull", f"every author reaches celebrity_threshold ({layout.listed_from:,})"
     grouping = layout.grouping

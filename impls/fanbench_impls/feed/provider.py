@@ -50,9 +50,7 @@ class FeedProvider:
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         from fanbench_impls.feed.profile import profile
 
-        return profile(
-            _idea(contender.impl), _layout(contender), dataset_file, BACKENDS[contender.store].shared
-        )
+        return profile(_idea(contender.impl), _layout(contender), dataset_file, BACKENDS[contender.store].shared)
 
     def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
         contender = deployment.contender
@@ -61,10 +59,7 @@ class FeedProvider:
         if BACKENDS[contender.store].shared:
             workers = settings.workers if _layout(contender).inboxes else 0
             roles = ["api"] * settings.api_processes + ["worker"] * workers
-        return [
-            (role, [sys.executable, "-P", "-m", "fanbench_impls.serving", role, str(saved_at)])
-            for role in roles
-        ]
+        return [(role, [sys.executable, "-P", "-m", "fanbench_impls.serving", role, str(saved_at)]) for role in roles]
 
     def seed(self, deployment: Deployment) -> None:
         if BACKENDS[deployment.contender.store].shared:
@@ -87,9 +82,7 @@ class FeedProvider:
             own_workers = 0 if backend.shared else settings.workers
             for _ in range(1 if role == "worker" else own_workers):
                 delivery = Delivery(parts, layout)
-                tasks.create_task(
-                    Worker(parts.store.jobs, delivery.perform, settings.worker_concurrency).run()
-                )
+                tasks.create_task(Worker(parts.store.jobs, delivery.perform, settings.worker_concurrency).run())
             if role == "api":
                 ids = Snowflakes(await parts.store.housekeeping.claim_machine_id(), parts.clock)
                 routes = FeedRoutes(parts, Feed(parts, strategy_named(contender.impl), ids))
@@ -135,9 +128,7 @@ def _with_backend(deployment: Deployment, act: Callable[[Backend], Awaitable[T]]
     contender = deployment.contender
 
     async def run() -> T:
-        return await act(
-            BACKENDS[contender.store](deployment.urls, deployment.namespace, _settings(contender))
-        )
+        return await act(BACKENDS[contender.store](deployment.urls, deployment.namespace, _settings(contender)))
 
     try:
         return uvloop.run(run())

@@ -33,6 +33,4 @@ def strategy_named(name: str) -> type[Strategy]:
     try:
         return cast(type[Strategy], entry_point.load())
     except Exception as error:
-        raise InputError(
-            f"the strategy {name!r} ({entry_point.value}) cannot be loaded: {error!r}"
-        ) from error
+        raise InputError(f"the strategy {name!r} ({entry_point.value}) cannot be loaded: {error!r}") from error

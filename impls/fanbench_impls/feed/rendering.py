@@ -14,9 +14,7 @@ _CURSOR = re.compile(r"p[0-7][0-9a-f]{15}")
 
 def render_post(entry: Entry, post: NewPost) -> bytes:
     post_id, author = entry
-    return msgspec.json.encode(
-        Item(str(post_id), author, post.text, created_at(post_id), post.media_ids or None)
-    )
+    return msgspec.json.encode(Item(str(post_id), author, post.text, created_at(post_id), post.media_ids or None))
 
 
 def render_page(bodies: list[bytes], more_before: PostId | None) -> bytes:

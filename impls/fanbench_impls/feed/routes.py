@@ -54,9 +54,7 @@ class FeedRoutes:
         if counts := self._ledger.take():
             await self._store.housekeeping.add_counts(counts)
 
-    def _route(
-        self, path: str, scope: Scope, exchange: Exchange
-    ) -> tuple[str, Callable[[], Awaitable[Reply]] | None]:
+    def _route(self, path: str, scope: Scope, exchange: Exchange) -> tuple[str, Callable[[], Awaitable[Reply]] | None]:
         match path.split("/")[1:]:
             case ["v1", "feed"]:
                 return "GET", None

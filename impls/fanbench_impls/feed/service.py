@@ -40,9 +40,7 @@ class Feed:
         entry = (post_id, author)
         if not await self._store.posts.delete(entry):
             [exists] = await self._store.posts.bodies([entry])
-            raise (
-                Refusal(403, "only its author may delete a post") if exists else Refusal(404, "no such post")
-            )
+            raise (Refusal(403, "only its author may delete a post") if exists else Refusal(404, "no such post"))
 
     async def relate(self, reader: UserId, author: UserId, relation: Relation, on: bool) -> None:
         if reader == author:
@@ -54,9 +52,7 @@ class Feed:
         needs_job = self._layout.inboxes and (is_follow or not on)
         if needs_job and is_follow and on:
             await self._inboxes.rebuild(reader)
-        await self._store.relations.change(
-            reader, author, relation, on, Align(reader, author) if needs_job else None
-        )
+        await self._store.relations.change(reader, author, relation, on, Align(reader, author) if needs_job else None)
         if needs_job and is_follow:
             # The job would do this too, but the author's next post should already count this follower.
             await align_followers(self._store, self._layout.grouping, reader, author)

@@ -75,9 +75,7 @@ class _Jobs:
         # Nothing here really waits, so a long fan-out must give requests their turn.
         await asyncio.sleep(0)
 
-    async def finish(
-        self, claim: Claim[Job], then: Sequence[tuple[Job, int]], counts: Mapping[str, int]
-    ) -> None:
+    async def finish(self, claim: Claim[Job], then: Sequence[tuple[Job, int]], counts: Mapping[str, int]) -> None:
         self._counts.update(counts)
         if claim.ticket in self._weights:
             self._backlog -= self._weights.pop(claim.ticket)
@@ -93,9 +91,7 @@ class _Relations:
         self._jobs = jobs
         self.of: defaultdict[UserId, dict[UserId, int]] = defaultdict(dict)
 
-    async def change(
-        self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None
-    ) -> None:
+    async def change(self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None) -> None:
         _called()
         before = self.of[reader].pop(author, 0)
         after = before | relation.value if on else before & ~relation.value
@@ -189,9 +185,7 @@ class _Celebrities:
         _called()
         relations = self._relations.of[reader]
         followed = relations.keys() & self.versions.keys()
-        return [
-            (author, self.versions[author]) for author in followed if relations[author] == Relation.FOLLOW
-        ]
+        return [(author, self.versions[author]) for author in followed if relations[author] == Relation.FOLLOW]
 
 
 class _Posts:
@@ -359,9 +353,7 @@ class MemoryBackend:
                 self._followers.current[author] = max(groups)
         self._celebrities.versions.update(dict.fromkeys(seeding.celebrities(), 0))
         for reader, last_read_ms, floor, positions in seeding.inboxes():
-            self._inboxes.of[reader] = _Inbox(
-                last_read_ms, 0, floor, [entries[at] for at in positions.tolist()]
-            )
+            self._inboxes.of[reader] = _Inbox(last_read_ms, 0, floor, [entries[at] for at in positions.tolist()])
 
     def open(self) -> Store:
         return Store(

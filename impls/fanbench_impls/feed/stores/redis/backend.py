@@ -74,9 +74,7 @@ class RedisBackend:
             version = await _info(redis, "redis_version")
             if tuple(map(int, version.split(".")[:2])) < _OLDEST_VERSION:
                 raise StoreUnavailable(f"it is Redis {version}, and the feed needs 6.2 or later")
-            await redis.send(
-                (b"XGROUP", b"CREATE", self._keys.jobs, CONSUMER_GROUP, b"0", b"MKSTREAM"), ignored
-            )
+            await redis.send((b"XGROUP", b"CREATE", self._keys.jobs, CONSUMER_GROUP, b"0", b"MKSTREAM"), ignored)
             if seeding is not None:
                 from fanbench_impls.feed.stores.redis.bulk import seed_commands
 

@@ -32,9 +32,7 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[
     for author, positions in seeding.timelines():
         entries = packed[positions].tolist()
         latest += (author, entries[-1])
-        yield from _split(
-            b"ZADD", keys.timeline % author, [part for entry in entries for part in (b"0", entry)]
-        )
+        yield from _split(b"ZADD", keys.timeline % author, [part for entry in entries for part in (b"0", entry)])
     yield from _split(b"HSET", keys.latest, latest)
 
     celebrities = seeding.celebrities()
@@ -53,14 +51,10 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[
             sizes += (group, len(members))
             yield from _split(b"SADD", keys.group % (author, group), spelt[np.sort(members)].tolist())
             if counted and group:
-                yield from _split(
-                    b"HSET", keys.group_of % author, [n for member in members for n in (member, group)]
-                )
+                yield from _split(b"HSET", keys.group_of % author, [n for member in members for n in (member, group)])
         yield from _split(b"HSET", keys.groups % author, sizes)
 
     ttl_ms = inbox_ttl_ms(settings)
     for reader, last_read_ms, floor, positions in seeding.inboxes():
-        inbox = (
-            ENTRY.pack(floor, 0) + packed[positions].tobytes() + TRAILER.pack(last_read_ms, len(positions), 0)
-        )
+        inbox = ENTRY.pack(floor, 0) + packed[positions].tobytes() + TRAILER.pack(last_read_ms, len(positions), 0)
         yield (b"SET", keys.inbox % reader, inbox, b"PX", ttl_ms)

@@ -46,9 +46,7 @@ class RedisPosts:
         keys, author = self._keys, entry[1]
         touched = (keys.jobs, keys.backlog, keys.posts, keys.latest, keys.timeline % author)
         touched_too = (keys.groups % author, keys.celebrities, keys.versions)
-        command = schema.PUBLISH(
-            touched + touched_too, *entry, ENTRY.pack(*entry), body, encode_job(job), int(listed)
-        )
+        command = schema.PUBLISH(touched + touched_too, *entry, ENTRY.pack(*entry), body, encode_job(job), int(listed))
         return self._redis.call(command, ignored)
 
     def delete(self, entry: Entry) -> Awaitable[bool]:
@@ -56,9 +54,7 @@ class RedisPosts:
         return self._redis.call(schema.DELETE_POST(keys, *entry, ENTRY.pack(*entry)), bool)
 
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
-        return self._redis.call(
-            (b"HMGET", self._keys.posts, *[b"%d" % entry[0] for entry in entries]), unchanged
-        )
+        return self._redis.call((b"HMGET", self._keys.posts, *[b"%d" % entry[0] for entry in entries]), unchanged)
 
     def latest(self, authors: Sequence[UserId]) -> Awaitable[list[Entry]]:
         return self._redis.call((b"HMGET", self._keys.latest, *authors), _unpack_present)
@@ -82,19 +78,13 @@ class RedisInboxes:
     ) -> Awaitable[tuple[list[Entry], PostId] | None]:
         before = b"" if page.before == END_OF_TIME else page.before.to_bytes(8)
         reach = -ENTRY.size * (page.limit + 1)
-        command = schema.READ_INBOX(
-            (self._inbox % reader,), before, reach, now_ms, alive_since_ms, self._ttl_ms
-        )
+        command = schema.READ_INBOX((self._inbox % reader,), before, reach, now_ms, alive_since_ms, self._ttl_ms)
         return self._redis.call(command, _inbox_page)
 
-    def add(
-        self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int
-    ) -> Awaitable[int]:
+    def add(self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int) -> Awaitable[int]:
         inbox = self._inbox
         keys = [inbox % reader for reader in readers]
-        command = schema.ADD_TO_INBOXES(
-            keys, _pack_oldest_first(entries), active_since_ms, self._size, self._kept
-        )
+        command = schema.ADD_TO_INBOXES(keys, _pack_oldest_first(entries), active_since_ms, self._size, self._kept)
         return self._redis.call(command, int)
 
     def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
@@ -103,9 +93,7 @@ class RedisInboxes:
         return self._redis.call(command, int)
 
     def complete(self, reader: UserId, token: int, entries: Sequence[Entry]) -> Awaitable[None]:
-        command = schema.COMPLETE_INBOX(
-            (self._inbox % reader,), _pack_oldest_first(entries), token, self._kept
-        )
+        command = schema.COMPLETE_INBOX((self._inbox % reader,), _pack_oldest_first(entries), token, self._kept)
         return self._redis.call(command, ignored)
 
 
@@ -126,12 +114,8 @@ class RedisCelebrities:
         if self._asked_in_batch != self._redis.batch:
             self._asked_in_batch = self._redis.batch
             since = b"(%d" % self._newest_version
-            self._redis.call(
-                (b"ZRANGEBYSCORE", self._keys.versions, since, b"+inf", b"WITHSCORES"), self._update
-            )
-        return self._redis.call(
-            (b"SINTER", self._keys.celebrities, self._keys.sources % reader), self._versions
-        )
+            self._redis.call((b"ZRANGEBYSCORE", self._keys.versions, since, b"+inf", b"WITHSCORES"), self._update)
+        return self._redis.call((b"SINTER", self._keys.celebrities, self._keys.sources % reader), self._versions)
 
     def _update(self, changes: list[Any]) -> None:
         for author, version in zip(changes[::2], map(int, changes[1::2]), strict=True):

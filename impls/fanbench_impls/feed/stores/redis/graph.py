@@ -24,9 +24,7 @@ def _scanned(reply: list[Any]) -> tuple[int, list[UserId]]:
 
 def _groups(reply: list[bytes]) -> Groups:
     fields = dict(zip(reply[::2], map(int, reply[1::2]), strict=True))
-    return Groups(
-        {int(name): size for name, size in fields.items() if name.isdigit()}, fields.get(b"current", 0)
-    )
+    return Groups({int(name): size for name, size in fields.items() if name.isdigit()}, fields.get(b"current", 0))
 
 
 class RedisRelations:
@@ -34,9 +32,7 @@ class RedisRelations:
         self._redis = redis
         self._keys = keys
 
-    def change(
-        self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None
-    ) -> Awaitable[None]:
+    def change(self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None) -> Awaitable[None]:
         keys = self._keys
         touched = (keys.jobs, keys.backlog, keys.sources % reader, keys.hidden % reader)
         return self._redis.call(
@@ -81,9 +77,7 @@ class RedisFollowers:
             if group is None:
                 group = await self._redis.call((b"HGET", keys.group_of % author, follower), _number)
             touched = (keys.groups % author, keys.group_of % author, keys.group % (author, group))
-            if await self._redis.call(
-                schema.REMOVE_FOLLOWER(touched, follower, group, int(remembered)), bool
-            ):
+            if await self._redis.call(schema.REMOVE_FOLLOWER(touched, follower, group, int(remembered)), bool):
                 return
             group = None
 
@@ -96,9 +90,5 @@ class RedisFollowers:
         )
         return self._redis.call(command, ignored)
 
-    def scan(
-        self, author: UserId, group: int, cursor: int, about: int
-    ) -> Awaitable[tuple[int, list[UserId]]]:
-        return self._redis.call(
-            (b"SSCAN", self._keys.group % (author, group), cursor, b"COUNT", about), _scanned
-        )
+    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, list[UserId]]]:
+        return self._redis.call((b"SSCAN", self._keys.group % (author, group), cursor, b"COUNT", about), _scanned)

@@ -63,16 +63,12 @@ class RedisJobs:
             schema.JOB_PROGRESS(keys, CONSUMER_GROUP, self._consumer, claim.ticket, deliveries), ignored
         )
 
-    async def finish(
-        self, claim: Claim[Job], then: Sequence[tuple[Job, int]], counts: Mapping[str, int]
-    ) -> None:
+    async def finish(self, claim: Claim[Job], then: Sequence[tuple[Job, int]], counts: Mapping[str, int]) -> None:
         keys = (self._keys.jobs, self._keys.backlog, self._keys.counts)
         pairs: list[tuple[bytes, int]] = [(name.encode(), amount) for name, amount in counts.items()]
         pairs += [(encode_job(job), weight) for job, weight in then]
         arguments: chain[Any] = chain.from_iterable(pairs)
-        await self._redis.send(
-            schema.FINISH_JOB(keys, CONSUMER_GROUP, claim.ticket, len(counts), *arguments), ignored
-        )
+        await self._redis.send(schema.FINISH_JOB(keys, CONSUMER_GROUP, claim.ticket, len(counts), *arguments), ignored)
 
     async def backlog(self) -> int:
         return int(await self._redis.send((b"HGET", self._keys.backlog, b"total"), unchanged) or 0)

@@ -1,0 +1,7 @@
+from collections.abc import Sequence
+
+from fanbench.model.summary import Run
+
+
+def render_page(runs: Sequence[Run]) -> str:
+    return ""

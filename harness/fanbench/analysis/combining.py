@@ -1,0 +1,69 @@
+"""Puts saved runs of one workload side by side, and says what makes them unlike."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from fanbench.model.summary import Note, Run, Trial
+
+_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
+
+
+def combine(runs: Mapping[str, Run]) -> list[Run]:
+    """One run for each workload. Runs are keyed by a short name, which marks their contenders."""
+    by_workload: dict[str, dict[str, Run]] = {}
+    for name, run in runs.items():
+        by_workload.setdefault(run.summary.name, {})[name] = run
+    return [_merge(group) if len(group) > 1 else next(iter(group.values())) for group in by_workload.values()]
+
+
+def differences(runs: Sequence[Run]) -> list[str]:
+    flat = [dict(_flatten(run.manifest.workload)) for run in runs]
+    keys = [key for key in dict.fromkeys(key for each in flat for key in each) if key not in _NOT_A_DIFFERENCE]
+    values = {key: [str(each.get(key)) for each in flat] for key in keys}
+    return [f"{key} ({' against '.join(seen)})" for key, seen in values.items() if len(set(seen)) > 1]
+
+
+def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _merge(runs: Mapping[str, Run]) -> Run:
+    everyone = list(runs.values())
+    first = everyone[0]
+    notes = [Note(f"This joins the runs {', '.join(runs)}. Their trials were not interleaved with each other.")]
+    unlike = ", ".join(differences(everyone))
+    if len({trial.trace_sha256 for run in everyone for trial in run.summary.trials}) > 1:
+        cause = f"they differ in {unlike}" if unlike else "their input files or fanbench versions differ"
+        text = f"These runs sent different traces: {cause}. The dataset, load and events shown are the first run's."
+        notes.append(Note(text, "warning"))
+    elif unlike:
+        notes.append(Note(f"These runs sent the same trace, and differ in {unlike}."))
+    if len(machines := dict.fromkeys(run.manifest.machine for run in everyone)) > 1:
+        described = " against ".join(f"{machine.cores} x {machine.cpu} ({machine.os})" for machine in machines)
+        notes.append(Note(f"These runs come from different machines: {described}.", "warning"))
+
+    def marked(trials: Sequence[Trial], name: str) -> list[Trial]:
+        return [replace(trial, contender=f"{trial.contender} ({name})") for trial in trials]
+
+    summaries = {name: run.summary for name, run in runs.items()}
+    summary = replace(
+        first.summary,
+        complete=all(each.complete for each in summaries.values()),
+        notes=list(dict.fromkeys(notes + [note for each in summaries.values() for note in each.notes])),
+        metrics=list({metric.key: metric for each in summaries.values() for metric in each.metrics}.values()),
+        contenders={
+            f"{label} ({name})": profile
+            for name, each in summaries.items()
+            for label, profile in each.contenders.items()
+        },
+        trials=[trial for name, each in summaries.items() for trial in marked(each.trials, name)],
+        discarded=[trial for name, each in summaries.items() for trial in marked(each.discarded, name)],
+    )
+    commands = "\n".join(run.manifest.command for run in everyone)
+    return Run(replace(first.manifest, command=commands), summary)

@@ -1,0 +1,133 @@
+"""Ranks contenders. The trial is the unit: intervals come from repeats, and overlapping ones tie."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from scipy.special import stdtrit
+
+from fanbench.model.summary import Metric, Summary, Trial, Verdict
+
+CONFIDENCE = 0.95
+MOST_NOT_OK = 0.01
+# Repeats that agree exactly, as counts do, must not turn a trifle into a win.
+_TRIFLE = 0.02
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None
+    high: float | None
+    repeats: int
+
+
+@dataclass(frozen=True)
+class Standing:
+    contender: str
+    estimate: Estimate | None
+    rank: int | None = None
+    """1 more than the number of contenders that are clearly better."""
+    ratio: float | None = None
+    """To the best value; None where that is 0, or for a contender that is not eligible."""
+    unranked_because: str = ""
+    lower_bound: bool = False
+    """The truth is at least this: a post was never seen, or the backlog never drained."""
+
+
+def estimate(values: Sequence[float]) -> Estimate:
+    """The geometric mean with Student's interval, since timings scatter by factors; arithmetic around 0."""
+    positive = min(values) > 0
+    points = [math.log(value) for value in values] if positive else list(values)
+    back = math.exp if positive else lambda point: max(0.0, point)
+    mean = statistics.fmean(points)
+    if len(set(values)) == 1:
+        bound = values[0] if len(values) > 1 else None
+        return Estimate(values[0], bound, bound, len(values))
+    quantile = float(stdtrit(len(points) - 1, (1 + CONFIDENCE) / 2))
+    half_width = quantile * statistics.stdev(points) / math.sqrt(len(points))
+    return Estimate(back(mean), back(mean - half_width), back(mean + half_width), len(values))
+
+
+def trials_by_contender(summary: Summary) -> dict[str, list[Trial]]:
+    groups: dict[str, list[Trial]] = {label: [] for label in summary.contenders}
+    for trial in summary.trials:
+        groups.setdefault(trial.contender, []).append(trial)
+    return {label: trials for label, trials in groups.items() if trials}
+
+
+def verdict_of(trials: Sequence[Trial]) -> Verdict:
+    """One wrong answer condemns a contender. An invalid trial is only left out, if there are others."""
+    verdicts = {trial.verdict for trial in trials}
+    return "wrong" if "wrong" in verdicts else "valid" if "valid" in verdicts else "invalid"
+
+
+def usable(trials: Sequence[Trial]) -> list[Trial]:
+    """The trials whose figures are shown: the valid ones, or all where there is none."""
+    return [trial for trial in trials if trial.verdict == "valid"] or list(trials)
+
+
+def share_not_ok(trials: Sequence[Trial]) -> float:
+    scheduled = sum(trial.requests.scheduled for trial in trials)
+    return 1 - sum(trial.requests.ok for trial in trials) / scheduled if scheduled else 0.0
+
+
+def standings(summary: Summary, metric: Metric) -> list[Standing]:
+    """In the order of the contenders."""
+    unranked = [_standing(summary, label, trials, metric) for label, trials in trials_by_contender(summary).items()]
+    eligible = [(each, each.estimate) for each in unranked if each.estimate and not each.unranked_because]
+    if not eligible:
+        return unranked
+    best = (min if metric.better == "lower" else max)(found.value for _, found in eligible)
+    intervals = {
+        each.contender: (found.low, math.inf if each.lower_bound else found.high)
+        for each, found in eligible
+        if found.low is not None and found.high is not None
+    }
+    placed = {}
+    for each, found in eligible:
+        ratio = found.value / best if best else None
+        if each.contender in intervals:
+            own = intervals[each.contender]
+            beaten_by = sum(_clearly_better(other, own, metric) for other in intervals.values())
+            placed[each.contender] = replace(each, ratio=ratio, rank=1 + beaten_by)
+        else:
+            placed[each.contender] = replace(each, ratio=ratio, unranked_because="one repeat")
+    return [placed.get(each.contender, each) for each in unranked]
+
+
+def _clearly_better(one: tuple[float, float], other: tuple[float, float], metric: Metric) -> bool:
+    lower, higher = (one, other) if metric.better == "lower" else (other, one)
+    return lower[1] * (1 + _TRIFLE) < higher[0]
+
+
+def _standing(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> Standing:
+    shown = usable(trials)
+    values = [value for trial in shown if (value := trial.metrics.get(metric.key)) is not None]
+    if not values:
+        return Standing(label, None, unranked_because="no samples")
+    found = estimate(values)
+    floors = [trial.metric_floors[metric.key] for trial in shown if metric.key in trial.metric_floors]
+    if floors and found.low is not None:
+        # Polling cannot tell apart what happened between two polls, so the interval reaches down to them.
+        found = replace(found, low=min(found.low, estimate(floors).low or 0.0))
+    lower_bound = any(_is_lower_bound(trial, metric) for trial in shown)
+    return Standing(label, found, unranked_because=_objection(summary, label, trials, metric), lower_bound=lower_bound)
+
+
+def _is_lower_bound(trial: Trial, metric: Metric) -> bool:
+    if metric.kind == "freshness":
+        return any(found.never_seen and kind in metric.key for kind, found in trial.freshness.items())
+    return metric.kind in ("cost", "work") and trial.drain is not None and not trial.drain.drained
+
+
+def _objection(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> str:
+    if (verdict := verdict_of(trials)) != "valid":
+        return "wrong answers" if verdict == "wrong" else "no valid trial"
+    if metric.kind in ("latency", "freshness") and share_not_ok(usable(trials)) > MOST_NOT_OK:
+        return "over 1% of requests not ok"
+    profile = summary.contenders.get(label)
+    if metric.kind != "work" and profile is not None and not profile.timings_comparable:
+        return "timings not comparable"
+    return ""

@@ -1,0 +1,170 @@
+"""What a run shows, and how far it can be trusted, in sentences drawn from its data."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fanbench.analysis.comparison import (
+    MOST_NOT_OK,
+    Standing,
+    share_not_ok,
+    standings,
+    trials_by_contender,
+    usable,
+    verdict_of,
+)
+from fanbench.model.summary import Metric, Note, Summary, Trial
+from fanbench.model.units import format_duration, format_number, format_quantity
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
+    tone: Literal["plain", "alarm"] = "plain"
+
+
+def listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def findings(summary: Summary) -> list[Finding]:
+    """The verdict: wrong answers, limits, overload, then each headline metric."""
+    groups = trials_by_contender(summary)
+    if not groups:
+        return [Finding("No result", "No trial finished.", "alarm")]
+    found = [
+        Finding("Wrong answers", f"{label} gave a wrong answer and is not ranked. {_example(trials)}", "alarm")
+        for label, trials in groups.items()
+        if verdict_of(trials) == "wrong"
+    ]
+    sound = {label: usable(trials) for label, trials in groups.items() if verdict_of(trials) == "valid"}
+    found += _limits(sound) + _overload(sound)
+    return found + _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
+
+
+def explanations(summary: Summary) -> list[Finding]:
+    """Why: the counted work behind the timings."""
+    return _comparisons(summary, [metric for metric in summary.metrics if metric.headline and metric.kind == "work"])
+
+
+def cautions(summary: Summary) -> list[Note]:
+    """Everything that bears on trust, warnings first."""
+    warnings = [] if summary.complete else ["The run was cut short. Only the trials that it reached are here."]
+    groups = trials_by_contender(summary)
+    for label, trials in groups.items():
+        for trial in trials:
+            where = f"{label}, repeat {trial.repeat + 1},"
+            if trial.verdict == "invalid":
+                warnings.append(f"{where} is invalid: {'; '.join(trial.reasons)}.")
+            if trial.drain is not None and not trial.drain.drained:
+                warnings.append(
+                    f"{where} had not drained after {format_duration(trial.drain.seconds)}. "
+                    "Its work counts are lower bounds, and it was not checked for lost writes."
+                )
+    for label, profile in summary.contenders.items():
+        if profile.behaves_as:
+            warnings.append(f"With these settings {label} is the same as {profile.behaves_as}: {profile.because}.")
+    if apart := [label for label, profile in summary.contenders.items() if not profile.timings_comparable]:
+        warnings.append(
+            f"{listed(apart)} ran on a store inside the API process. "
+            "Its timings are not comparable with a real store's, so only work counts are ranked."
+        )
+    notes = [Note(text, "warning") for text in warnings] + summary.notes
+    if len(groups) > 1 and all(len(trials) == 1 for trials in groups.values()):
+        notes.append(Note("One repeat gives no interval, so nothing is ranked. Use --repeats 3 or more.", "warning"))
+    notes += [
+        Note(f"{trial.contender}, repeat {trial.repeat + 1}, was tried again: {'; '.join(trial.reasons)}.")
+        for trial in summary.discarded
+    ]
+    return sorted(notes, key=lambda note: note.level != "warning")
+
+
+def _example(trials: Sequence[Trial]) -> str:
+    example = next(example for trial in trials for example in trial.counterexamples)
+    return f"{example.kind.capitalize()}: {example.detail}."
+
+
+def _limits(sound: dict[str, list[Trial]]) -> list[Finding]:
+    if not any(trial.limits for trials in sound.values() for trial in trials):
+        return []
+    misses = {label: _misses(trials) for label, trials in sound.items()}
+    passing = [label for label, missed in misses.items() if not missed]
+    sentences = [f"{label} misses {listed(missed)}." for label, missed in misses.items() if missed]
+    if passing:
+        sentences.insert(0, f"{listed(passing)} {'meets' if len(passing) == 1 else 'meet'} every limit.")
+    elif len(sound) > 1:
+        sentences.insert(0, "No contender meets every limit.")
+    return [Finding("Limits", " ".join(sentences))]
+
+
+def _misses(trials: Sequence[Trial]) -> list[str]:
+    missed = []
+    for name in dict.fromkeys(result.name for trial in trials for result in trial.limits):
+        over = [result for trial in trials for result in trial.limits if result.name == name and not result.met]
+        if over:
+            worst = max(over, key=lambda result: result.measured_ms or float("inf"))
+            figure = worst.note or f"{'up to ' * (len(over) > 1)}{format_quantity(worst.measured_ms or 0, 'ms')}"
+            how_often = f", in {len(over)} of {len(trials)} repeats" if len(over) < len(trials) else ""
+            missed.append(f"{name} ≤ {format_quantity(worst.limit_ms, 'ms')} ({figure}{how_often})")
+    return missed
+
+
+def _overload(sound: dict[str, list[Trial]]) -> list[Finding]:
+    sentences = []
+    for label, trials in sound.items():
+        if (share := share_not_ok(trials)) > MOST_NOT_OK:
+            goodput = sum(trial.goodput_per_s for trial in trials) / len(trials)
+            causes = max(trials, key=lambda trial: sum(trial.failures.values())).failures
+            sentences.append(
+                f"{label} served {format_number(goodput)} of {format_number(trials[0].offered_per_s)} requests a "
+                f"second; {share:.1%} were not ok (mostly: {next(iter(causes))}), so it gets no latency rank."
+            )
+    return [Finding("Requests not ok", " ".join(sentences), "alarm")] if sentences else []
+
+
+def _comparisons(summary: Summary, metrics: Sequence[Metric]) -> list[Finding]:
+    found = []
+    for metric in metrics:
+        candidates = [each for each in standings(summary, metric) if each.unranked_because != "wrong answers"]
+        if measured := [each for each in candidates if each.estimate is not None]:
+            measured.sort(key=_value, reverse=metric.better == "higher")
+            found.append(Finding(metric.label[0].upper() + metric.label[1:], _comparison(measured, metric)))
+    return found
+
+
+def _value(standing: Standing) -> float:
+    return standing.estimate.value if standing.estimate else 0.0
+
+
+def _figure(standing: Standing, metric: Metric) -> str:
+    return f"{'at least ' * standing.lower_bound}{format_quantity(_value(standing), metric.unit)}"
+
+
+def _comparison(measured: Sequence[Standing], metric: Metric) -> str:
+    if len(measured) == 1 and measured[0].unranked_because in ("", "one repeat"):
+        return f"{_figure(measured[0], metric)}."
+    ranked = [each for each in measured if each.rank is not None]
+    leaders = [each for each in ranked if each.rank == 1]
+    sentences = []
+    if len(ranked) == 1:
+        sentences.append(f"{ranked[0].contender} has {_figure(ranked[0], metric)}.")
+    elif len(leaders) == 1:
+        best = "lowest" if metric.better == "lower" else "highest"
+        sentences.append(f"{leaders[0].contender} is {best}, at {_figure(leaders[0], metric)}.")
+    elif leaders:
+        first, last = _figure(leaders[0], metric), _figure(leaders[-1], metric)
+        names = listed(each.contender for each in leaders)
+        sentences.append(f"{names} tie ({first if first == last else f'{first} to {last}'}).")
+    if behind := [each for each in ranked if each.rank != 1]:
+        figures = [f"{each.contender} {_figure(each, metric)}{_times(each)}" for each in behind]
+        sentences.append(f"Behind: {', '.join(figures)}.")
+    for reason in dict.fromkeys(each.unranked_because for each in measured if each.rank is None):
+        figures = [f"{each.contender} {_figure(each, metric)}" for each in measured if each.unranked_because == reason]
+        sentences.append(f"Not ranked ({reason}): {', '.join(figures)}.")
+    return " ".join(sentences)
+
+
+def _times(standing: Standing) -> str:
+    return f" ({format_number(float(f'{standing.ratio:.2g}'))} times the best)" if standing.ratio else ""

@@ -1,0 +1,76 @@
+"""Reads a metric off a trial by its key.
+
+goodput, cpu, memory, stored, drain      of the whole trial
+latency.p99, read_feed.p99               a percentile of all operations, or of one
+freshness.p99, freshness_celebrity.p99   of all probes, or of one kind of author
+publish.inbox_writes                     a work counter, for each operation of that name
+work.store_calls                         the same, for each operation of any name
+page_hits/page_lookups                   one counter as a percentage of another
+"""
+
+from collections.abc import Iterable
+
+from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
+from fanbench.model.summary import PERCENTILES, Freshness, Metric, Percentiles, Trial
+
+_BYTES_PER_MB = 1e6
+
+
+def measure(trial: Trial, key: str) -> float | None:
+    subject, _, part = key.rpartition(".")
+    if part in PERCENTILES:
+        value: float | None = getattr(_percentiles(trial, subject), part)
+        return value
+    if "/" in key:
+        hits, lookups = (trial.work.get(counter, 0) for counter in key.split("/"))
+        return 100 * hits / lookups if lookups else None
+    if subject:
+        return _work_per_operation(trial, subject, part)
+    return _of_whole_trial(trial, key)
+
+
+def floors(trial: Trial, metrics: Iterable[Metric]) -> dict[str, float]:
+    """For polled figures: the least that they can have been."""
+    least = {}
+    for metric in metrics:
+        subject, _, part = metric.key.rpartition(".")
+        if (freshness := _freshness(trial, subject)) is not None:
+            least[metric.key] = getattr(freshness.earliest_ms, part) or 0.0
+    return least
+
+
+def _freshness(trial: Trial, subject: str) -> Freshness | None:
+    return next((found for kind, found in trial.freshness.items() if subject == f"{FRESHNESS}_{kind}"), None)
+
+
+def _percentiles(trial: Trial, subject: str) -> Percentiles:
+    if subject in trial.operations:
+        return trial.operations[subject].latency_ms
+    if (freshness := _freshness(trial, subject)) is not None:
+        return freshness.delay_ms
+    return {ALL_OPERATIONS: trial.latency_ms, FRESHNESS: trial.freshness_ms}.get(subject, Percentiles())
+
+
+def _work_per_operation(trial: Trial, subject: str, counter: str) -> float | None:
+    if subject == "work":
+        work, served = trial.work, trial.requests.ok
+    elif subject in trial.operations:
+        work, served = trial.work_by_operation.get(subject, {}), trial.operations[subject].requests.ok
+    else:
+        return None
+    return work.get(counter, 0) / served if served and trial.work else None
+
+
+def _of_whole_trial(trial: Trial, key: str) -> float | None:
+    match key:
+        case "goodput":
+            return trial.goodput_per_s
+        case "cpu" if trial.processes and trial.requests.ok:
+            return 1000 * sum(process.cpu_s for process in trial.processes) / trial.requests.ok
+        case "memory" if trial.processes:
+            return sum(process.peak_memory_bytes for process in trial.processes) / _BYTES_PER_MB
+        case "stored" if trial.stored_bytes is not None:
+            return trial.stored_bytes / _BYTES_PER_MB
+        case "drain" if trial.drain is not None:
+            return trial.drain.seconds
+    return None

@@ -1,0 +1,106 @@
+"""From what was observed in a trial to its summary and verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from fanbench.analysis.freshness import by_kind, freshness_of
+from fanbench.analysis.limits import judge_limits
+from fanbench.analysis.metrics import floors, measure
+from fanbench.analysis.tally import Tally
+from fanbench.model.deployment import Stats
+from fanbench.model.history import Fault, Sighting, describe_status
+from fanbench.model.summary import Drain, Metric, ProcessCost, Trial, Verdict
+from fanbench.model.system import Judgement
+from fanbench.model.units import NS_PER_S, format_number
+from fanbench.model.workload import Audit, Contender, Workload
+
+
+@dataclass(kw_only=True)
+class Observations:
+    """Everything about a trial but its history."""
+
+    interrupted: bool = False
+    sightings: list[Sighting] = field(default_factory=list)
+    backlog: list[tuple[float, int]] = field(default_factory=list)
+    drain: Drain | None = None
+    stats: Stats = field(default_factory=Stats)
+    stored_bytes: int | None = None
+    processes: list[ProcessCost] = field(default_factory=list)
+    generator: ProcessCost | None = None
+    mishaps: list[str] = field(default_factory=list)
+    """Each of these makes the trial invalid."""
+    judgement: Judgement = field(default_factory=Judgement)
+
+
+def audit_generator(tally: Tally, audit: Audit) -> list[str]:
+    reasons = []
+    lag_ms, latency_ms = tally.lag.at_ms(99), tally.overall.latency.at_ms(99)
+    if lag_ms is None or latency_ms is None:
+        return ["no request was due in the measured time; raise the rate or the duration"]
+    if lag_ms > audit.lag_s * 1000 and lag_ms > audit.lag_share * latency_ms:
+        reasons.append(
+            f"the generator was late: lag p99 is {format_number(lag_ms)} ms, over both {audit.lag_s * 1000:g} ms "
+            f"and {audit.lag_share:.0%} of latency p99 ({format_number(latency_ms)} ms)"
+        )
+    if unreached := tally.failures[describe_status(Fault.generator_behind)]:
+        sent_per_s = tally.sent_in_time / (tally.duration_ns / NS_PER_S)
+        reasons.append(f"the generator could not keep up: it sent {sent_per_s:,.0f}/s and gave up {unreached:,}")
+    return reasons
+
+
+def summarise_trial(
+    tally: Tally,
+    seen: Observations,
+    workload: Workload,
+    contender: Contender,
+    repeat: int,
+    trace_sha256: str,
+    metrics: Sequence[Metric],
+) -> Trial:
+    duration_s = tally.duration_ns / NS_PER_S
+    overall = tally.overall.summary(duration_s)
+    doubts = ["interrupted"] if seen.interrupted else audit_generator(tally, workload.audit)
+    doubts += [*seen.mishaps, *filter(None, [seen.judgement.unverifiable])]
+    wrongs = [f"{example.kind}: {example.detail}" for example in seen.judgement.counterexamples]
+    verdict: Verdict = "wrong" if wrongs else "invalid" if doubts else "valid"
+    trial = Trial(
+        contender=contender.label,
+        impl=contender.impl,
+        store=contender.store,
+        settings=contender.settings,
+        repeat=repeat,
+        trace_sha256=trace_sha256,
+        verdict=verdict,
+        reasons=wrongs + doubts,
+        complete=not seen.interrupted,
+        duration_s=duration_s,
+        offered_per_s=round(overall.requests.scheduled / duration_s, 3),
+        sent_per_s=round(tally.sent_in_time / duration_s, 3),
+        goodput_per_s=overall.goodput_per_s,
+        requests=overall.requests,
+        failures=dict(tally.failures.most_common()),
+        latency_ms=overall.latency_ms,
+        service_ms=overall.service_ms,
+        lag_ms=tally.lag.percentiles(),
+        freshness_ms=freshness_of(seen.sightings).delay_ms,
+        mean_latency_ms=overall.mean_latency_ms,
+        tail_ms=overall.tail_ms,
+        operations={name: each.summary(duration_s) for name, each in tally.operations.items() if each.latency.samples},
+        freshness={kind: freshness_of(sightings) for kind, sightings in by_kind(seen.sightings).items()},
+        probe_polls=sum(sighting.polls for sighting in seen.sightings),
+        timeline=tally.timeline.timeline(seen.backlog),
+        drain=seen.drain,
+        work=seen.stats.work,
+        work_by_operation=seen.stats.by_operation,
+        work_apart=seen.stats.apart,
+        stored_bytes=seen.stored_bytes,
+        processes=seen.processes,
+        generator=seen.generator,
+        limits=judge_limits(workload.limits, tally, seen.sightings),
+        checked=seen.judgement.checked,
+        counterexamples=seen.judgement.counterexamples,
+    )
+    values = {metric.key: measure(trial, metric.key) for metric in metrics}
+    return replace(trial, metrics=values, metric_floors=floors(trial, metrics))

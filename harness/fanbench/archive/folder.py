@@ -1,0 +1,104 @@
+"""A run folder. Every file is replaced whole, so a crash leaves the last complete version of each."""
+
+import itertools
+import os
+import re
+from datetime import datetime
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from fanbench.model.errors import InputError
+from fanbench.model.summary import FORMAT, Manifest, Run, Summary
+
+T = TypeVar("T")
+
+MANIFEST, SUMMARY, DASHBOARD = "manifest.json", "summary.json", "dashboard.html"
+_MAX_JSON_BYTES = 512 * 1024 * 1024
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name, flags=re.ASCII).strip("-")[:60] or "run"
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def as_json(document: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+
+def refuse_if_used(path: Path | None) -> None:
+    if path is not None and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not an empty folder. Runs are never overwritten: choose another --out")
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @classmethod
+    def create(cls, out: Path | None, name: str, manifest: Manifest) -> "RunFolder":
+        """Without `out`, a new folder under results/."""
+        stem = f"{slug(name)}-{datetime.now().astimezone():%Y%m%d-%H%M%S}"
+        for attempt in itertools.count(1):
+            path = out or Path("results", stem if attempt == 1 else f"{stem}-{attempt}")
+            try:
+                refuse_if_used(out)
+                path.mkdir(parents=True, exist_ok=out is not None)
+                # Exclusive, so that of two runs given one folder only the first gets it.
+                (path / MANIFEST).touch(exist_ok=False)
+                break
+            except OSError as error:
+                if out is not None or not (isinstance(error, FileExistsError) and path.exists()):
+                    raise InputError(f"cannot make the run folder {path}: {error.strerror}; use --out") from None
+        write_whole(path / MANIFEST, as_json(manifest))
+        return cls(path)
+
+    def save(self, summary: Summary) -> None:
+        write_whole(self.path / SUMMARY, as_json(summary))
+
+    def new_trial(self, number: int, contender: str) -> Path:
+        path = self.path / "trials" / f"{number:03}-{slug(contender)}"
+        path.mkdir(parents=True)
+        return path
+
+
+def folder_of(path: Path) -> Path:
+    """A run may be named by one of its files."""
+    return path.parent if path.name in (MANIFEST, SUMMARY, DASHBOARD) else path
+
+
+def read_run(folder: Path) -> Run:
+    return Run(_read(folder / MANIFEST, Manifest), _read(folder / SUMMARY, Summary))
+
+
+def _read(path: Path, shape: type[T]) -> T:
+    try:
+        if path.stat().st_size > _MAX_JSON_BYTES:
+            raise InputError(f"{path} is larger than {_MAX_JSON_BYTES // 2**20} MB, which no run's is")
+        text = path.read_text(encoding="utf-8-sig")
+        version = msgspec.json.decode(text, type=_Versioned).format
+        if version > FORMAT:
+            raise InputError(f"{path} is in format {version}, and this fanbench reads up to {FORMAT}; upgrade it")
+        return msgspec.json.decode(text, type=shape)
+    except OSError as error:
+        raise InputError(f"{path.parent} is not a run folder: {path.name}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None

@@ -1,0 +1,84 @@
+"""A trial's history as Parquet, written and read in chunks."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fanbench.model.history import NEVER, Chunk, Outcome
+
+HISTORY, PROBES, SWEEP = "history.parquet", "probes.parquet", "sweep.parquet"
+_TIMES = ("due_ns", "lag_ns", "sent_ns", "done_ns")
+_OWN_COLUMNS = (*_TIMES, "operation", "outcome", "status", "reply")
+
+
+def write_history(path: Path, chunks: Iterable[Chunk], operations: Sequence[str]) -> None:
+    writer = None
+    try:
+        for chunk in chunks:
+            table = _table(chunk, operations)
+            writer = writer or pq.ParquetWriter(
+                path,
+                table.schema,
+                compression="zstd",
+                use_dictionary=["operation", "outcome", "status"],
+                column_encoding=dict.fromkeys(_TIMES, "DELTA_BINARY_PACKED"),
+                write_statistics=["due_ns"],
+            )
+            writer.write_table(table)
+    finally:
+        if writer is not None:
+            writer.close()
+
+
+def _table(chunk: Chunk, operations: Sequence[str]) -> pa.Table:
+    replies: list[bytes | None] = [None] * len(chunk.due_ns)
+    for row, reply in chunk.replies.items():
+        replies[row - chunk.first_row] = reply
+    return pa.table(
+        {
+            "operation": pa.DictionaryArray.from_arrays(chunk.operations, list(operations)),
+            "due_ns": chunk.due_ns,
+            "lag_ns": chunk.lag_ns,
+            "sent_ns": pa.array(chunk.sent_ns, mask=chunk.sent_ns == NEVER),
+            "done_ns": chunk.done_ns,
+            "outcome": pa.DictionaryArray.from_arrays(chunk.outcomes(), [outcome.name for outcome in Outcome]),
+            "status": chunk.status,
+            "reply": pa.array(replies, pa.large_binary()),
+            **chunk.arguments,
+        }
+    )
+
+
+def read_history(path: Path, operations: Sequence[str]) -> Iterator[Chunk]:
+    """A trial in which nothing was due has no file."""
+    if not path.exists():
+        return
+    first_row = 0
+    with pq.ParquetFile(path) as file:
+        for group in range(file.num_row_groups):
+            rows = file.read_row_group(group, use_threads=False)
+            replied = np.flatnonzero(rows["reply"].is_valid().to_numpy())
+            names = rows["operation"].cast(pa.string())
+            yield Chunk(
+                first_row=first_row,
+                operations=pc.index_in(names, pa.array(operations)).to_numpy().astype(np.int16),
+                due_ns=rows["due_ns"].to_numpy(),
+                lag_ns=rows["lag_ns"].to_numpy(),
+                sent_ns=rows["sent_ns"].fill_null(NEVER).to_numpy(),
+                done_ns=rows["done_ns"].to_numpy(),
+                status=rows["status"].to_numpy(),
+                replies=dict(zip((first_row + replied).tolist(), rows["reply"].drop_null().to_pylist(), strict=True)),
+                arguments={name: rows[name].to_numpy() for name in rows.column_names if name not in _OWN_COLUMNS},
+            )
+            first_row += rows.num_rows
+
+
+def write_records(path: Path, records: Sequence[msgspec.Struct]) -> None:
+    if records:
+        table = pa.Table.from_pylist([msgspec.structs.asdict(record) for record in records])
+        pq.write_table(table, path, compression="zstd")

@@ -1,0 +1,26 @@
+from msgspec.structs import replace
+
+from fanbench.archive.folder import refuse_if_used
+from fanbench.cli import options
+from fanbench.cli.running import conclude, run_workload
+from fanbench.cli.terminal import console
+from fanbench.inputs.workloads import Adjustments, resolve_workload
+from fanbench.model.errors import ServiceMissing
+from fanbench.model.summary import Note
+from fanbench.model.workload import Store
+from fanbench.systems.registry import SYSTEMS
+
+EXAMPLE = "fanbench demo --out my-first-run"
+
+
+def command(assignments: options.Assignments = None, out: options.Out = None, as_json: options.AsJson = False) -> None:
+    """Compare push, pull, hybrid and grouped fan-out as celebrities post. Takes about three minutes."""
+    workload = resolve_workload("feed/demo", SYSTEMS, Adjustments(assignments or ()))
+    refuse_if_used(out)
+    try:
+        result = run_workload(workload, out)
+    except ServiceMissing as error:
+        text = "No Redis could be had, so the demo runs on the memory store."
+        console(stderr=True).print(f"{text} The cause: {error}.", style="yellow", soft_wrap=True)
+        result = run_workload(replace(workload, store=Store("memory")), out, [Note(text, "warning")])
+    conclude(result, as_json)

@@ -1,0 +1,23 @@
+"""Exit statuses."""
+
+from enum import IntEnum
+
+from fanbench.model.summary import Summary
+
+
+class Exit(IntEnum):
+    DONE = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    INVALID = 3
+    INTERRUPTED = 130
+
+
+def exit_for(summary: Summary, enforce_limits: bool) -> Exit:
+    """An invalid trial says nothing about limits, but a wrong answer stands whatever else happened."""
+    if any(trial.verdict == "wrong" for trial in summary.trials):
+        return Exit.FAILED
+    valid = [trial for trial in summary.trials if trial.verdict == "valid"]
+    if enforce_limits and any(not limit.met for trial in valid for limit in trial.limits):
+        return Exit.FAILED
+    return Exit.DONE if len(valid) == len(summary.trials) else Exit.INVALID

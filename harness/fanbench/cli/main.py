@@ -1,0 +1,56 @@
+"""The `fanbench` command."""
+
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from fanbench.cli import demo, graph, listing, report, run, serve
+from fanbench.cli.exits import Exit
+from fanbench.model.errors import FanbenchError
+
+app = typer.Typer(
+    help="Compare rival designs of a system under the same requests, with checked answers.",
+    epilog="Example: fanbench run feed/steady --impl push,pull",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, module in {
+    "demo": demo,
+    "list": listing,
+    "run": run,
+    "report": report,
+    "serve": serve,
+    "graph": graph,
+}.items():
+    app.command(name, epilog=f"\b\nExample:\n  {module.EXAMPLE}")(module.command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"fanbench {version('fanbench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    # Also where a shell started us in the background, with Ctrl-C ignored.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fanbench")
+    except (FanbenchError, OSError) as error:
+        print(f"fanbench: {error}", file=sys.stderr)
+        sys.exit(Exit.BAD_INPUT)
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)

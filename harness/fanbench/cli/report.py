@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fanbench.analysis.combining import combine
+from fanbench.archive.folder import DASHBOARD, folder_of, read_run
+from fanbench.cli.running import write_dashboard
+from fanbench.cli.terminal import console, print_comparison
+from fanbench.model.errors import InputError
+
+EXAMPLE = "fanbench report results/before results/after --out comparison.html"
+
+
+def command(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Default: the run's dashboard.html; report.html for several."),
+    ] = None,
+) -> None:
+    """Draw the page of one or several saved runs. No server is needed."""
+    folders = list({folder.resolve(): folder for folder in map(folder_of, runs)}.values())
+    names = [folder.resolve().name for folder in folders]
+    if len(set(names)) < len(names):
+        names = list(map(str, folders))
+    combined = combine(dict(zip(names, map(read_run, folders), strict=True)))
+    path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"--out {path} exists and is not a page; name an .html file")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_dashboard(combined, path)
+    terminal = console()
+    for run in combined:
+        print_comparison(run.summary, terminal)
+    terminal.print(f"\nDashboard: {path}", soft_wrap=True)

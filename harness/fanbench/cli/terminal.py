@@ -1,0 +1,121 @@
+"""Progress and results on the terminal. Users' text is never read as markup."""
+
+import sys
+from typing import Self
+
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+from fanbench.analysis.comparison import Standing, standings, trials_by_contender, verdict_of
+from fanbench.analysis.findings import cautions, findings
+from fanbench.archive.folder import as_json
+from fanbench.model.summary import Summary, Trial
+from fanbench.model.units import format_number, format_quantity
+
+_VERDICT_STYLES = {"valid": "green", "invalid": "yellow", "wrong": "bold red"}
+_WIDTH_WHEN_PIPED = 140
+
+
+def console(stderr: bool = False) -> Console:
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else _WIDTH_WHEN_PIPED
+    return Console(file=stream, markup=False, emoji=False, highlight=False, width=width)
+
+
+def print_json(document: object) -> None:
+    sys.stdout.buffer.write(as_json(document))
+    sys.stdout.flush()
+
+
+class Bars:
+    """Drawn only when told of progress: a thread of its own would take time from what is measured."""
+
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+        columns = (BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+        self._bars = Progress(
+            *columns,
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._run = self._bars.add_task("", total=None)
+        self._step = self._bars.add_task("", total=1)
+        self._done = self._planned = 0
+        self._shown = ("", 0)
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bars.disable:
+            self._bars.stop()
+
+    def announce(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def planned(self, trials: int) -> None:
+        self._planned = trials
+        self._count_trials()
+
+    def show(self, what: str, fraction: float = 0) -> None:
+        if self._shown != (shown := (what, int(fraction * 24))):
+            self._shown = shown
+            self._bars.update(self._step, description=what, completed=fraction, refresh=True)
+
+    def finished(self, trial: Trial, to_be_repeated: bool) -> None:
+        self._done += not to_be_repeated
+        self._count_trials()
+        self._bars.reset(self._step)
+        p99 = "" if trial.latency_ms.p99 is None else f", p99 {format_quantity(trial.latency_ms.p99, 'ms')}"
+        line = Text.assemble(
+            f"[{self._done}/{self._planned}] {trial.contender}, repeat {trial.repeat + 1}: ",
+            (trial.verdict, _VERDICT_STYLES[trial.verdict]),
+            f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{p99}",
+            f"; {trial.reasons[0]}" if trial.reasons else "",
+            "; trying once more" if to_be_repeated else "",
+        )
+        self._console.print(line, soft_wrap=True)
+
+    def _count_trials(self) -> None:
+        description = f"{self._done} of {self._planned} trials"
+        self._bars.update(self._run, total=self._planned, completed=self._done, description=description)
+
+
+def print_comparison(summary: Summary, out: Console) -> None:
+    groups = trials_by_contender(summary)
+    if groups:
+        table = Table(box=box.SIMPLE_HEAD, title=Text(summary.name), title_justify="left", title_style="bold")
+        table.add_column("")
+        for label in groups:
+            table.add_column(Text(label), justify="right")
+        verdicts = [verdict_of(trials) for trials in groups.values()]
+        table.add_row("verdict", *(Text(verdict, _VERDICT_STYLES[verdict]) for verdict in verdicts))
+        for metric in summary.metrics:
+            row = standings(summary, metric)
+            if any(standing.estimate for standing in row):
+                table.add_row(Text(metric.label + (f" ({metric.unit})" if metric.unit else "")), *map(_cell, row))
+        out.print(table)
+    for finding in findings(summary):
+        out.print(
+            Text.assemble((f"{finding.topic}: ", "bold red" if finding.tone == "alarm" else "bold"), finding.text)
+        )
+    for note in cautions(summary):
+        if note.level == "warning":
+            out.print(Text.assemble(("Warning: ", "yellow"), note.text))
+
+
+def _cell(standing: Standing) -> Text:
+    found = standing.estimate
+    if found is None:
+        return Text("-")
+    cell = Text("≥" * standing.lower_bound + format_number(found.value), "bold" if standing.rank == 1 else "")
+    if found.low is not None and found.high is not None and format_number(found.low) != format_number(found.high):
+        cell.append(f" ({format_number(found.low)} to {format_number(found.high)})", "dim not bold")
+    return cell

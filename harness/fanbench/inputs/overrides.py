@@ -1,0 +1,45 @@
+"""`--set key=value`."""
+
+import tomllib
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from fanbench.model.errors import InputError, unknown
+
+Overrides = dict[str, Any]
+"""By dotted key."""
+
+
+def parse_assignments(assignments: Sequence[str], settings: Collection[str], tables: Collection[str]) -> Overrides:
+    """A bare name is a setting, unless it is one of the top-level `tables`."""
+    overrides: Overrides = {}
+    for assignment in assignments:
+        key, equals, text = (part.strip() for part in assignment.partition("="))
+        if not equals or not key:
+            raise InputError("--set takes key=value, such as --set workers=2")
+        if key in settings:
+            key = f"settings.{key}"
+        elif key.split(".")[0] not in tables:
+            raise unknown("key", key, [*settings, *tables])
+        overrides[key] = _value(text)
+    return overrides
+
+
+def _value(text: str) -> Any:
+    """As TOML reads it; what is not TOML, such as 10s or a URL, is a string."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except (ValueError, RecursionError):
+        return text
+
+
+def apply_overrides(table: dict[str, Any], overrides: Overrides) -> None:
+    for key, value in overrides.items():
+        *parents, last = key.split(".")
+        place: Any = table
+        try:
+            for part in parents:
+                place = place[int(part)] if isinstance(place, list) else place.setdefault(part, {})
+            place[int(last) if isinstance(place, list) else last] = value
+        except (TypeError, ValueError, IndexError, AttributeError):
+            raise InputError(f"--set {key}: the workload has no such place (lists count from 0)") from None

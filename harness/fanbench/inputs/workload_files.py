@@ -1,0 +1,46 @@
+"""Finds and parses workload files."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from fanbench.model.errors import InputError, unknown
+
+MAX_WORKLOAD_BYTES = 1024 * 1024
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def bundled_workloads() -> dict[str, Path]:
+    """A wheel has them inside the package; an editable install uses the checkout's."""
+    folder = _PACKAGE / "workloads" if (_PACKAGE / "workloads").is_dir() else _PACKAGE.parents[1] / "workloads"
+    return {f"{path.parent.name}/{path.stem}": path for path in sorted(folder.glob("*/*.toml"))}
+
+
+def find_workload(reference: str) -> tuple[str, Path]:
+    """Its name and its file."""
+    path, bundled = Path(reference), bundled_workloads()
+    if reference in bundled and not path.is_file():
+        return reference, bundled[reference]
+    if path.suffix or path.exists():
+        return path.stem, path
+    raise unknown("workload", reference, bundled)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_WORKLOAD_BYTES + 1)
+        if len(text) > MAX_WORKLOAD_BYTES:
+            raise InputError(f"{path} is over 1 MB, which is the limit for a workload")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be read: {error.strerror}; `fanbench list` shows the bundled workloads"
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply to be a workload") from None

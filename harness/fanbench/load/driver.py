@@ -1,0 +1,74 @@
+"""The generator's process: `python -m fanbench.load.driver ORDERS`."""
+
+import asyncio
+import gc
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+import uvloop
+
+from fanbench.load.batches import load_batches
+from fanbench.load.generator import Generator
+from fanbench.load.orders import DRIVEN, INTERRUPT, LAST_CALL, READY, DriverReport, Orders
+from fanbench.load.probes import Probes
+from fanbench.model.units import NS_PER_S
+
+# After the last call, the probes get this long beyond one timeout to take their last look.
+_LAST_LOOK_S = 2.0
+
+
+async def drive(orders: Orders) -> DriverReport:
+    trace = orders.trace
+    own_watches = [watch for watch in trace.watches if watch.row % orders.shares == orders.share]
+    probes = Probes(orders.target, own_watches, orders.timeout_s)
+    generator = Generator(orders.target, orders.connections, orders.timeout_s, trace.bound_fields, probes.answered)
+    commands = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
+
+    per_s = trace.rows / orders.shares / (trace.duration_ns / NS_PER_S)
+    await generator.pool.warm(1 + int(per_s / 500))
+    await probes.warm()
+    # The first batch pays for lazy imports, which must not happen on the clock.
+    list(islice(load_batches(Path(trace.path), orders.target, 0, orders.share, orders.shares), 1))
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(100_000, 50, 1_000)
+    print(READY, flush=True)
+    origin_ns = int((await commands.readline()).split()[1])
+
+    probing = asyncio.create_task(probes.run(origin_ns))
+
+    async def obey() -> None:
+        while command := (await commands.readline()).decode().strip():
+            if command == INTERRUPT:
+                generator.interrupt()
+                probing.cancel()
+            elif command == LAST_CALL:
+                probes.last_call()
+                asyncio.get_running_loop().call_later(orders.timeout_s + _LAST_LOOK_S, probing.cancel)
+
+    obeying = asyncio.create_task(obey())
+    cpu_before_s = time.process_time()
+    with Path(orders.spool_path).open("wb", buffering=0) as spool:
+        batches = load_batches(Path(trace.path), orders.target, origin_ns, orders.share, orders.shares)
+        await generator.run(batches, origin_ns + trace.duration_ns, spool)
+    stopped_ns, cpu_s = time.monotonic_ns() - origin_ns, time.process_time() - cpu_before_s
+    print(DRIVEN, flush=True)
+    await asyncio.wait([probing])
+    obeying.cancel()
+    if not probing.cancelled():
+        probing.result()
+    interrupted_ns = generator.interrupted_ns and generator.interrupted_ns - origin_ns
+    return DriverReport(stopped_ns, interrupted_ns, probes.sightings, cpu_s)
+
+
+def main(orders_path: str) -> None:
+    orders = msgspec.msgpack.decode(Path(orders_path).read_bytes(), type=Orders)
+    Path(orders.report_path).write_bytes(msgspec.msgpack.encode(uvloop.run(drive(orders))))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

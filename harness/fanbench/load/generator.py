@@ -1,0 +1,224 @@
+"""The open loop: sends each request when it is due, whatever the server does, and records every one.
+
+`_send_due` and `_finished` run for each request. They index lists and make no coroutine or object.
+"""
+
+import asyncio
+import resource
+from collections import deque
+from collections.abc import Callable, Iterator
+from time import monotonic_ns
+from typing import BinaryIO
+from urllib.parse import quote
+
+import msgspec
+
+from fanbench.load.batches import Batch, Special
+from fanbench.load.connection import Connection
+from fanbench.load.pool import Pool
+from fanbench.load.spool import write_frame
+from fanbench.load.target import Target
+from fanbench.load.timer import new_timer
+from fanbench.model.history import Fault
+from fanbench.model.trace import PLACEHOLDER
+from fanbench.model.units import NS_PER_MS, NS_PER_S
+
+# After this many sends the loop reads replies, which would otherwise be timed late.
+_SENDS_PER_TURN = 32
+_MAX_WAITING = 250_000
+_TICK_S = 0.005
+# A generator that is still this far behind when the schedule has ended gives up the rest.
+_GIVE_UP_NS = 250 * NS_PER_MS
+_INTERRUPT_GRACE_NS = 2 * NS_PER_S
+_THIS_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
+
+
+class Generator:
+    def __init__(
+        self,
+        target: Target,
+        connections: int,
+        timeout_s: float,
+        bound_fields: list[str],
+        answered: Callable[[int, bool], None],
+    ) -> None:
+        """`answered` hears of each row whose reply is kept, and whether it was ok."""
+        self.pool = Pool(target, connections, timeout_s, self._finished, self._release, self._refused, self._grow)
+        self._idle = self.pool.idle
+        self._timeout_ns = round(timeout_s * NS_PER_S)
+        # Sent with less time left than this, a request would only time out and take its connection
+        # with it, and a saturated server would show no goodput at all.
+        self._longest_wait_ns = self._timeout_ns * 9 // 10
+        self._bound_fields = bound_fields
+        self._bound: dict[int, bytes] = {}
+        self._answered = answered
+        self._timer = new_timer(self._send_due)
+        self._waiting: deque[tuple[Batch, int]] = deque()
+        self._unwritten: deque[Batch] = deque()
+        self._batches: Iterator[Batch] = iter(())
+        self._batch: Batch | None = None
+        self._next = 0
+        self._busy_ns = 0
+        """How long this process has gone without a moment to spare."""
+        self.interrupted_ns: int | None = None
+
+    async def run(self, batches: Iterator[Batch], end_ns: int, spool: BinaryIO) -> None:
+        self._batches = batches
+        self._load_next()
+        self._send_due()
+        sleeps, rested_ns = 0, monotonic_ns()
+        while self._batch is not None or self._waiting or any(c.batch is not None for c in self.pool.open):
+            await asyncio.sleep(_TICK_S)
+            now = monotonic_ns()
+            if (slept := resource.getrusage(_THIS_THREAD).ru_nvcsw) != sleeps:
+                sleeps, rested_ns = slept, now
+            self._busy_ns = now - rested_ns
+            self._expire(now)
+            if self._batch is not None and now > end_ns + _GIVE_UP_NS:
+                self._stop_sending(Fault.generator_behind, now)
+            while self._unwritten and not self._unwritten[0].unfinished:
+                write_frame(spool, self._unwritten.popleft().frame())
+        for batch in self._unwritten:
+            write_frame(spool, batch.frame())
+        self._timer.close()
+        self.pool.close()
+
+    def interrupt(self) -> None:
+        """Send nothing more, and give the requests in flight a moment to finish."""
+        if self.interrupted_ns is None:
+            self.interrupted_ns = monotonic_ns()
+            self._stop_sending(Fault.interrupted, self.interrupted_ns)
+
+    def _send_due(self) -> None:
+        idle = self._idle
+        for _ in range(_SENDS_PER_TURN):
+            batch, index = self._batch, self._next
+            if batch is None:
+                return self._timer.cancel()
+            now = monotonic_ns()
+            if batch.due_ns[index] > now:
+                return self._timer.at(batch.due_ns[index])
+            batch.noticed_ns[index] = now
+            if idle and index not in batch.special:
+                connection = idle.pop()
+                connection.batch, connection.index = batch, index
+                batch.sent_ns[index] = now
+                connection.write(batch.requests[index])
+            else:
+                self._waiting.append((batch, index))
+                if idle:
+                    self._release(idle.pop())
+                else:
+                    self._grow()
+            self._next = index + 1
+            if self._next == len(batch.due_ns):
+                self._load_next()
+        return self._timer.soon()
+
+    def _finished(self, connection: Connection, status: int, now: int) -> None:
+        batch, index = connection.batch, connection.index
+        connection.batch = None
+        if now - batch.due_ns[index] > self._timeout_ns:
+            status = Fault.timed_out
+        batch.done_ns[index] = now
+        batch.status[index] = status
+        batch.unfinished -= 1
+        if index in batch.special:
+            self._note_reply(batch, batch.special[index], status, connection.take_body())
+        if not connection.reusable:
+            connection.close()
+        elif self._waiting:
+            self._release(connection)
+        else:
+            self._idle.append(connection)
+
+    def _release(self, connection: Connection) -> None:
+        """Give a free connection to the request that has waited longest."""
+        while self._waiting:
+            batch, index = self._waiting.popleft()
+            now = monotonic_ns()
+            request: bytes | None = batch.requests[index]
+            if now - batch.due_ns[index] > self._longest_wait_ns:
+                self._end_unsent(batch, index, Fault.no_free_connection, now)
+                continue
+            if index in batch.special:
+                request = self._prepare(connection, batch.requests[index], batch.special[index])
+            if request is None:
+                self._end_unsent(batch, index, Fault.reference_not_bound, now)
+                continue
+            if self._busy_ns:
+                self._blame_self(batch, index, now)
+            connection.batch, connection.index = batch, index
+            batch.sent_ns[index] = now
+            return connection.write(request)
+        return self._idle.append(connection)
+
+    def _blame_self(self, batch: Batch, index: int, now: int) -> None:
+        # Waiting for a connection is the server's doing only while this process has time to spare:
+        # when it has none, the connections are held by replies that it has not got round to.
+        batch.noticed_ns[index] = max(batch.noticed_ns[index], min(now, batch.due_ns[index] + self._busy_ns))
+
+    def _prepare(self, connection: Connection, request: bytes, special: Special) -> bytes | None:
+        if special.needs >= 0:
+            if special.needs not in self._bound:
+                return None
+            request = request.replace(PLACEHOLDER, self._bound.pop(special.needs))
+        if special.is_head:
+            connection.expect_no_body()
+        elif special.keep or special.binds:
+            connection.expect_body()
+        return request
+
+    def _note_reply(self, batch: Batch, special: Special, status: int, body: bytes) -> None:
+        ok = 0 < status < 400
+        if special.binds and ok:
+            try:
+                value = msgspec.json.decode(body)[self._bound_fields[special.binds - 1]]
+                self._bound[special.row] = b"" if value is None else quote(str(value), safe="").encode()
+            except (ValueError, LookupError, TypeError, RecursionError):
+                # The request that needs it will be dropped, and the checker sees why.
+                batch.replies[special.row] = body
+        if special.keep:
+            if status > 0:
+                batch.replies[special.row] = body
+            self._answered(special.row, ok)
+
+    def _end_unsent(self, batch: Batch, index: int, fault: Fault, now: int) -> None:
+        self._blame_self(batch, index, now)
+        batch.done_ns[index] = now
+        batch.status[index] = fault
+        batch.unfinished -= 1
+        if index in batch.special:
+            self._note_reply(batch, batch.special[index], fault, b"")
+
+    def _grow(self) -> None:
+        self.pool.grow(len(self._waiting))
+
+    def _refused(self) -> None:
+        if self._waiting:
+            self._end_unsent(*self._waiting.popleft(), Fault.could_not_connect, monotonic_ns())
+            self._grow()
+
+    def _expire(self, now: int) -> None:
+        waiting = self._waiting
+        while waiting and (len(waiting) > _MAX_WAITING or now - waiting[0][0].due_ns[waiting[0][1]] > self._timeout_ns):
+            self._end_unsent(*waiting.popleft(), Fault.no_free_connection, now)
+        abandoned = self.interrupted_ns is not None and now > self.interrupted_ns + _INTERRUPT_GRACE_NS
+        due_before = now if abandoned else now - self._timeout_ns
+        for connection in [c for c in self.pool.open if c.batch is not None and c.batch.due_ns[c.index] < due_before]:
+            connection.reusable = False
+            self._finished(connection, Fault.interrupted, now)
+
+    def _stop_sending(self, fault: Fault, now: int) -> None:
+        self._batch = None
+        while self._waiting:
+            self._end_unsent(*self._waiting.popleft(), fault, now)
+
+    def _load_next(self) -> None:
+        self._next = 0
+        for batch in self._batches:
+            self._unwritten.append(batch)
+            if batch.due_ns:
+                self._batch = batch
+                return
+        self._batch = None

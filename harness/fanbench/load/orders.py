@@ -1,0 +1,34 @@
+"""What the runner and a driver process say to each other.
+
+The driver prints READY, reads `START origin`, prints DRIVEN when every request is accounted for, and
+saves its report before it exits. LAST_CALL ends the probes; INTERRUPT ends everything.
+"""
+
+from msgspec import Struct
+
+from fanbench.load.target import Target
+from fanbench.model.history import Sighting
+from fanbench.model.trace import Trace
+
+READY, DRIVEN = "ready", "driven"
+START, LAST_CALL, INTERRUPT = "start", "last-call", "interrupt"
+
+
+class Orders(Struct, frozen=True, kw_only=True):
+    trace: Trace
+    target: Target
+    connections: int
+    timeout_s: float
+    share: int = 0
+    shares: int = 1
+    spool_path: str
+    report_path: str
+
+
+class DriverReport(Struct, frozen=True):
+    """Times count from the origin."""
+
+    stopped_ns: int
+    interrupted_ns: int | None
+    sightings: list[Sighting]
+    cpu_s: float

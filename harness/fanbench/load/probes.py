@@ -1,0 +1,149 @@
+"""Times, from outside, how long a write takes to become visible."""
+
+import asyncio
+from contextlib import suppress
+from time import monotonic_ns
+
+from fanbench.load.connection import Connection
+from fanbench.load.pool import Pool
+from fanbench.load.target import Target
+from fanbench.model.history import Fault, Sighting
+from fanbench.model.trace import Watch
+from fanbench.model.units import NS_PER_S
+
+MAX_POLLS_PER_S = 250
+_POLL_BURST = 100
+_CONNECTIONS = 32
+_LEAST_GAP_S = 0.002
+_GAP_SHARE = 0.15
+_LONGEST_GAP_S = 2.0
+# A reader who looked just before the write is the one whom a cache keeps waiting.
+_LOOK_BEFORE_S = 0.05
+
+
+class _Client:
+    """Connections of the probes' own, so that a poll never queues behind the workload in this process."""
+
+    def __init__(self, target: Target, timeout_s: float) -> None:
+        self._timeout_s = timeout_s
+        self._slots = asyncio.Semaphore(_CONNECTIONS)
+        self._changed = asyncio.Event()
+        self._refusals = 0
+        self.pool = Pool(target, _CONNECTIONS, timeout_s, self._finished, self._available, self._refused, lambda: None)
+
+    async def fetch(self, request: bytes) -> tuple[int, bytes | None]:
+        """When it was sent, and the body if the reply was ok."""
+        async with self._slots:
+            refusals = self._refusals
+            while not self.pool.idle:
+                if self._refusals != refusals:
+                    return monotonic_ns(), None
+                self._changed.clear()
+                self.pool.grow(2)
+                await self._changed.wait()
+            connection = self.pool.idle.pop()
+            reply: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
+            connection.batch = reply
+            connection.expect_body()
+            sent_ns = monotonic_ns()
+            connection.write(request)
+            await asyncio.wait([reply], timeout=self._timeout_s)
+            if not reply.done():
+                connection.reusable = False
+                self._finished(connection, Fault.timed_out, 0)
+            return sent_ns, reply.result()
+
+    def _finished(self, connection: Connection, status: int, now: int) -> None:
+        reply, connection.batch = connection.batch, None
+        body = connection.take_body()
+        reply.set_result(body if 0 < status < 400 else None)
+        if connection.reusable:
+            self._available(connection)
+        else:
+            connection.close()
+            self._changed.set()
+
+    def _available(self, connection: Connection) -> None:
+        self.pool.idle.append(connection)
+        self._changed.set()
+
+    def _refused(self) -> None:
+        self._refusals += 1
+        self._changed.set()
+
+
+class Probes:
+    def __init__(self, target: Target, watches: list[Watch], timeout_s: float) -> None:
+        self._target = target
+        self._watches = watches
+        self._client = _Client(target, timeout_s)
+        loop = asyncio.get_running_loop()
+        self._acknowledged: dict[int, asyncio.Future[bool]] = {watch.row: loop.create_future() for watch in watches}
+        self._last_call = asyncio.Event()
+        self._budget_spent_until_s = 0.0
+        self.sightings: list[Sighting] = []
+
+    async def warm(self) -> None:
+        await self._client.pool.warm(max((len(watch.polls) for watch in self._watches), default=0))
+
+    def answered(self, row: int, ok: bool) -> None:
+        if row in self._acknowledged:
+            self._acknowledged[row].set_result(ok)
+
+    def last_call(self) -> None:
+        """Whoever is still waiting looks once more and stops."""
+        self._last_call.set()
+        for acknowledged in self._acknowledged.values():
+            if not acknowledged.done():
+                acknowledged.set_result(False)
+
+    async def run(self, origin_ns: int) -> None:
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for watch in self._watches:
+                    await self._pause((origin_ns + watch.due_ns - monotonic_ns()) / NS_PER_S - _LOOK_BEFORE_S)
+                    if self._last_call.is_set():
+                        break
+                    for poll in self._target.addressed(watch.polls):
+                        tasks.create_task(self._wait_for(watch, poll, origin_ns + watch.due_ns))
+        finally:
+            self._client.pool.close()
+
+    async def _wait_for(self, watch: Watch, poll: bytes, due_ns: int) -> None:
+        await self._poll(poll)
+        # A write that was never acknowledged may never appear, and says nothing of freshness.
+        if not await asyncio.shield(self._acknowledged[watch.row]):
+            return
+        polls, missed_ns, seen_ns = 1, 0, None
+        try:
+            while True:
+                final = self._last_call.is_set()
+                sent_ns, body = await self._poll(poll)
+                polls += 1
+                if body is not None and watch.needle in body:
+                    seen_ns = monotonic_ns() - due_ns
+                    return
+                if body is not None:
+                    missed_ns = sent_ns - due_ns
+                if final:
+                    return
+                waited_s = (monotonic_ns() - due_ns) / NS_PER_S
+                await self._pause(min(max(_LEAST_GAP_S, waited_s * _GAP_SHARE), _LONGEST_GAP_S))
+        finally:
+            # Also when the wait is cut short: leaving the slowest out would flatter the rest.
+            seen = seen_ns is not None
+            bound_ns = seen_ns or missed_ns or monotonic_ns() - due_ns
+            self.sightings.append(Sighting(watch.row, watch.kind, seen, missed_ns, bound_ns, polls))
+
+    async def _poll(self, request: bytes) -> tuple[int, bytes | None]:
+        now_s = monotonic_ns() / NS_PER_S
+        earliest_s = now_s - _POLL_BURST / MAX_POLLS_PER_S
+        self._budget_spent_until_s = max(self._budget_spent_until_s, earliest_s) + 1 / MAX_POLLS_PER_S
+        if self._budget_spent_until_s > now_s:
+            await asyncio.sleep(self._budget_spent_until_s - now_s)
+        return await self._client.fetch(request)
+
+    async def _pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._last_call.wait()

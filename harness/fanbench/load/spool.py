@@ -1,0 +1,103 @@
+"""What the generator writes while it runs: cheap frames, which become the history afterwards."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+
+from fanbench.load.trace_file import OWN_COLUMNS, read_trace
+from fanbench.model.history import NEVER, Chunk, Fault
+
+_BATCHES_PER_CHUNK = 64
+
+
+class Frame(msgspec.Struct, array_like=True, gc=False):
+    """One generator's share of one batch of the trace. Times are on the monotonic clock; 0 is never."""
+
+    noticed_ns: list[int]
+    """The due time plus the lag."""
+    sent_ns: list[int]
+    done_ns: list[int]
+    status: list[int]
+    replies: dict[int, bytes]
+
+
+def write_frame(file: BinaryIO, frame: Frame) -> None:
+    packed = msgspec.msgpack.encode(frame)
+    file.write(len(packed).to_bytes(8) + packed)
+
+
+def _frames(path: Path) -> Iterator[Frame]:
+    with path.open("rb") as file:
+        while length := file.read(8):
+            yield msgspec.msgpack.decode(file.read(int.from_bytes(length)), type=Frame)
+
+
+def share_of(first_row: int, share: int, shares: int) -> slice:
+    """Generators take the rows of one trace in turn."""
+    return slice((share - first_row) % shares, None, shares)
+
+
+def read_spools(
+    trace_path: Path, spools: Sequence[Path], origin_ns: int, stopped_ns: int, cut_at_ns: int | None
+) -> Iterator[Chunk]:
+    """Joins the trace with what happened to it.
+
+    Rows that no generator reached were dropped at `stopped_ns`. Rows due after `cut_at_ns`, when the
+    trial was interrupted, were never scheduled. Both count from the origin.
+    """
+    frames = [chain(_frames(spool), repeat(None)) for spool in spools]
+    first_row = row = 0
+    batches: list[pa.RecordBatch] = []
+    results: list[np.ndarray] = []
+    replies: dict[int, bytes] = {}
+    for batch in chain(read_trace(trace_path), [None]):
+        if batch is not None:
+            result = np.zeros((4, batch.num_rows), dtype=np.int64)
+            for share, frame in enumerate(map(next, frames)):
+                if frame is not None:
+                    columns = (frame.noticed_ns, frame.sent_ns, frame.done_ns, frame.status)
+                    result[:, share_of(row, share, len(spools))] = columns
+                    replies.update(frame.replies)
+            batches.append(batch)
+            results.append(result)
+            row += batch.num_rows
+        last = batch is None or (cut_at_ns is not None and batch["due_ns"][-1].as_py() > cut_at_ns)
+        if batches and (last or len(batches) == _BATCHES_PER_CHUNK):
+            table = pa.Table.from_batches(batches)
+            if cut_at_ns is not None:
+                table = table.slice(0, np.searchsorted(table["due_ns"].to_numpy(), cut_at_ns, side="right"))
+            unreached = Fault.generator_behind if cut_at_ns is None else Fault.interrupted
+            yield _chunk(first_row, table, np.hstack(results), replies, origin_ns, stopped_ns, unreached)
+            first_row, batches, results, replies = row, [], [], {}
+        if last:
+            return
+
+
+def _chunk(
+    first_row: int,
+    table: pa.Table,
+    result: np.ndarray,
+    replies: dict[int, bytes],
+    origin_ns: int,
+    stopped_ns: int,
+    unreached: Fault,
+) -> Chunk:
+    noticed, sent, done, status = result[:, : table.num_rows]
+    due_ns = table["due_ns"].to_numpy()
+    gave_up_ns = np.maximum(stopped_ns, due_ns)
+    return Chunk(
+        first_row=first_row,
+        operations=table["operation"].to_numpy(),
+        due_ns=due_ns,
+        lag_ns=np.where(noticed, noticed - origin_ns, gave_up_ns) - due_ns,
+        sent_ns=np.where(sent, sent - origin_ns, NEVER),
+        done_ns=np.where(done, done - origin_ns, gave_up_ns),
+        status=np.where(status, status, unreached).astype(np.int16),
+        replies=replies,
+        arguments={name: table[name].to_numpy() for name in table.column_names if name not in OWN_COLUMNS},
+    )

@@ -1,0 +1,58 @@
+"""Writes a trace to disk as it is made, and reads it back a little at a time."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from fanbench.model.trace import Schedule
+
+# The generator loads a batch between two requests, so a batch must take well under a millisecond.
+ROWS_PER_BATCH = 512
+OWN_COLUMNS = ("due_ns", "operation", "request", "keep", "binds", "needs")
+
+
+@dataclass(frozen=True)
+class Written:
+    rows: int
+    digest: bytes
+
+
+def write_trace(path: Path, schedules: Iterable[Schedule]) -> Written:
+    """The digest depends on the rows alone, not on how they were batched."""
+    hashes: dict[str, hashlib._Hash] = {}
+    rows = 0
+    with path.open("wb") as file:
+        writer = None
+        for schedule in schedules:
+            count = len(schedule.due_ns)
+            if not count:
+                continue
+            columns = {
+                "due_ns": schedule.due_ns,
+                "operation": schedule.operations,
+                "keep": np.zeros(count, np.bool_) if schedule.keep is None else schedule.keep,
+                "binds": np.zeros(count, np.int8) if schedule.binds is None else schedule.binds,
+                "needs": np.full(count, -1, np.int64) if schedule.needs is None else schedule.needs,
+                **schedule.arguments,
+            }
+            for name, column in columns.items():
+                hashes.setdefault(name, hashlib.sha256()).update(column.tobytes())
+            # Requests need no separator, since HTTP frames them.
+            hashes.setdefault("request", hashlib.sha256()).update(b"".join(schedule.requests))
+            table = pa.table({**columns, "request": pa.array(schedule.requests, pa.large_binary())})
+            writer = writer or pa.ipc.new_stream(file, table.schema)
+            writer.write_table(table, max_chunksize=ROWS_PER_BATCH)
+            rows += count
+        if writer is not None:
+            writer.close()
+    return Written(rows, b"".join(hashes[name].digest() for name in sorted(hashes)))
+
+
+def read_trace(path: Path) -> Iterator[pa.RecordBatch]:
+    if path.stat().st_size:
+        with pa.OSFile(str(path)) as file:
+            yield from pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=False))

@@ -1,0 +1,85 @@
+"""A history: what happened to each row of a trace."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+NEVER = np.iinfo(np.int64).min
+
+
+class Outcome(IntEnum):
+    ok = 0
+    failed = 1
+    timed_out = 2
+    dropped = 3
+
+
+class Fault(IntEnum):
+    """Stands in place of the HTTP status of a request that got none."""
+
+    timed_out = -1
+    could_not_connect = -2
+    connection_closed = -3
+    malformed_reply = -4
+    no_free_connection = -5
+    reference_not_bound = -6
+    generator_behind = -7
+    interrupted = -8
+
+
+_DROPS = [Fault.no_free_connection, Fault.reference_not_bound, Fault.generator_behind, Fault.interrupted]
+
+
+def describe_status(status: int) -> str:
+    return Fault(status).name.replace("_", " ") if status < 0 else f"status {status}"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Consecutive rows. Times are from the end of the warm-up."""
+
+    first_row: int
+    operations: NDArray[np.int16]
+    due_ns: NDArray[np.int64]
+    lag_ns: NDArray[np.int64]
+    sent_ns: NDArray[np.int64]
+    """NEVER for a request that was not sent."""
+    done_ns: NDArray[np.int64]
+    status: NDArray[np.int16]
+    replies: Mapping[int, bytes]
+    """By row."""
+    arguments: Mapping[str, NDArray[np.int64]]
+
+    def outcomes(self) -> NDArray[np.int8]:
+        status = self.status
+        return np.select(
+            [(status > 0) & (status < 400), status == Fault.timed_out, np.isin(status, _DROPS)],
+            [Outcome.ok, Outcome.timed_out, Outcome.dropped],
+            Outcome.failed,
+        ).astype(np.int8)
+
+
+class Sighting(Struct, frozen=True):
+    """One probe reader's wait for one write, timed from when the write was due."""
+
+    row: int
+    kind: str
+    seen: bool
+    missed_ns: int
+    """When the last poll that missed was sent; 0 if none did."""
+    seen_ns: int
+    """When the reply that held it came; `missed_ns` if none did."""
+    polls: int
+
+
+class SweepReply(Struct, frozen=True):
+    """One request of the final sweep."""
+
+    user: int
+    target: str
+    status: int
+    body: bytes

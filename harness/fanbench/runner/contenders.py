@@ -1,0 +1,33 @@
+"""Who takes part in a run, and in what order."""
+
+from collections.abc import Iterator, Sequence
+
+from fanbench.model.deployment import Provider
+from fanbench.model.errors import unknown
+from fanbench.model.workload import Contender, Workload
+
+
+def contenders_of(workload: Workload, provider: Provider) -> list[Contender]:
+    implementations = provider.implementations()
+    impls = _known("implementation", workload.impls or list(implementations), list(implementations))
+    stores = _known("store", workload.store.name.split(","), list(provider.stores()))
+    return [
+        Contender(impl if len(stores) == 1 else f"{impl} on {store}", impl, store, workload.settings)
+        for store in stores
+        for impl in impls
+    ]
+
+
+def _known(kind: str, names: Sequence[str], known: Sequence[str]) -> list[str]:
+    spellings = {name.lower(): name for name in known}
+    for name in names:
+        if name.strip().lower() not in spellings:
+            raise unknown(kind, name, known)
+    return list(dict.fromkeys(spellings[name.strip().lower()] for name in names))
+
+
+def interleaved(contenders: Sequence[Contender], repeats: int) -> Iterator[tuple[int, Contender]]:
+    """ABBA: every other round runs backwards, so that a drifting machine favours nobody."""
+    for repeat in range(repeats):
+        for contender in reversed(contenders) if repeat % 2 else contenders:
+            yield repeat, contender

@@ -1,0 +1,182 @@
+"""Sends a trace from driver processes, and watches the server's backlog and costs meanwhile."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from fanbench.analysis.trials import Observations
+from fanbench.load.client import Client
+from fanbench.load.orders import DRIVEN, INTERRUPT, LAST_CALL, READY, START, DriverReport, Orders
+from fanbench.load.spool import read_spools
+from fanbench.model.deployment import Stats
+from fanbench.model.history import Chunk
+from fanbench.model.summary import Drain, ProcessCost
+from fanbench.model.trace import Trace
+from fanbench.model.units import NS_PER_S
+from fanbench.model.workload import Load
+from fanbench.runner.hosting import Hosted
+from fanbench.runner.interrupts import Interrupt
+from fanbench.runner.resources import ResourceMeter
+from fanbench.services.placement import Placement
+from fanbench.services.processes import Child, Nursery
+
+_LEAD_S = 0.05
+_SAMPLE_S = 0.1
+_DRAIN_SAMPLE_S = 0.02
+_MOST_BACKLOG_SAMPLES = 400
+_STATS_TIMEOUT_S = 5.0
+_DRIVER_TIMEOUT_S = 60.0
+
+
+def read_stats(client: Client) -> Stats | None:
+    status, body = client.get("/v1/stats")
+    try:
+        return msgspec.json.decode(body, type=Stats) if status == 200 else None
+    except (ValueError, RecursionError):
+        return None
+
+
+@dataclass(frozen=True)
+class Rig:
+    """What stays the same from trial to trial."""
+
+    driver: str
+    trace: Trace
+    load: Load
+    settle_s: float
+    nursery: Nursery
+    placement: Placement
+
+
+class Drive:
+    """One trial's load, from the drivers' start to the end of the drain."""
+
+    def __init__(self, rig: Rig, hosted: Hosted, interrupt: Interrupt, show: Callable[[str, float], None]) -> None:
+        """`show` takes the phase and how far the trial has come, from 0 to 1."""
+        self._rig = rig
+        self._hosted = hosted
+        self._interrupt = interrupt
+        self._show = show
+        self._orders = [self._orders_for(0, 1)]
+        self._reports: list[DriverReport] = []
+        self._origin_ns = 0
+        self.seen = Observations()
+
+    def run(self) -> None:
+        load = self._rig.load
+        with ExitStack() as stack:
+            drivers = [stack.enter_context(self._start(orders)) for orders in self._orders]
+            client = stack.enter_context(closing(Client(self._hosted.target, _STATS_TIMEOUT_S)))
+            for driver in drivers:
+                driver.wait_until(partial(driver.said, READY), _DRIVER_TIMEOUT_S + load.timeout_s)
+            self._origin_ns = time.monotonic_ns() + round((_LEAD_S + load.warmup_s) * NS_PER_S)
+            for driver in drivers:
+                driver.tell(f"{START} {self._origin_ns}")
+
+            while (left_s := -self._now_s()) > 0 and not self._interrupt.asked:
+                self._show("warming up", 0)
+                time.sleep(min(left_s, _SAMPLE_S))
+            servers, generators = ResourceMeter(self._hosted.children), ResourceMeter(drivers)
+            self._watch_load(drivers, client, [servers, generators])
+            self._watch_drain(client, servers)
+            self.seen.processes = servers.costs()
+
+            self._pause(self._rig.settle_s)
+            self.seen.interrupted = self._interrupt.asked
+            for driver, orders in zip(drivers, self._orders, strict=True):
+                driver.tell(INTERRUPT if self.seen.interrupted else LAST_CALL)
+                self._reports.append(self._report_of(driver, orders))
+            self.seen.sightings = [sighting for report in self._reports for sighting in report.sightings]
+            peak_bytes = sum(cost.peak_memory_bytes for cost in generators.costs())
+            self.seen.generator = ProcessCost("generator", round(sum(r.cpu_s for r in self._reports), 3), peak_bytes)
+
+    @property
+    def cut_at_ns(self) -> int | None:
+        """When an interrupt ended the schedule early."""
+        cuts = [report.interrupted_ns for report in self._reports if report.interrupted_ns is not None]
+        return min(cuts) if cuts and min(cuts) < self._rig.trace.duration_ns else None
+
+    def history(self) -> Iterator[Chunk]:
+        spools = [Path(orders.spool_path) for orders in self._orders]
+        stopped_ns = max(report.stopped_ns for report in self._reports)
+        yield from read_spools(Path(self._rig.trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns)
+        for spool in spools:
+            spool.unlink()
+
+    def _orders_for(self, share: int, shares: int) -> Orders:
+        rig = self._rig
+        return Orders(
+            trace=rig.trace,
+            target=self._hosted.target,
+            connections=max(1, (rig.load.connections + shares - 1 - share) // shares),
+            timeout_s=rig.load.timeout_s,
+            share=share,
+            shares=shares,
+            spool_path=str(rig.nursery.new_path("spool")),
+            report_path=str(rig.nursery.new_path("report")),
+        )
+
+    def _start(self, orders: Orders) -> Child:
+        path = self._rig.nursery.new_path("orders")
+        path.write_bytes(msgspec.msgpack.encode(orders))
+        command = [sys.executable, "-P", "-m", self._rig.driver, str(path)]
+        return self._rig.nursery.start("generator", command, self._rig.placement.generator)
+
+    def _report_of(self, driver: Child, orders: Orders) -> DriverReport:
+        driver.wait_until(lambda: driver.exit_status == 0, _DRIVER_TIMEOUT_S + orders.timeout_s)
+        return msgspec.msgpack.decode(Path(orders.report_path).read_bytes(), type=DriverReport)
+
+    def _watch_load(self, drivers: list[Child], client: Client, meters: list[ResourceMeter]) -> None:
+        duration_s = self._rig.load.duration_s
+        while not all(driver.said(DRIVEN) or driver.exit_status is not None for driver in drivers):
+            if self._interrupt.asked:
+                for driver in drivers:
+                    driver.tell(INTERRUPT)
+            self._show("stopping" if self._interrupt.asked else "driving", min(1, self._now_s() / duration_s))
+            if self._is_sample_due():
+                self._sample_backlog(client)
+            for meter in meters:
+                meter.sample()
+            time.sleep(_SAMPLE_S if self._now_s() < duration_s - _SAMPLE_S else _DRAIN_SAMPLE_S)
+
+    def _watch_drain(self, client: Client, servers: ResourceMeter) -> None:
+        load = self._rig.load
+        self._pause(load.duration_s - self._now_s())
+        deadline_s = self._now_s() + load.drain_s
+        while not self._interrupt.asked:
+            backlog = self._sample_backlog(client)
+            gone = any(child.exit_status is not None and child.role != "worker" for child in self._hosted.children)
+            if backlog == 0 or gone or self._now_s() > deadline_s:
+                self.seen.drain = Drain(backlog == 0, round(self._now_s() - load.duration_s, 3))
+                return
+            self._show(f"draining {backlog:,} deliveries" if backlog else "draining", 1)
+            servers.sample()
+            time.sleep(_DRAIN_SAMPLE_S if self._now_s() < load.duration_s + 1 else _SAMPLE_S)
+
+    def _is_sample_due(self) -> bool:
+        """Samples thin out in a long trial, so that the summary stays small."""
+        samples = self.seen.backlog
+        gap_s = max(self._rig.load.duration_s, self._now_s()) / _MOST_BACKLOG_SAMPLES
+        return not samples or self._now_s() - samples[-1][0] >= gap_s
+
+    def _sample_backlog(self, client: Client) -> int | None:
+        stats = read_stats(client)
+        if stats is None:
+            return None
+        if self._is_sample_due() or not stats.backlog:
+            self.seen.backlog.append((round(self._now_s(), 3), stats.backlog))
+        return stats.backlog
+
+    def _pause(self, seconds: float) -> None:
+        until_s = self._now_s() + seconds
+        while (left_s := until_s - self._now_s()) > 0 and not self._interrupt.asked:
+            time.sleep(min(left_s, _SAMPLE_S))
+
+    def _now_s(self) -> float:
+        return (time.monotonic_ns() - self._origin_ns) / NS_PER_S

@@ -1,0 +1,139 @@
+"""Starts a contender on a fresh store, and takes both down again."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from fanbench.load.client import Client
+from fanbench.load.target import Target
+from fanbench.model.deployment import Deployment, Provider
+from fanbench.model.errors import InputError, ServiceError
+from fanbench.model.secrets import redact_url
+from fanbench.model.workload import Contender
+from fanbench.services.placement import Placement
+from fanbench.services.processes import Child, Nursery, free_port
+from fanbench.services.registry import SERVICES
+
+# A store inside the API process loads the dataset as it starts.
+_START_TIMEOUT_S = 600
+
+
+@dataclass(frozen=True)
+class Hosted:
+    target: Target
+    children: list[Child]
+    stored_bytes: Callable[[], int | None]
+
+
+class Host:
+    def __init__(
+        self, system: str, provider: Provider, own_url: str | None, nursery: Nursery, placement: Placement
+    ) -> None:
+        """`own_url` names a server of the user's, which takes the place of one that we would start."""
+        self._system = system
+        self._provider = provider
+        self._own_url = own_url
+        self._nursery = nursery
+        self._placement = placement
+        self._services = {name: service() for name, service in SERVICES.items()}
+        self._own_service: str | None = None
+
+    def locate(self, contenders: Sequence[Contender], announce: Callable[[str], None]) -> dict[str, str]:
+        """Make sure that every server can be had, and return their versions."""
+        needed = list(dict.fromkeys(name for each in contenders for name in self._provider.stores()[each.store]))
+        if self._own_url is not None:
+            self._own_service = self._service_at(self._own_url, needed)
+        return {
+            name: "the user's own"
+            if name == self._own_service
+            else self._services[name].locate(self._nursery, announce)
+            for name in needed
+        }
+
+    def _service_at(self, url: str, needed: Sequence[str]) -> str:
+        try:
+            parts = urlsplit(url)
+            _ = parts.port
+        except ValueError:
+            raise InputError(f"store.url {redact_url(url)!r} is not a URL; percent-encode any password") from None
+        for name in needed:
+            if parts.scheme in self._services[name].schemes:
+                return name
+        schemes = ", ".join(f"{scheme}://" for name in needed for scheme in self._services[name].schemes)
+        raise InputError(f"store.url must begin with one of {schemes}" if schemes else "this store takes no store.url")
+
+    @contextmanager
+    def running(
+        self,
+        contender: Contender,
+        dataset: tuple[Path, int] | None,
+        announce: Callable[[str], None],
+        address: Target | None = None,
+    ) -> Iterator[Hosted]:
+        """`dataset` is its file and the moment at which its history ends."""
+        with ExitStack() as stack:
+            children, urls = [], {}
+            for name in self._provider.stores()[contender.store]:
+                if name == self._own_service and self._own_url is not None:
+                    urls[name] = self._own_url
+                else:
+                    child, urls[name] = self._services[name].start(self._nursery, self._placement.server)
+                    children.append(stack.enter_context(child))
+            deployment = Deployment(
+                system=self._system,
+                contender=contender,
+                port=0,
+                urls=urls,
+                namespace=secrets.token_hex(4),
+                dataset_file=str(dataset[0]) if dataset else None,
+            )
+            empty_bytes = self._provider.stored_bytes(deployment)
+            if self._own_service in urls:
+                stack.callback(self._clean, deployment, announce)
+            announce("seeding")
+            self._provider.seed(deployment)
+
+            announce("starting")
+            host = address.host if address else deployment.host
+            target = Target(host, free_port(host, address.port if address else 0))
+            offset_ms = dataset[1] - time.time_ns() // 1_000_000 if dataset else 0
+            deployment = replace(deployment, host=host, port=target.port, clock_offset_ms=offset_ms)
+            children += self._start(deployment, target, stack)
+
+            def stored_bytes() -> int | None:
+                with suppress(ServiceError):
+                    if (used := self._provider.stored_bytes(deployment)) is not None and empty_bytes is not None:
+                        return max(0, used - empty_bytes)
+                return None
+
+            yield Hosted(target, children, stored_bytes)
+
+    def _start(self, deployment: Deployment, target: Target, stack: ExitStack) -> list[Child]:
+        saved_at = self._nursery.new_path("deployment.json")
+        saved_at.write_bytes(msgspec.json.encode(deployment))
+        children = [
+            stack.enter_context(self._nursery.start(role, command, self._placement.server))
+            for role, command in self._provider.commands(deployment, saved_at)
+        ]
+        for child in children:
+            child.wait_until(partial(child.said, "ready"), _START_TIMEOUT_S)
+        with closing(Client(target, timeout_s=5)) as client:
+            children[0].wait_until(lambda: client.get("/healthz")[0] == 200, _START_TIMEOUT_S / 10)
+        return children
+
+    def _clean(self, deployment: Deployment, announce: Callable[[str], None]) -> None:
+        announce("removing its data")
+        try:
+            self._provider.clean(deployment)
+        except ServiceError as error:
+            raise ServiceError(
+                f"{error}. What is stored under fanbench:{deployment.namespace} was left there"
+            ) from None

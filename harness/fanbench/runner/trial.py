@@ -1,0 +1,56 @@
+"""One trial of a running contender: drive, drain, sweep; then, with no server, check and summarise."""
+
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+from fanbench.analysis.tally import Tally
+from fanbench.archive.history import HISTORY, PROBES, SWEEP, read_history, write_history, write_records
+from fanbench.load.client import Client
+from fanbench.model.history import Chunk, SweepReply
+from fanbench.model.system import Exam
+from fanbench.runner.driving import Drive, read_stats
+from fanbench.runner.hosting import Hosted
+
+_SWEEP_TIMEOUT_S = 30.0
+# Each API process reports its counts this often, at the least.
+_COUNTS_SETTLE_S = 0.15
+
+
+def inspect_server(drive: Drive, hosted: Hosted, exam: Exam, folder: Path) -> list[SweepReply]:
+    """The last things that need the server."""
+    seen = drive.seen
+    sweep: list[SweepReply] = []
+    settled_at = time.monotonic() + _COUNTS_SETTLE_S
+    seen.stored_bytes = hosted.stored_bytes()
+    with closing(Client(hosted.target, _SWEEP_TIMEOUT_S)) as client:
+        if not seen.interrupted:
+            sweep = exam.checker.sweep(client.get)
+        time.sleep(max(0, settled_at - time.monotonic()))
+        seen.stats = read_stats(client) or seen.stats
+    for child in hosted.children:
+        if child.exit_status is not None:
+            seen.mishaps.append(child.obituary())
+        if child.exit_status is not None or b"Traceback" in child.log.read_bytes():
+            shutil.copyfile(child.log, folder / child.log.name)
+    return sweep
+
+
+def save_and_check(drive: Drive, exam: Exam, sweep: list[SweepReply], folder: Path) -> Tally:
+    trace, seen = exam.trace, drive.seen
+    cut_at_ns = drive.cut_at_ns
+    tally = Tally(trace.operations, trace.duration_ns if cut_at_ns is None else max(cut_at_ns, 1_000_000))
+    write_history(folder / HISTORY, _tallied(drive.history(), tally), trace.operations)
+    write_records(folder / PROBES, seen.sightings)
+    write_records(folder / SWEEP, sweep)
+    drained = seen.drain is not None and seen.drain.drained
+    seen.judgement = exam.checker.check(read_history(folder / HISTORY, trace.operations), sweep, drained)
+    return tally
+
+
+def _tallied(chunks: Iterable[Chunk], tally: Tally) -> Iterator[Chunk]:
+    for chunk in chunks:
+        tally.add(chunk)
+        yield chunk

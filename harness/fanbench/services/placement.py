@@ -1,0 +1,62 @@
+"""Shields the generator from the processes that it measures."""
+
+import ctypes
+import os
+import platform
+import resource
+import struct
+from contextlib import suppress
+from dataclasses import dataclass
+
+_CORES_FOR_OWN_CORE = 4
+_SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_SHORTEST_SLICE_NS = 100_000
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`generator` and `server` run in a child just before it becomes the program."""
+
+    generator_cores: frozenset[int] = frozenset()
+    server_cores: frozenset[int] = frozenset()
+    niceness: int = 10
+
+    @classmethod
+    def for_this_machine(cls, generators: int = 1) -> "Placement":
+        cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+        if len(cores) < _CORES_FOR_OWN_CORE - 1 + generators:
+            return cls()
+        return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]))
+
+    def generator(self) -> None:
+        _allow_many_sockets()
+        if self.generator_cores:
+            os.sched_setaffinity(0, self.generator_cores)
+        _ask_for_short_slices()
+
+    def server(self) -> None:
+        _allow_many_sockets()
+        if self.server_cores:
+            os.sched_setaffinity(0, self.server_cores)
+        else:
+            os.nice(self.niceness)
+
+    def describe(self) -> str:
+        if self.generator_cores:
+            own = ", ".join(map(str, sorted(self.generator_cores)))
+            return f"the generator is alone on core {own}; the servers have the other {len(self.server_cores)}"
+        return f"the generator shares the cores with the servers, which run at lower priority (nice {self.niceness})"
+
+
+def _allow_many_sockets() -> None:
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (65_536 if hard < 0 else min(hard, 65_536), hard))
+
+
+def _ask_for_short_slices() -> None:
+    """From Linux 6.12, a task with a short slice takes the core as soon as it wakes. Older ones ignore it."""
+    number = _SCHED_SETATTR.get(platform.machine())
+    if platform.system() == "Linux" and number is not None:
+        attributes = struct.pack("IIQiIQQQ", 48, os.SCHED_OTHER, 0, os.nice(0), 0, _SHORTEST_SLICE_NS, 0, 0)
+        ctypes.CDLL(None).syscall(number, 0, attributes, 0)

@@ -1,0 +1,120 @@
+"""Child processes that cannot outlive the harness, and a scratch folder that goes with them."""
+
+import itertools
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from fanbench.model.errors import ServiceError
+
+_POLL_S = 0.01
+
+
+class Child:
+    def __init__(self, role: str, process: subprocess.Popen[bytes], log: Path) -> None:
+        self.role = role
+        self.pid = process.pid
+        self.log = log
+        self._process = process
+
+    @property
+    def exit_status(self) -> int | None:
+        return self._process.poll()
+
+    def said(self, line: str) -> bool:
+        return line in self.log.read_text(errors="replace").splitlines()
+
+    def tell(self, line: str) -> None:
+        assert self._process.stdin is not None
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(f"{line}\n".encode())
+
+    def wait_until(self, ready: Callable[[], bool], timeout_s: float) -> None:
+        deadline = time.monotonic() + timeout_s
+        while not ready():
+            if self.exit_status is not None and not ready():
+                raise ServiceError(self.obituary())
+            if time.monotonic() > deadline:
+                raise ServiceError(f"the {self.role} process was not ready within {timeout_s:g} s{self._last_words()}")
+            time.sleep(_POLL_S)
+
+    def obituary(self) -> str:
+        return f"the {self.role} process ended with status {self.exit_status}{self._last_words()}"
+
+    def stop(self) -> None:
+        """Nothing that a child holds is kept, so there is nothing to ask it to save."""
+        self._process.kill()
+        self._process.wait()
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _last_words(self) -> str:
+        lines = [line.strip(" |+-") for line in self.log.read_text(errors="replace").splitlines()]
+        return next((f": {line}" for line in reversed(lines) if line and line != "ready"), "")
+
+
+class Nursery:
+    """Children join a process group of their own, so Ctrl-C reaches the harness alone.
+
+    They stay in its session: across sessions, Linux's automatic grouping would cancel their niceness.
+    """
+
+    def __enter__(self) -> Self:
+        self.scratch = Path(tempfile.mkdtemp(prefix="fanbench-"))
+        self._numbers = itertools.count(1)
+        self._guardian = subprocess.Popen(
+            [sys.executable, "-I", "-S", str(Path(__file__).with_name("guardian.py")), str(self.scratch)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._guardian.communicate()
+
+    def new_path(self, name: str) -> Path:
+        return self.scratch / f"{next(self._numbers)}-{name}"
+
+    def start(self, role: str, command: Sequence[str], before_exec: Callable[[], None] | None = None) -> Child:
+        log = self.new_path(f"{role}.log")
+        with log.open("wb") as output:
+            try:
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.PIPE,
+                    stdout=output,
+                    stderr=subprocess.STDOUT,
+                    bufsize=0,
+                    process_group=self._guardian.pid,
+                    preexec_fn=before_exec,
+                )
+            except OSError as error:
+                raise ServiceError(f"{command[0]} cannot be run: {error.strerror}") from None
+        return Child(role, process, log)
+
+
+def free_port(host: str = "127.0.0.1", wanted: int = 0) -> int:
+    """Servers that share ports would join a stranger on a taken one, so it is tried alone first."""
+    try:
+        family = socket.getaddrinfo(host, wanted, type=socket.SOCK_STREAM)[0][0]
+        with socket.create_server((host, wanted), family=family) as listener:
+            return int(listener.getsockname()[1])
+    except OSError as error:
+        raise ServiceError(f"cannot listen on {host}:{wanted}: {error.strerror}; choose another") from None

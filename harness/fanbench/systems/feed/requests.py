@@ -1,0 +1,37 @@
+"""The feed's requests, encoded."""
+
+from fanbench.model.deployment import UNCOUNTED_HEADER
+from fanbench.model.trace import PLACEHOLDER
+from fanbench.systems.feed.spec import Operation
+from fanbench.systems.feed.texts import TRACED, text_of
+
+_WITH_BODY = b"POST /v1/%b HTTP/1.1\r\nX-User-Id: %d\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
+_WITHOUT_BODY = b"%b HTTP/1.1\r\nX-User-Id: %d\r\n\r\n"
+_UNCOUNTED = b"\r\n%b: 1\r\n" % UNCOUNTED_HEADER.encode()
+# Deep enough that later posts of a probe reader's few authors do not push the awaited one off the page.
+_POLL = b"GET /v1/feed?limit=100"
+
+
+def encode(operation: int, row: int, actor: int, subject: int) -> bytes:
+    match operation:
+        case Operation.read_feed:
+            return _WITHOUT_BODY % (b"GET /v1/feed", actor)
+        case Operation.read_more:
+            return _WITHOUT_BODY % (b"GET /v1/feed?cursor=" + PLACEHOLDER, actor)
+        case Operation.publish:
+            body = b'{"text":"%b"}' % text_of(TRACED, row)
+            return _WITH_BODY % (b"posts", actor, len(body), body)
+        case Operation.delete:
+            return _WITHOUT_BODY % (b"DELETE /v1/posts/" + PLACEHOLDER, actor)
+        case Operation.unfollow:
+            return _WITHOUT_BODY % (b"DELETE /v1/follow/%d" % subject, actor)
+    body = b'{"user_id":%d}' % subject
+    return _WITH_BODY % (Operation(operation).name.encode(), actor, len(body), body)
+
+
+def uncounted(request: bytes) -> bytes:
+    return request.replace(b"\r\n", _UNCOUNTED, 1)
+
+
+def poll(reader: int) -> bytes:
+    return uncounted(_WITHOUT_BODY % (_POLL, reader))

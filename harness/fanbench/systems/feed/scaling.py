@@ -1,0 +1,91 @@
+"""Fits a feed workload to another size, and says what a run's size does to its meaning."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fanbench.model.summary import Note
+from fanbench.model.units import SECONDS_PER_DAY, format_duration, format_number
+from fanbench.model.workload import Load
+from fanbench.systems.feed.api.settings import Settings
+from fanbench.systems.feed.dataset import Dataset
+from fanbench.systems.feed.spec import DatasetSpec, Operation
+
+# Beyond this the graph is so dense that it has no tail.
+_DENSEST = 0.1
+_LONGEST_REAL_CACHE_LIFE_S = 300
+_NOTICEABLE_COMPRESSION = 2
+
+
+def resize(spec: DatasetSpec, settings: Settings, users: int, fixed: Collection[str]) -> tuple[DatasetSpec, Settings]:
+    """Celebrities scale with the users, and with them the threshold and group size that tell them apart."""
+    factor = users / spec.users
+    celebrities = [max(1, min(users - 1, round(followers * factor))) for followers in spec.celebrities]
+    mean_followers = min(spec.mean_followers, max(1.0, users * _DENSEST))
+    # Ordinary authors keep their followers, so the two must not shrink down among them.
+    least = min([round(4 * mean_followers), *celebrities])
+    scaled = {
+        name: max(1, round(value * factor), min(value, floor))
+        for name, value, floor in (
+            ("celebrity_threshold", settings.celebrity_threshold, least),
+            ("group_size", settings.group_size, least // 2),
+        )
+        if name not in fixed
+    }
+    resized = replace(spec, users=users, celebrities=celebrities, mean_followers=mean_followers)
+    return resized, replace(settings, **scaled)
+
+
+def describe(
+    spec: DatasetSpec, settings: Settings, load: Load, dataset: Dataset
+) -> tuple[dict[str, str], dict[str, float], list[Note]]:
+    users, follows, posts = len(dataset.users), len(dataset.seed.followers), len(dataset.seed.post_ids)
+    followers = dataset.seed.follower_counts()
+    reads_per_s = load.per_second.get(Operation.read_feed.name, 0)
+    real_gap_s = SECONDS_PER_DAY / spec.loads_per_day
+    compression = reads_per_s / users * real_gap_s
+    source = "generated" if spec.graph is None else Path(spec.graph).name
+    facts = {
+        "Graph": f"{users:,} users and {follows:,} follows ({source}), up to {followers.max():,} followers each",
+        "History": f"{posts:,} posts over {format_number(spec.history_days)} days",
+    }
+    if dataset.celebrities:
+        facts["Celebrities"] = ", ".join(f"{followers[author]:,}" for author in dataset.celebrities) + " followers"
+    cap = f"each capped at {settings.delivery_cap:,.0f} deliveries a second" if settings.delivery_cap else "no cap"
+    facts["Fan-out"] = f"{settings.workers} workers, {cap}; celebrity threshold {settings.celebrity_threshold:,}; " + (
+        f"groups of {settings.group_size:,}" if settings.group_assignment == "sequential" else "hash groups"
+    )
+    facts["Page cache"] = format_duration(settings.page_cache_s) if settings.page_cache_s else "off"
+    if reads_per_s:
+        facts["Time compression"] = (
+            f"{format_number(compression)} times: each user reads every {format_duration(users / reads_per_s)} here, "
+            f"and every {format_duration(real_gap_s)} in life"
+        )
+    scale = {
+        "users": users,
+        "follows": follows,
+        "max_followers": followers.max(),
+        "time_compression": compression,
+    }
+    return (
+        facts,
+        {name: float(value) for name, value in scale.items()},
+        _unrepresentative(settings, compression),
+    )
+
+
+def _unrepresentative(settings: Settings, compression: float) -> list[Note]:
+    texts = []
+    if compression > _NOTICEABLE_COMPRESSION:
+        if (real_life_s := settings.page_cache_s * compression) > _LONGEST_REAL_CACHE_LIFE_S:
+            texts.append(
+                f"with time compressed {format_number(compression)} times, the page cache hits as often as one with "
+                f"a life of {format_duration(real_life_s)} would. Divide page_cache by that factor for a fair figure"
+            )
+        if settings.skip_inactive_after_s:
+            texts.append(
+                f"with time compressed {format_number(compression)} times, readers return far sooner than they go "
+                "inactive, so skip_inactive_after skips fewer of them the longer a trial lasts"
+            )
+    return [Note(f"Unrepresentative: {text}.", "warning") for text in texts]

@@ -1,0 +1,39 @@
+"""The `[dataset]` table of a feed workload, and the feed's operations."""
+
+from enum import IntEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from fanbench.model.graph import MAX_USERS
+from fanbench.model.units import Count, Rate
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Operation(IntEnum):
+    read_feed = 0
+    read_more = 1
+    publish = 2
+    delete = 3
+    follow = 4
+    unfollow = 5
+    mute = 6
+    block = 7
+
+
+class DatasetSpec(Struct, frozen=True, kw_only=True):
+    users: Annotated[Count, Meta(ge=2, le=MAX_USERS)] = 10_000
+    mean_followers: Rate = 200.0
+    celebrities: Annotated[list[Annotated[Count, Meta(ge=1)]], Meta(max_length=100)] = []
+    """Follower counts. With a graph file, as many of its most followed accounts take their place."""
+    heavy_reader_share: Share = 0.001
+    heavy_reader_follows: Annotated[Count, Meta(ge=1)] = 2_000
+    dormant_share: Share = 0.3
+    activity_by_degree: Annotated[float, Meta(ge=-2, le=2)] = 0.0
+    """Posting goes with followers, and reading with followees, to this power."""
+    history_days: Annotated[float, Meta(ge=0, le=365)] = 3.0
+    posts_per_day: Rate = 0.5
+    loads_per_day: Annotated[float, Meta(gt=0, le=100_000)] = 10.0
+    graph: str | None = None
+    undirected: bool = False

@@ -1,0 +1,64 @@
+"""The final sweep: whose feeds are read once everything has settled, and how deep."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench.model.history import SweepReply
+from fanbench.model.system import Fetch
+from fanbench.systems.feed.api.contract import USER_HEADER, FeedPage
+from fanbench.systems.feed.api.seed import Index
+from fanbench.systems.feed.dataset import Dataset
+
+LATER_PAGE_SIZE = 100
+
+_SHALLOW_PAGES = 2
+_MOST_DEEP_PAGES = 60
+
+
+def choose_readers(
+    dataset: Dataset,
+    posters: Sequence[int],
+    relaters: Sequence[int],
+    inbox_size: int,
+    random: np.random.Generator,
+) -> dict[int, int]:
+    """Pages for each reader. They are those whom the trace touched most, and some whom it may have missed."""
+    seed = dataset.seed
+
+    def some(users: NDArray[np.int32], count: int) -> list[int]:
+        return [int(user) for user in random.choice(users, min(count, len(users)), replace=False)]
+
+    audience = np.isin(seed.followees, posters)
+    followers_of = Index.of(seed.followees[audience], seed.followers[audience], seed.id_limit)
+    readers = [reader for author in posters for reader in some(followers_of[author], 1)]
+    readers += relaters
+    readers += some(dataset.followers_of(dataset.celebrities), 30) + some(dataset.probe_readers, 10)
+    readers += dataset.picker(dataset.reading).draw(30, random).tolist()
+    # Far enough to cross the end of a trimmed inbox.
+    deep_pages = min(_MOST_DEEP_PAGES, 3 + inbox_size // LATER_PAGE_SIZE)
+    deep = np.argsort(-np.bincount(seed.followers), kind="stable")[:2].tolist() + some(dataset.users, 3)
+    return dict.fromkeys(readers, _SHALLOW_PAGES) | dict.fromkeys(deep, deep_pages)
+
+
+def sweep(fetch: Fetch, pages_of: Mapping[int, int]) -> list[SweepReply]:
+    replies = []
+    for reader, pages in pages_of.items():
+        target = "/v1/feed"
+        for _ in range(pages):
+            status, body = fetch(target, {USER_HEADER: str(reader)})
+            replies.append(SweepReply(reader, target, status, body))
+            if not 0 < status < 400:
+                # Asking on would only wait out one timeout after another.
+                return replies
+            try:
+                cursor = msgspec.json.decode(body, type=FeedPage).next_cursor
+            except (ValueError, RecursionError):
+                cursor = None
+            if cursor is None:
+                break
+            target = f"/v1/feed?limit={LATER_PAGE_SIZE}&cursor={quote(cursor, safe='')}"
+    return replies

@@ -1,0 +1,146 @@
+"""The feed as the runner sees it."""
+
+import hashlib
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from fanbench.load.trace_file import write_trace
+from fanbench.model.errors import InputError, unknown
+from fanbench.model.graph import MAX_FOLLOWS
+from fanbench.model.summary import Metric, Span
+from fanbench.model.system import Exam
+from fanbench.model.trace import Trace
+from fanbench.model.units import NS_PER_S
+from fanbench.model.workload import Event, Workload
+from fanbench.systems.feed import scaling
+from fanbench.systems.feed.api.settings import Settings
+from fanbench.systems.feed.check import FeedChecker
+from fanbench.systems.feed.dataset import PRESENT_MS, build_dataset
+from fanbench.systems.feed.spec import DatasetSpec, Operation
+from fanbench.systems.feed.sweep import choose_readers
+from fanbench.systems.feed.traffic import BOUND_FIELDS, Traffic
+from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
+
+_EVENT_KINDS = ("celebrity_post", "read_surge")
+_MAX_RATE = 1_000_000
+
+
+class Feed:
+    dataset: type[msgspec.Struct] = DatasetSpec
+    settings: type[msgspec.Struct] = Settings
+    operations: tuple[str, ...] = tuple(operation.name for operation in Operation)
+    freshness_kinds: tuple[str, ...] = (ORDINARY, CELEBRITY)
+    default_store = "redis"
+    driver = "fanbench.load.driver"
+    metrics: tuple[Metric, ...] = (
+        Metric("read_feed.p50", "feed read p50", "ms", kind="latency", headline=True),
+        Metric("read_feed.p99", "feed read p99", "ms", kind="latency", headline=True),
+        Metric("publish.p99", "publish p99", "ms", kind="latency"),
+        Metric("freshness_celebrity.p99", "celebrity post visible, p99", "ms", kind="freshness", headline=True),
+        Metric("freshness_ordinary.p99", "ordinary post visible, p99", "ms", kind="freshness", headline=True),
+        Metric("freshness_ordinary.p50", "ordinary post visible, p50", "ms", kind="freshness"),
+        Metric("goodput", "goodput", "requests/s", "higher", kind="goodput"),
+        Metric("cpu", "CPU per operation", "ms", headline=True),
+        Metric("memory", "peak memory, all processes", "MB"),
+        Metric("stored", "data stored", "MB"),
+        Metric("publish.inbox_writes", "inbox writes per post", "", kind="work", headline=True),
+        Metric("read_feed.entries_read", "entries read per feed read", "", kind="work", headline=True),
+        Metric("read_feed.round_trips", "round trips per feed read", "", kind="work", headline=True),
+        Metric("work.store_calls", "store calls per operation", "", kind="work"),
+        Metric("page_hits/page_lookups", "page cache hit ratio", "%", "higher", kind="work"),
+        Metric("list_hits/list_lookups", "celebrity list hit ratio", "%", "higher", kind="work"),
+    )
+
+    def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
+        spec, settings = _tables(workload)
+        if spec.graph is not None:
+            raise InputError("--users cannot resize a graph file; leave one of the two out")
+        spec, settings = scaling.resize(spec, settings, users, fixed_settings)
+        return replace(workload, dataset=msgspec.to_builtins(spec), settings=msgspec.to_builtins(settings))
+
+    def validate(self, workload: Workload) -> None:
+        spec, settings = _tables(workload)
+        if spec.graph is None:
+            _validate_graph(spec)
+        if settings.page_cache_s > 600:
+            raise InputError("settings.page_cache is over 10m, and every trial would wait that long for its sweep")
+        surges = [event.read_surge.factor for event in workload.events if event.read_surge]
+        ramp = workload.load.ramp
+        if workload.load.rate * max([1, *surges]) * (max(ramp.start, ramp.end) if ramp else 1) > _MAX_RATE:
+            raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
+        for number, event in enumerate(workload.events, 1):
+            if event.kind not in _EVENT_KINDS:
+                raise unknown(f"kind of event {number}", event.kind, _EVENT_KINDS)
+            if event.kind == "read_surge" and event.read_surge is None:
+                raise InputError(f"event {number} needs read_surge = {{ factor = ..., lasting = ... }}")
+            if event.kind == "celebrity_post" and max(event.celebrities) > len(spec.celebrities):
+                raise InputError(
+                    f"event {number} names celebrity {max(event.celebrities)}, "
+                    f"and dataset.celebrities lists {len(spec.celebrities)}"
+                )
+
+    def prepare(self, workload: Workload, folder: Path) -> Exam:
+        spec, settings = _tables(workload)
+        dataset = build_dataset(spec, workload.seed)
+        facts, scale, notes = scaling.describe(spec, settings, workload.load, dataset)
+        traffic = Traffic(workload, dataset)
+        trace_file, dataset_file = folder / "trace.arrows", folder / "dataset.npz"
+        written = write_trace(trace_file, traffic.schedules())
+        watches = traffic.watchlist.watches
+        dataset = dataset.with_probes(traffic.watchlist.readers_of)
+        dataset.seed.save(dataset_file)
+        random = np.random.default_rng([workload.seed, 4])
+        readers = choose_readers(dataset, traffic.posters, traffic.relaters, settings.inbox_size, random)
+        return Exam(
+            trace=Trace(
+                path=str(trace_file),
+                sha256=hashlib.sha256(dataset.digest() + written.digest + msgspec.json.encode(watches)).hexdigest(),
+                rows=written.rows,
+                duration_ns=round(workload.load.duration_s * NS_PER_S),
+                operations=list(self.operations),
+                bound_fields=BOUND_FIELDS,
+                watches=watches,
+            ),
+            dataset_file=dataset_file,
+            present_ms=PRESENT_MS,
+            settle_s=settings.page_cache_s,
+            checker=FeedChecker(dataset.seed, readers, settings.page_size, round(settings.page_cache_s * NS_PER_S)),
+            facts=facts,
+            scale=scale,
+            notes=notes,
+            events=[_span(event, workload.load.duration_s) for event in workload.events],
+        )
+
+
+def _tables(workload: Workload) -> tuple[DatasetSpec, Settings]:
+    return msgspec.convert(workload.dataset, DatasetSpec), msgspec.convert(workload.settings, Settings)
+
+
+def _validate_graph(spec: DatasetSpec) -> None:
+    follows = round(spec.users * spec.mean_followers)
+    heavy_follows = round(spec.users * spec.heavy_reader_share) * min(spec.heavy_reader_follows, spec.users - 1)
+    if (most := max(follows, sum(spec.celebrities)) + heavy_follows) > MAX_FOLLOWS * 1.05:
+        raise InputError(f"the dataset would have about {most:,} follows, over the limit of {MAX_FOLLOWS:,}")
+    if not follows:
+        raise InputError("dataset.mean_followers leaves the graph without a single follow")
+    if max([spec.mean_followers, *spec.celebrities]) > spec.users - 1 or len(spec.celebrities) > spec.users:
+        raise InputError(
+            f"dataset.mean_followers and dataset.celebrities must stay below dataset.users ({spec.users:,}); "
+            "--users scales them all together"
+        )
+
+
+def _span(event: Event, duration_s: float) -> Span:
+    parts = []
+    if event.kind == "celebrity_post":
+        parts.append(
+            "a celebrity posts" if len(event.celebrities) == 1 else f"{len(event.celebrities)} celebrities post"
+        )
+    if event.read_surge is not None:
+        parts.append(f"{event.read_surge.factor:g} times the reads")
+    lasting_s = event.read_surge.lasting_s if event.read_surge else 0
+    return Span(", ".join(parts), event.at_s, min(event.at_s + lasting_s, duration_s))

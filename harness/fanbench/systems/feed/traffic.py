@@ -1,0 +1,166 @@
+"""The feed's trace: who does what, and when. It is made a second at a time."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench.load.arrivals import Mix, Stream, arrivals
+from fanbench.load.pacing import stretch_of, whole_load
+from fanbench.model.trace import Schedule
+from fanbench.model.units import NS_PER_S
+from fanbench.model.workload import Workload
+from fanbench.systems.feed import requests
+from fanbench.systems.feed.dataset import Dataset, Picker
+from fanbench.systems.feed.spec import Operation
+from fanbench.systems.feed.watching import Watchlist
+
+BOUND_FIELDS = ["next_cursor", "post_id"]
+SAMPLED_READS = 1_000
+
+# Each of these needs a value from the reply to an operation of about a second before.
+_SOURCES = {Operation.read_more: (Operation.read_feed, 1), Operation.delete: (Operation.publish, 2)}
+_READS = [Operation.read_feed, Operation.read_more]
+_ON_AN_EXISTING_FOLLOW = [Operation.unfollow, Operation.mute, Operation.block]
+_REMEMBERED = 100
+_ROW = np.dtype(
+    [
+        ("due_ns", np.int64),
+        ("operation", np.int16),
+        ("actor", np.int64),
+        ("subject", np.int64),
+        ("needs", np.int64),
+        ("binds", np.int8),
+        ("keep", np.bool_),
+        ("is_event", np.bool_),
+    ]
+)
+Rows = NDArray[np.void]
+
+
+def _rows(due_ns: NDArray[np.int64], operation: int | NDArray[np.int16]) -> Rows:
+    rows = np.zeros(len(due_ns), dtype=_ROW)
+    rows["due_ns"], rows["operation"], rows["needs"] = due_ns, operation, -1
+    return rows
+
+
+class Traffic:
+    def __init__(self, workload: Workload, dataset: Dataset) -> None:
+        load = self._load = workload.load
+        self._dataset = dataset
+        self._events = workload.events
+        streams = iter(np.random.default_rng([workload.seed, 3]).spawn(4 + len(workload.events)))
+        self._random = next(streams)
+        poisson = load.arrivals == "poisson"
+        mixed = {operation: rate for operation in Operation if (rate := load.per_second.get(operation.name))}
+        self._kinds = np.array(list(mixed), dtype=np.int16)
+        mix_random = next(streams)
+        self._mix = Mix(list(mixed.values()), mix_random if poisson else None)
+        self._steady = Stream(whole_load(load, next(streams)))
+        self.watchlist = Watchlist(dataset, load, next(streams))
+        self._readers, self._authors = dataset.picker(dataset.reading), dataset.picker(dataset.posting)
+        self._surges: list[tuple[Stream, Picker]] = []
+        for event, random in zip(workload.events, streams, strict=True):
+            if (surge := event.read_surge) is not None and surge.lasting_s:
+                extra_per_s = (surge.factor - 1) * load.per_second.get(Operation.read_feed.name, 0)
+                stretch = stretch_of(load, extra_per_s, event.at_s, min(event.at_s + surge.lasting_s, load.duration_s))
+                famous = [dataset.celebrities[number - 1] for number in event.celebrities]
+                fans = dataset.followers_of(famous) if event.kind == "celebrity_post" else None
+                stream = Stream(arrivals(stretch, random if poisson else None))
+                self._surges.append((stream, dataset.picker(dataset.reading, fans)))
+        reads_per_s = sum(load.per_second.get(operation.name, 0) for operation in _READS)
+        self._sampled_share = SAMPLED_READS / max(1.0, reads_per_s * (load.duration_s + load.warmup_s))
+        self.posters: list[int] = []
+        self.relaters: list[int] = []
+        """A sample of those who post, and of those who change a relation, for the final sweep."""
+
+    def schedules(self) -> Iterator[Schedule]:
+        # A window is held back until the next one has chosen the rows that it refers to.
+        first_row, held = 0, np.empty(0, dtype=_ROW)
+        for second in range(math.floor(-self._load.warmup_s), math.ceil(self._load.duration_s)):
+            window = self._window(second * NS_PER_S, (second + 1) * NS_PER_S)
+            self._refer_back(window, held, first_row)
+            yield self._encode(held, first_row)
+            first_row, held = first_row + len(held), window
+        yield self._encode(held, first_row)
+
+    def _window(self, start_ns: int, end_ns: int) -> Rows:
+        due_ns = self._steady.before(end_ns)
+        parts = [self._cast(_rows(due_ns, self._kinds[self._mix.choose(len(due_ns))]))]
+        for stream, fans in self._surges:
+            parts.append(_rows(stream.before(end_ns), Operation.read_feed))
+            parts[-1]["actor"] = fans.draw(len(parts[-1]), self._random)
+        for event in self._events:
+            at_ns = round(event.at_s * NS_PER_S)
+            if event.kind == "celebrity_post" and start_ns <= at_ns < end_ns:
+                parts.append(_rows(np.full(len(event.celebrities), at_ns), Operation.publish))
+                parts[-1]["actor"] = [self._dataset.celebrities[number - 1] for number in event.celebrities]
+                parts[-1]["is_event"] = True
+        rows = np.concatenate(parts)
+        rows = rows[np.argsort(rows["due_ns"], kind="stable")]
+        rows["keep"] = ~np.isin(rows["operation"], _READS) | (self._random.random(len(rows)) < self._sampled_share)
+        return rows
+
+    def _cast(self, rows: Rows) -> Rows:
+        """Choose who acts, and on whom."""
+        random, seed, users = self._random, self._dataset.seed, self._dataset.users
+        actors, subjects = self._readers.draw(len(rows), random), np.zeros(len(rows), dtype=np.int32)
+        posts = np.isin(rows["operation"], [Operation.publish, Operation.delete])
+        actors[posts] = self._authors.draw(int(posts.sum()), random)
+        on_existing = np.isin(rows["operation"], _ON_AN_EXISTING_FOLLOW)
+        relations = on_existing | (rows["operation"] == Operation.follow)
+        # The followee of a random follow is an author drawn by popularity.
+        follows = random.integers(len(seed.followers), size=np.count_nonzero(relations))
+        subjects[relations] = seed.followees[follows]
+        actors[on_existing] = seed.followers[follows[on_existing[relations]]]
+        same = relations & (actors == subjects)
+        actors[same] = users[np.searchsorted(users, actors[same]) - 1]
+        rows["actor"], rows["subject"] = actors, subjects
+        return rows
+
+    def _refer_back(self, window: Rows, earlier: Rows, first_earlier_row: int) -> None:
+        for operation, (source_operation, field) in _SOURCES.items():
+            needing = np.flatnonzero(window["operation"] == operation)
+            sources = np.flatnonzero((earlier["operation"] == source_operation) & ~earlier["is_event"])
+            # With nothing to refer to, as in the first second, it becomes the operation that it follows.
+            window["operation"][needing] = source_operation
+            if not len(needing) or not len(sources):
+                continue
+            nearest = np.searchsorted(earlier["due_ns"][sources], window["due_ns"][needing] - NS_PER_S)
+            needing = needing[: len(sources)]
+            steps = np.arange(len(needing))
+            distinct = np.maximum.accumulate(np.minimum(nearest[steps] - steps, len(sources) - len(needing))) + steps
+            chosen = sources[np.maximum(distinct, steps)]
+            window["operation"][needing] = operation
+            window["actor"][needing] = earlier["actor"][chosen]
+            window["needs"][needing] = window["subject"][needing] = first_earlier_row + chosen
+            earlier["binds"][chosen] = field
+            earlier["keep"][chosen] |= window["keep"][needing]
+
+    def _encode(self, rows: Rows, first_row: int) -> Schedule:
+        operations, actors, subjects = (np.ascontiguousarray(rows[name]) for name in ("operation", "actor", "subject"))
+        numbers = range(first_row, first_row + len(rows))
+        encoded = list(map(requests.encode, operations.tolist(), numbers, actors.tolist(), subjects.tolist()))
+        warmup = int(np.searchsorted(rows["due_ns"], 0))
+        encoded[:warmup] = map(requests.uncounted, encoded[:warmup])
+        lasting_posts = np.flatnonzero((operations == Operation.publish) & (rows["binds"] == 0))
+        for at, (due_ns, author, is_event) in zip(
+            lasting_posts.tolist(), rows[["due_ns", "actor", "is_event"]][lasting_posts].tolist(), strict=True
+        ):
+            self.watchlist.offer(first_row + at, due_ns, author, is_event)
+        self._remember(self.posters, actors[np.isin(operations, [Operation.publish, Operation.delete])])
+        self._remember(self.relaters, actors[operations >= Operation.follow])
+        return Schedule(
+            due_ns=np.ascontiguousarray(rows["due_ns"]),
+            operations=operations,
+            requests=encoded,
+            keep=np.ascontiguousarray(rows["keep"]),
+            binds=np.ascontiguousarray(rows["binds"]),
+            needs=np.ascontiguousarray(rows["needs"]),
+            arguments={"actor": actors, "subject": subjects},
+        )
+
+    def _remember(self, sample: list[int], actors: NDArray[np.int64]) -> None:
+        share = _REMEMBERED / (self._load.duration_s + self._load.warmup_s)
+        sample += actors[: int(share) + (self._random.random() < share % 1)].tolist()

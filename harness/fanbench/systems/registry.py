@@ -1,0 +1,6 @@
+"""The systems that a workload can name."""
+
+from fanbench.model.system import System
+from fanbench.systems.feed.system import Feed
+
+SYSTEMS: dict[str, System] = {"feed": Feed()}
