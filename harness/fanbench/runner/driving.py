@@ -25,6 +25,7 @@ from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.resources import ResourceMeter
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Child, Nursery
+from fanbench.services.wakefulness import kept_awake
 
 _LEAD_S = 0.05
 _SAMPLE_S = 0.1
@@ -75,6 +76,7 @@ class Drive:
             client = stack.enter_context(closing(Client(self._hosted.target, _STATS_TIMEOUT_S)))
             for driver in drivers:
                 driver.wait_until(partial(driver.said, READY), _DRIVER_TIMEOUT_S + load.timeout_s)
+            stack.enter_context(kept_awake(self._rig.placement.awake_cores, self._rig.nursery))
             self._origin_ns = time.monotonic_ns() + round((_LEAD_S + load.warmup_s) * NS_PER_S)
             for driver in drivers:
                 driver.tell(f"{START} {self._origin_ns}")

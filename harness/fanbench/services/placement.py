@@ -8,6 +8,8 @@ import struct
 from contextlib import suppress
 from dataclasses import dataclass
 
+from fanbench.services.wakefulness import cores_to_keep_awake
+
 _CORES_FOR_OWN_CORE = 4
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _SHORTEST_SLICE_NS = 100_000
@@ -20,13 +22,14 @@ class Placement:
     generator_cores: frozenset[int] = frozenset()
     server_cores: frozenset[int] = frozenset()
     niceness: int = 10
+    awake_cores: tuple[int, ...] = ()
 
     @classmethod
     def for_this_machine(cls, generators: int = 1) -> "Placement":
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         if len(cores) < _CORES_FOR_OWN_CORE - 1 + generators:
-            return cls()
-        return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]))
+            return cls(awake_cores=cores_to_keep_awake())
+        return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=cores_to_keep_awake())
 
     def generator(self) -> None:
         _allow_many_sockets()
@@ -42,6 +45,9 @@ class Placement:
             os.nice(self.niceness)
 
     def describe(self) -> str:
+        return self._sharing() + ("; idle cores are kept awake" if self.awake_cores else "")
+
+    def _sharing(self) -> str:
         if self.generator_cores:
             own = ", ".join(map(str, sorted(self.generator_cores)))
             return f"the generator is alone on core {own}; the servers have the other {len(self.server_cores)}"

@@ -38,7 +38,8 @@ class Picker:
         self._running = np.cumsum(weights)
 
     def draw(self, count: int, random: np.random.Generator) -> NDArray[np.int32]:
-        return np.take(self._users, np.searchsorted(self._running, random.random(count) * self._running[-1]))
+        drawn: NDArray[np.intp] = np.searchsorted(self._running, random.random(count) * self._running[-1])
+        return self._users[drawn]
 
 
 @dataclass(frozen=True)

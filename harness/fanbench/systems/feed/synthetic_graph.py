@@ -56,7 +56,8 @@ def _heavy_tail(authors: int, total: int, users: int) -> Ints:
         low, high = (scale, high) if np.minimum(shape * scale, most).sum() < total else (low, scale)
     # Rounding the running total keeps the sum.
     running = np.rint(np.cumsum(np.minimum(shape * high, most))).astype(np.int64)
-    return np.diff(running, prepend=0).clip(max=users - 1)
+    followers: Ints = np.diff(running, prepend=0).clip(max=users - 1)
+    return followers
 
 
 def _distinct_partners(

@@ -1,0 +1,46 @@
+"""Decides whether to keep the cores awake during a trial, and does so."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from fanbench.services.processes import Nursery
+
+# On a larger machine, spinning on every core would waste more than it gains.
+_MOST_CORES = 8
+
+
+def cores_to_keep_awake() -> tuple[int, ...]:
+    """Those of a small virtual machine, unless spinning would use up a CPU quota."""
+    if sys.platform != "linux":
+        return ()
+    cores = tuple(sorted(os.sched_getaffinity(0)))
+    if (choice := os.environ.get("FANBENCH_KEEP_AWAKE")) in ("0", "1"):
+        return cores if choice == "1" else ()
+    is_virtual = "hypervisor" in _text("/proc/cpuinfo").split()
+    return cores if is_virtual and len(cores) <= _MOST_CORES and not _has_cpu_quota() else ()
+
+
+@contextmanager
+def kept_awake(cores: tuple[int, ...], nursery: Nursery) -> Iterator[None]:
+    script = str(Path(__file__).with_name("spinner.py"))
+    with ExitStack() as spinners:
+        for core in cores:
+            command = [sys.executable, "-I", "-S", script, str(core), str(os.getpid())]
+            spinners.enter_context(nursery.start("spinner", command))
+        yield
+
+
+def _has_cpu_quota() -> bool:
+    root = Path("/sys/fs/cgroup")
+    own = Path(_text("/proc/self/cgroup").strip().rpartition(":/")[2])
+    quotas = [_text(root / group / "cpu.max") for group in (own, *own.parents)] + [_text(root / "cpu/cpu.cfs_quota_us")]
+    return any(quota[:1].isdigit() for quota in quotas)
+
+
+def _text(path: str | Path) -> str:
+    with suppress(OSError):
+        return Path(path).read_text()
+    return ""
