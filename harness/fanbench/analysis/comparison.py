@@ -94,6 +94,13 @@ def standings(summary: Summary, metric: Metric) -> list[Standing]:
             placed[each.contender] = replace(each, ratio=ratio, rank=1 + beaten_by)
         else:
             placed[each.contender] = replace(each, ratio=ratio, unranked_because="one repeat")
+    # A wide interval overlaps everyone's. That must not put it above one whose value is better.
+    worst_rank = 1
+    for each, _ in sorted(eligible, key=lambda pair: pair[1].value, reverse=metric.better == "higher"):
+        rank = placed[each.contender].rank or worst_rank
+        if rank < worst_rank:
+            placed[each.contender] = replace(placed[each.contender], rank=None, unranked_because="too scattered")
+        worst_rank = max(rank, worst_rank)
     return [placed.get(each.contender, each) for each in unranked]
 
 

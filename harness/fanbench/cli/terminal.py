@@ -16,6 +16,7 @@ from fanbench.model.summary import Summary, Trial
 from fanbench.model.units import format_number, format_quantity
 
 _VERDICT_STYLES = {"valid": "green", "invalid": "yellow", "wrong": "bold red"}
+_VAGUE = 100
 _WIDTH_WHEN_PIPED = 140
 
 
@@ -117,5 +118,7 @@ def _cell(standing: Standing) -> Text:
         return Text("-")
     cell = Text("≥" * standing.lower_bound + format_number(found.value), "bold" if standing.rank == 1 else "")
     if found.low is not None and found.high is not None and format_number(found.low) != format_number(found.high):
-        cell.append(f" ({format_number(found.low)} to {format_number(found.high)})", "dim not bold")
+        vague = found.high > _VAGUE * found.value > 0
+        interval = "too scattered" if vague else f"{format_number(found.low)} to {format_number(found.high)}"
+        cell.append(f" ({interval})", "dim not bold")
     return cell

@@ -11,8 +11,9 @@ from fanbench.model.history import Fault, Sighting
 from fanbench.model.trace import Watch
 from fanbench.model.units import NS_PER_S
 
-MAX_POLLS_PER_S = 250
-_POLL_BURST = 100
+# For each kind of author, so that many readers waiting for one kind do not blur the other's figures.
+_REPEAT_POLLS_PER_S = 200
+_POLL_BURST = 8
 _CONNECTIONS = 32
 _LEAST_GAP_S = 0.002
 _GAP_SHARE = 0.15
@@ -80,7 +81,7 @@ class Probes:
         loop = asyncio.get_running_loop()
         self._acknowledged: dict[int, asyncio.Future[bool]] = {watch.row: loop.create_future() for watch in watches}
         self._last_call = asyncio.Event()
-        self._budget_spent_until_s = 0.0
+        self._budget_spent_until_s = dict.fromkeys((watch.kind for watch in watches), 0.0)
         self.sightings: list[Sighting] = []
 
     async def warm(self) -> None:
@@ -104,13 +105,15 @@ class Probes:
                     await self._pause((origin_ns + watch.due_ns - monotonic_ns()) / NS_PER_S - _LOOK_BEFORE_S)
                     if self._last_call.is_set():
                         break
-                    for poll in self._target.addressed(watch.polls):
-                        tasks.create_task(self._wait_for(watch, poll, origin_ns + watch.due_ns))
+                    for number, poll in enumerate(self._target.addressed(watch.polls)):
+                        stagger_s = _LOOK_BEFORE_S * 0.8 * number / len(watch.polls)
+                        tasks.create_task(self._wait_for(watch, poll, origin_ns + watch.due_ns, stagger_s))
         finally:
             self._client.pool.close()
 
-    async def _wait_for(self, watch: Watch, poll: bytes, due_ns: int) -> None:
-        await self._poll(poll)
+    async def _wait_for(self, watch: Watch, poll: bytes, due_ns: int, stagger_s: float) -> None:
+        await asyncio.sleep(stagger_s)
+        await self._client.fetch(poll)
         # A write that was never acknowledged may never appear, and says nothing of freshness.
         if not await asyncio.shield(self._acknowledged[watch.row]):
             return
@@ -118,7 +121,7 @@ class Probes:
         try:
             while True:
                 final = self._last_call.is_set()
-                sent_ns, body = await self._poll(poll)
+                sent_ns, body = await self._client.fetch(poll)
                 polls += 1
                 if body is not None and watch.needle in body:
                     seen_ns = monotonic_ns() - due_ns
@@ -129,19 +132,20 @@ class Probes:
                     return
                 waited_s = (monotonic_ns() - due_ns) / NS_PER_S
                 await self._pause(min(max(_LEAST_GAP_S, waited_s * _GAP_SHARE), _LONGEST_GAP_S))
+                await self._wait_for_budget(watch.kind)
         finally:
             # Also when the wait is cut short: leaving the slowest out would flatter the rest.
             seen = seen_ns is not None
             bound_ns = seen_ns or missed_ns or monotonic_ns() - due_ns
             self.sightings.append(Sighting(watch.row, watch.kind, seen, missed_ns, bound_ns, polls))
 
-    async def _poll(self, request: bytes) -> tuple[int, bytes | None]:
+    async def _wait_for_budget(self, kind: str) -> None:
         now_s = monotonic_ns() / NS_PER_S
-        earliest_s = now_s - _POLL_BURST / MAX_POLLS_PER_S
-        self._budget_spent_until_s = max(self._budget_spent_until_s, earliest_s) + 1 / MAX_POLLS_PER_S
-        if self._budget_spent_until_s > now_s:
-            await asyncio.sleep(self._budget_spent_until_s - now_s)
-        return await self._client.fetch(request)
+        earliest_s = now_s - _POLL_BURST / _REPEAT_POLLS_PER_S
+        turn_s = max(self._budget_spent_until_s[kind], earliest_s) + 1 / _REPEAT_POLLS_PER_S
+        self._budget_spent_until_s[kind] = turn_s
+        if turn_s > now_s:
+            await self._pause(turn_s - now_s)
 
     async def _pause(self, seconds: float) -> None:
         with suppress(TimeoutError):

@@ -51,6 +51,10 @@ class Host:
         needed = list(dict.fromkeys(name for each in contenders for name in self._provider.stores()[each.store]))
         if self._own_url is not None:
             self._own_service = self._service_at(self._own_url, needed)
+            for contender in contenders:
+                if self._own_service in self._provider.stores()[contender.store]:
+                    # Any question shows whether it answers, before there is a run folder to leave empty.
+                    self._provider.stored_bytes(self._deployment(contender, {self._own_service: self._own_url}))
         return {
             name: "the user's own"
             if name == self._own_service
@@ -87,14 +91,7 @@ class Host:
                 else:
                     child, urls[name] = self._services[name].start(self._nursery, self._placement.server)
                     children.append(stack.enter_context(child))
-            deployment = Deployment(
-                system=self._system,
-                contender=contender,
-                port=0,
-                urls=urls,
-                namespace=secrets.token_hex(4),
-                dataset_file=str(dataset[0]) if dataset else None,
-            )
+            deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset[0]) if dataset else None)
             empty_bytes = self._provider.stored_bytes(deployment)
             if self._own_service in urls:
                 stack.callback(self._clean, deployment, announce)
@@ -115,6 +112,9 @@ class Host:
                 return None
 
             yield Hosted(target, children, stored_bytes)
+
+    def _deployment(self, contender: Contender, urls: dict[str, str]) -> Deployment:
+        return Deployment(system=self._system, contender=contender, port=0, urls=urls, namespace=secrets.token_hex(4))
 
     def _start(self, deployment: Deployment, target: Target, stack: ExitStack) -> list[Child]:
         saved_at = self._nursery.new_path("deployment.json")

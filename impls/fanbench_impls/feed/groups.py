@@ -30,7 +30,7 @@ class HashGroups:
     capacity: None = None
 
     def _group_of(self, follower: UserId) -> int:
-        return ((follower * _GOLDEN_RATIO_64 & 0xFFFFFFFFFFFFFFFF) >> 32) % self.groups
+        return (follower * _GOLDEN_RATIO_64 & 0xFFFFFFFFFFFFFFFF) * self.groups >> 64
 
     async def join(self, followers: Followers, author: UserId, follower: UserId) -> None:
         await followers.add(author, follower, self._group_of(follower), None)

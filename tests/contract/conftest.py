@@ -1,0 +1,28 @@
+import pytest
+
+from fanbench_impls.feed.provider import BACKENDS
+from support.feeds import VARIANTS, LocalFeed
+
+
+@pytest.fixture(scope="module", params=list(BACKENDS))
+def store(request):
+    """The store's name, and the URLs of its servers."""
+    return request.param, {name: request.getfixturevalue(f"{name}_url") for name in BACKENDS[request.param].services}
+
+
+@pytest.fixture(scope="module", params=list(VARIANTS))
+def variant(request):
+    return request.param
+
+
+@pytest.fixture
+def open_feed(store):
+    feeds = []
+
+    def open_feed(variant, **settings):
+        feeds.append(LocalFeed(variant, *store, **settings))
+        return feeds[-1]
+
+    yield open_feed
+    for feed in feeds:
+        feed.close()

@@ -1,0 +1,119 @@
+"""A feed in the test's own process, with a clock and a worker that the test moves by hand."""
+
+import asyncio
+import json
+import secrets
+
+import uvloop
+
+from fanbench.systems.feed.api.contract import NewPost
+from fanbench.systems.feed.api.settings import Settings
+from fanbench.systems.feed.dataset import PRESENT_MS
+from fanbench_impls.feed.delivery import Delivery
+from fanbench_impls.feed.ports import END_OF_TIME, Page, Relation
+from fanbench_impls.feed.provider import BACKENDS
+from fanbench_impls.feed.registry import STRATEGIES
+from fanbench_impls.feed.rendering import parse_cursor
+from fanbench_impls.feed.seeding import Seeding
+from fanbench_impls.feed.service import Feed
+from fanbench_impls.feed.snowflake import Snowflakes
+from fanbench_impls.feed.strategy import Parts
+from fanbench_impls.serving.work import UNCOUNTED, Ledger, stats
+from fanbench_impls.serving.worker import Worker
+
+VARIANTS = {
+    "push": ("push", {}),
+    "pull": ("pull", {}),
+    "hybrid": ("hybrid", {}),
+    "grouped": ("grouped", {}),
+    "grouped-hash": ("grouped", {"group_assignment": "hash", "hash_groups": 3}),
+}
+
+
+class LocalFeed:
+    def __init__(self, variant, store, urls, dataset_file=None, wrap_store=None, **settings):
+        impl, own_settings = VARIANTS[variant]
+        self.settings = Settings(**own_settings | settings)
+        self.now_ms = PRESENT_MS
+        self.loop = uvloop.new_event_loop()
+        self.ledger = Ledger()
+        self.strategy = STRATEGIES[impl]
+        self.layout = self.strategy.layout(self.settings)
+        self.backend = BACKENDS[store](urls, secrets.token_hex(4), self.settings)
+        self.run(self._open(dataset_file, wrap_store))
+
+    async def _open(self, dataset_file, wrap_store):
+        await self.backend.prepare(dataset_file and Seeding(dataset_file, self.layout, self.settings))
+        self.store = self.backend.open()
+        self.parts = Parts(wrap_store(self.store) if wrap_store else self.store, self.settings, lambda: self.now_ms)
+        self.feed = await self.another_api()
+        self.delivery = Delivery(self.parts, self.layout)
+        self.worker = Worker(self.store.jobs, self.delivery.perform)
+
+    async def another_api(self):
+        machine = await self.store.housekeeping.claim_machine_id()
+        return Feed(self.parts, self.strategy, Snowflakes(machine, self.parts.clock))
+
+    def close(self):
+        self.store.housekeeping.close()
+        self.run(self.backend.clean())
+        self.run(asyncio.sleep(0))
+        self.loop.close()
+
+    def run(self, awaitable, operation=UNCOUNTED):
+        async def charged():
+            self.ledger.open(operation)
+            return await awaitable
+
+        return self.loop.run_until_complete(charged())
+
+    def publish(self, author, text="text"):
+        return self.run(self.feed.publish(author, NewPost(text)), "publish")
+
+    def delete(self, author, post_id):
+        self.run(self.feed.delete(author, post_id), "delete")
+
+    def relate(self, reader, author, relation=Relation.FOLLOW, on=True):
+        self.run(self.feed.relate(reader, author, relation, on), "follow")
+
+    def follow(self, reader, *authors):
+        for author in authors:
+            self.relate(reader, author)
+
+    def unfollow(self, reader, author):
+        self.relate(reader, author, on=False)
+
+    def page(self, reader, limit=20, cursor=None):
+        page = Page(END_OF_TIME if cursor is None else parse_cursor(cursor), limit)
+        reply = json.loads(self.run(self.feed.read(reader, page), "read_feed"))
+        return [int(item["post_id"]) for item in reply["items"]], reply["next_cursor"]
+
+    def whole_feed(self, reader, limit=20):
+        ids, cursor = self.page(reader, limit)
+        while cursor is not None:
+            assert len(ids) % limit == 0, "only the last page may be short"
+            more, cursor = self.page(reader, limit, cursor)
+            assert more, "a cursor promised more"
+            ids += more
+        return ids
+
+    def backlog(self):
+        return self.run(self.store.jobs.backlog())
+
+    def take(self, most=100):
+        return self.run(self.store.jobs.take(most))
+
+    def complete(self, claim):
+        self.run(self.worker.complete(claim))
+
+    def drain(self):
+        while self.backlog():
+            for claim in self.take():
+                self.complete(claim)
+
+    def stats(self):
+        self.run(self.store.housekeeping.add_counts(self.ledger.take()))
+        return stats(self.backlog(), self.run(self.store.housekeeping.counts()), ("inbox_writes",))
+
+    def group_sizes(self, author):
+        return {group: size for group, size in self.run(self.store.followers.groups(author)).sizes.items() if size}

@@ -1,0 +1,140 @@
+"""User 1 follows 2 and not 3. Post 10 by 2 and post 20 by 3 are seeded."""
+
+import json
+
+import numpy as np
+import pytest
+
+from fanbench.model.history import Fault, SweepReply
+from fanbench.systems.feed.api.seed import Seed
+from fanbench.systems.feed.check import FeedChecker
+from fanbench.systems.feed.spec import Operation
+from fanbench.systems.feed.texts import SEEDED, TRACED, text_of
+from support.histories import chunk
+
+SEED = Seed(
+    *(np.array(values, np.int32) for values in ([1], [2])),
+    np.array([10, 20]),
+    np.array([2, 3], np.int32),
+    np.array([text_of(SEEDED, 0), text_of(SEEDED, 1)]),
+    np.zeros(4, np.int64),
+)
+
+
+def item(post_id, author, origin, number):
+    return {"post_id": str(post_id), "author_id": author, "text": text_of(origin, number).decode(), "created_at": "now"}
+
+
+OLD, STRANGERS, NEW = item(10, 2, SEEDED, 0), item(20, 3, SEEDED, 1), item(30, 2, TRACED, 0)
+
+
+def page(*items, cursor=None):
+    return json.dumps({"items": items, "next_cursor": cursor}).encode()
+
+
+def publish(at=0, status=201, reply=b'{"post_id":"30"}'):
+    return Operation.publish, at, 5, status, 2, 0, reply
+
+
+def write(operation, at, subject, status=204, actor=1):
+    return operation, at, 5, status, actor, subject, b""
+
+
+def read(at, body, after=None):
+    return Operation.read_feed if after is None else Operation.read_more, at, 5, 200, 1, after or 0, body
+
+
+def faults(*rows, final=None, drained=True, cache_ms=0):
+    history = []
+    if rows:
+        operations, due, latency, status, actors, subjects, replies = zip(*rows, strict=True)
+        history = [
+            chunk(due, latency, status, operations, replies=dict(enumerate(replies)), actor=actors, subject=subjects)
+        ]
+    sweep = [] if final is None else [SweepReply(1, "/v1/feed", 200, final)]
+    judgement = FeedChecker(SEED, {}, 20, cache_ms * 10**6).check(history, sweep, drained)
+    return [example.kind for example in judgement.counterexamples]
+
+
+def test_a_right_feed_passes():
+    assert faults(publish(), read(10, page(NEW, OLD)), final=page(NEW, OLD)) == []
+
+
+def test_a_missing_post_is_only_late_until_the_drain():
+    assert faults(publish(), read(10, page(OLD))) == []
+    assert faults(publish(), final=page(OLD), drained=False) == []
+    assert faults(publish(), final=page(OLD)) == ["lost post"]
+    assert faults(publish(), final=page(NEW)) == ["lost post"]
+    assert faults(final=page()) == ["lost post"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kind"),
+    [
+        (page(NEW, NEW, OLD), "doubled post"),
+        (page(OLD, NEW), "out of order"),
+        (page(STRANGERS, OLD), "leaked post"),
+        (page(NEW | {"text": NEW["text"] + "!"}), "altered post"),
+        (page(NEW | {"author_id": 3}), "altered post"),
+        (page(NEW | {"post_id": "31"}), "altered post"),
+        (page(item(40, 2, TRACED, 9)), "unknown post"),
+        (page(NEW | {"post_id": 30}), "malformed reply"),
+        (b"<html>Something went wrong</html>", "malformed reply"),
+    ],
+)
+def test_each_kind_of_wrong_page(body, kind):
+    assert faults(publish(), read(10, body)) == [kind]
+
+
+def test_a_post_cannot_be_seen_before_it_was_sent():
+    assert faults(publish(at=50), read(10, page(NEW))) == ["unknown post"]
+
+
+def test_publishing_must_give_a_fresh_id():
+    assert faults(publish(), publish(at=1)) == ["id clash"]
+    assert faults(publish(reply=b"OK")) == ["malformed reply"]
+
+
+@pytest.mark.parametrize("final", [page(OLD), page(NEW, OLD)])
+def test_an_unacknowledged_post_may_go_either_way(final):
+    assert faults(publish(status=Fault.timed_out, reply=b""), final=final) == []
+
+
+def test_a_post_that_was_never_sent_may_not():
+    assert faults(publish(status=Fault.no_free_connection, reply=b""), final=page(NEW, OLD)) == ["unknown post"]
+
+
+@pytest.mark.parametrize("operation", [Operation.unfollow, Operation.mute, Operation.block])
+def test_a_hidden_author_may_show_only_while_that_is_in_doubt(operation):
+    assert faults(write(operation, 0, 2), read(3, page(OLD))) == []
+    assert faults(write(operation, 0, 2), read(6, page(OLD))) == ["leaked post"]
+    assert faults(write(operation, 0, 2), read(60, page(OLD)), cache_ms=100) == []
+    assert faults(write(operation, 0, 2), final=page(OLD), cache_ms=100) == ["leaked post"]
+    assert faults(write(operation, 0, 2, status=503), final=page(OLD)) == []
+    assert faults(write(operation, 0, 2, status=503), final=page()) == []
+
+
+def test_racing_follow_and_unfollow_go_either_way_and_ordered_ones_do_not():
+    follow = write(Operation.follow, 0, 3)
+    for final in (page(OLD), page(STRANGERS, OLD)):
+        assert faults(follow, write(Operation.unfollow, 2, 3), final=final) == []
+    assert faults(follow, write(Operation.unfollow, 9, 3), final=page(STRANGERS, OLD)) == ["leaked post"]
+    assert faults(follow, final=page(OLD)) == ["lost post"]
+
+
+def test_a_deleted_post_must_go():
+    rows = publish(), write(Operation.delete, 10, 0, actor=2)
+    assert faults(*rows, read(12, page(NEW, OLD)), final=page(OLD)) == []
+    assert faults(*rows, final=page(NEW, OLD)) == ["deleted post"]
+
+
+def test_a_second_page_continues_the_first():
+    first = read(10, page(NEW, cursor="c"))
+    assert faults(publish(), first, read(20, page(OLD), after=1)) == []
+    assert faults(publish(), first, read(20, page(NEW, OLD), after=1)) == ["out of order"]
+    assert faults(publish(), read(10, page(NEW, OLD)), read(20, page(NEW, OLD), after=1)) == []
+
+
+def test_a_sweep_that_fails_leaves_the_trial_unverified():
+    judgement = FeedChecker(SEED, {}, 20, 0).check([], [SweepReply(1, "/v1/feed", 503, b"")], drained=True)
+    assert (judgement.counterexamples, judgement.unverifiable) == ([], "the final sweep failed (status 503)")
