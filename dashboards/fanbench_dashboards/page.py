@@ -1,7 +1,65 @@
-from collections.abc import Sequence
+"""Saved runs as one HTML file that needs no network."""
 
-from fanbench.model.summary import Run
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from fanbench.analysis.findings import cautions, explanations, findings
+from fanbench.model.summary import Manifest, Run
+from fanbench.model.units import format_number
+from fanbench_dashboards.contenders import contenders_of
+from fanbench_dashboards.sections import sections_of
+from fanbench_dashboards.tables.trials import failures_table, trials_table
+from fanbench_dashboards.trust import audit_of, counterexamples_of, tally_of_verdicts
+from fanbench_dashboards.wording import counted
 
 
 def render_page(runs: Sequence[Run]) -> str:
-    return ""
+    templates = Environment(
+        loader=PackageLoader("fanbench_dashboards"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["counted"] = counted
+    parts = [_part(run) for run in runs]
+    drawn = any(section.charts for part in parts for section in part["sections"])
+    return templates.get_template("page.html").render(parts=parts, plotly_js=get_plotlyjs() if drawn else "")
+
+
+def _part(run: Run) -> dict[str, Any]:
+    summary = run.summary
+    contenders = contenders_of(summary)
+    notes = cautions(summary)
+    return {
+        "summary": summary,
+        "manifest": run.manifest,
+        "contenders": contenders,
+        "findings": findings(summary),
+        "explanations": explanations(summary),
+        "verdicts": tally_of_verdicts(summary),
+        "sound": bool(summary.trials) and all(trial.verdict == "valid" for trial in summary.trials),
+        "notes": notes,
+        "warnings": [note.text for note in notes if note.level == "warning"],
+        "audit": audit_of(run),
+        "counterexamples": counterexamples_of(summary),
+        "trust_tables": list(filter(None, [trials_table(summary, contenders), failures_table(contenders)])),
+        "sections": sections_of(summary, contenders),
+        "provenance": _provenance(run.manifest),
+        "workload": json.dumps(run.manifest.workload, indent=2, ensure_ascii=False, default=str),
+    }
+
+
+def _provenance(manifest: Manifest) -> dict[str, str]:
+    machine = manifest.machine
+    memory = f"{format_number(machine.memory_bytes / 1e9)} GB of memory"
+    return {
+        "Started": manifest.started_at,
+        "Commit": manifest.commit or "not recorded",
+        "Machine": f"{machine.cpu}, {counted(machine.cores, 'core')}, {memory}, {machine.os}",
+        "Versions": ", ".join(f"{name} {version}" for name, version in manifest.versions.items()),
+    }

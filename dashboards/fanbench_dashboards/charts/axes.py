@@ -1,0 +1,68 @@
+"""Axes with a unit in the title and ticks that read as ordinary numbers."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from fanbench.model.units import format_number
+from fanbench_dashboards.charts.chart import Spec, plain, wrapped
+from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.theme import GRID, MUTED
+
+_ROW_LABEL_WIDTH = 18
+
+
+def axis(title: str, **settings: object) -> Spec:
+    return {
+        "title": {"text": plain(title), "standoff": 8, "font": {"size": 12, "color": MUTED}},
+        "automargin": True,
+        "gridcolor": GRID,
+        "zeroline": False,
+        "tickfont": {"color": MUTED},
+        "exponentformat": "none",
+        "separatethousands": True,
+        **settings,
+    }
+
+
+def linear_axis(title: str, values: Iterable[float]) -> Spec:
+    top = max(values, default=0) or 1
+    return axis(title, range=[-0.03 * top, 1.06 * top], zeroline=True, zerolinecolor="#c3cad2", nticks=6)
+
+
+def log_axis(title: str, values: Iterable[float]) -> Spec:
+    exponents = [math.log10(value) for value in values if value > 0] or [0.0]
+    # At least most of a decade, so that a trifle does not fill the chart.
+    margin = max(0.14, (0.8 - max(exponents) + min(exponents)) / 2)
+    low, high = min(exponents) - margin, max(exponents) + margin
+    steps = (1, 2, 5) if high - low < 2.4 else (1, 3) if high - low < 3.4 else (1,)
+    decades = range(math.floor(low), math.ceil(high) + 1, math.ceil((high - low) / 7))
+    ticks = [step * 10.0**decade for decade in decades for step in steps]
+    return axis(title, type="log", range=[low, high], tickvals=ticks, ticktext=list(map(format_number, ticks)))
+
+
+def contender_rows(contenders: Sequence[Contender]) -> Spec:
+    """Rows are numbered from the top. A category axis would take a name such as "1" for a number."""
+    return {
+        "tickvals": list(range(len(contenders))),
+        "ticktext": [wrapped(contender.name, _ROW_LABEL_WIDTH) for contender in contenders],
+        "range": [len(contenders) - 0.5, -0.6],
+        "automargin": True,
+        "showgrid": False,
+        "zeroline": False,
+        "fixedrange": True,
+        "ticklabelstandoff": 6,
+    }
+
+
+def rows_height(contenders: Sequence[Contender]) -> int:
+    tall = any(len(contender.name) > 2 * _ROW_LABEL_WIDTH for contender in contenders)
+    return 70 + len(contenders) * (64 if tall else 42)
+
+
+def row_figure(row: int, text: str) -> Spec:
+    """An annotation in the right margin."""
+    return {"text": plain(text), "showarrow": False, "xref": "paper", "x": 1, "xanchor": "left", "xshift": 6, "y": row}
+
+
+def margin_for(row_figures: Sequence[Spec]) -> Spec:
+    return {"l": 8, "r": 18 + 7 * max(len(each["text"]) for each in row_figures), "t": 10, "b": 8}

@@ -1,0 +1,44 @@
+"""What every chart is made of. Plotly renders tags in labels, so all text from a run goes through `plain`."""
+
+import html
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import plotly.graph_objects as go
+
+from fanbench_dashboards.theme import FONT, GRID, INK
+
+Spec = dict[str, Any]
+
+_LAYOUT: Spec = {
+    "template": {},
+    "font": {"family": FONT, "size": 12, "color": INK},
+    "paper_bgcolor": "white",
+    "plot_bgcolor": "white",
+    "margin": {"l": 8, "r": 14, "t": 10, "b": 8},
+    "legend": {"orientation": "h", "traceorder": "normal", "x": 0, "y": 1.03, "yanchor": "bottom"},
+    "hovermode": "closest",
+    "hoverlabel": {"bgcolor": "white", "bordercolor": GRID, "font": {"family": FONT, "color": INK}, "align": "left"},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    how_to_read: str
+    figure: go.Figure
+    wide: bool = False
+
+
+def plain(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+def wrapped(text: str, width: int) -> str:
+    return "<br>".join(map(plain, textwrap.wrap(text, width, max_lines=4, placeholder="…")))
+
+
+def figure_of(traces: Sequence[Spec], height: int, **layout: Any) -> go.Figure:
+    return go.Figure(data=list(traces), layout=_LAYOUT | {"height": height} | layout)

@@ -1,0 +1,103 @@
+"""Repeats as one line inside a band, so that their spread stays in sight."""
+
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from fanbench_dashboards.charts.chart import Spec, plain, wrapped
+from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.theme import translucent
+from fanbench_dashboards.wording import between, figure
+
+_MARKERS_PER_LINE = 6
+
+
+@dataclass(frozen=True)
+class Point:
+    x: float
+    median: float
+    low: float
+    high: float
+
+
+def across_repeats(repeats: Iterable[Iterable[tuple[float, float | None]]]) -> list[Point]:
+    values: dict[float, list[float]] = {}
+    for curve in repeats:
+        for x, y in curve:
+            if y is not None:
+                values.setdefault(x, []).append(y)
+    return [Point(x, statistics.median(ys), min(ys), max(ys)) for x, ys in sorted(values.items())]
+
+
+def extremes(curves: Iterable[Sequence[Point]]) -> list[float]:
+    return [value for points in curves for point in points for value in (point.low, point.high)]
+
+
+def how_combined(contenders: Sequence[Contender]) -> str:
+    if all(len(contender.shown) == 1 for contender in contenders):
+        return "Each line is one trial."
+    return "A line is the median of the repeats, and its band runs from the lowest to the highest."
+
+
+def legend_entry(contender: Contender, note: str = "") -> Spec:
+    name = wrapped(f"{contender.name}{note}", 36)
+    return line(contender, [None], [None]) | {"name": name, "showlegend": True, "hoverinfo": "skip"}
+
+
+def line(contender: Contender, xs: Sequence[float | None], ys: Sequence[float | None]) -> Spec:
+    look = contender.look
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "x": list(xs),
+        "y": list(ys),
+        "name": plain(contender.name),
+        "legendgroup": plain(contender.label),
+        "showlegend": False,
+        "hoverinfo": "text",
+        "line": {"color": look.colour, "dash": look.dash, "width": 1.7},
+        "marker": {"color": look.colour, "symbol": look.symbol, "size": 8, "opacity": 1, "line": {"width": 0}},
+    }
+
+
+def staggered(trace: Spec, turn: int, turns: int) -> Spec:
+    """Contenders take turns to show a marker, so that a line hidden under another can still be followed."""
+    points = len(trace["x"])
+    every = max(turns, points // _MARKERS_PER_LINE) if points > turns else 1
+    sizes = [8 if at % every == turn * every // turns else 0 for at in range(points)]
+    return trace | {"marker": trace["marker"] | {"size": sizes}}
+
+
+def banded_lines(
+    contenders: Sequence[Contender], curves: Sequence[Sequence[Point]], unit: str, place: Callable[[float], str]
+) -> list[Spec]:
+    """All the bands come first, so that none tints another's line. `place` names an x in the hover."""
+    bands, lines = [], []
+    for turn, (contender, points) in enumerate(zip(contenders, curves, strict=True)):
+        if not points:
+            continue
+        if any(point.low < point.high for point in points):
+            bands.append(_band(contender, points))
+        trace = line(contender, [point.x for point in points], [point.median for point in points])
+        hovers = [f"{plain(contender.name)}<br>{place(point.x)}: {_figures(point, unit)}" for point in points]
+        lines.append(staggered(trace, turn, len(contenders)) | {"hovertext": hovers})
+    return bands + lines
+
+
+def _band(contender: Contender, points: Sequence[Point]) -> Spec:
+    return {
+        "type": "scatter",
+        "mode": "none",
+        "x": [point.x for point in (*points, *reversed(points))],
+        "y": [point.high for point in points] + [point.low for point in reversed(points)],
+        "fill": "toself",
+        "fillcolor": translucent(contender.look.colour, 0.14),
+        "legendgroup": plain(contender.label),
+        "showlegend": False,
+        "hoverinfo": "skip",
+    }
+
+
+def _figures(point: Point, unit: str) -> str:
+    spread = f"<br>repeats: {between(point.low, point.high, unit)}" if point.low < point.high else ""
+    return figure(point.median, unit) + spread

@@ -1,0 +1,95 @@
+"""Who is ahead on one metric, and by more than the repeats scatter?"""
+
+from collections.abc import Sequence
+
+from fanbench.analysis.comparison import CONFIDENCE, Estimate, standings
+from fanbench.model.summary import Metric, Summary
+from fanbench_dashboards.charts.axes import contender_rows, linear_axis, log_axis, margin_for, row_figure, rows_height
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain
+from fanbench_dashboards.contenders import Contender, shown_trials
+from fanbench_dashboards.theme import translucent
+from fanbench_dashboards.wording import capital, figure
+
+_LOG_FROM_RATIO = 20
+_AXIS_TITLES = {"": "Count", "ms": "Time (ms)"}
+
+
+def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metric) -> Chart | None:
+    by_label = {standing.contender: standing for standing in standings(summary, metric)}
+    traces: list[Spec] = []
+    labels: list[Spec] = []
+    values: list[float] = []
+    ends: list[float] = []
+    for row, contender in enumerate(contenders):
+        standing = by_label[contender.label]
+        found = standing.estimate
+        text = figure(found.value, metric.unit, standing.lower_bound) if found else "no samples"
+        labels.append(row_figure(row, text))
+        if found is not None:
+            repeats = [value for trial in contender.shown if (value := trial.metrics.get(metric.key)) is not None]
+            if metric.kind == "work":
+                traces.append(_stem(contender, row, found.value))
+            traces += _row(contender, row, found, repeats, metric.unit)
+            values += repeats
+            ends += [end for end in (found.low, found.high) if end is not None]
+    if not values:
+        return None
+    title = _AXIS_TITLES.get(metric.unit, metric.unit)
+    logarithmic = min(values) > 0 and max(values) > _LOG_FROM_RATIO * min(values)
+    # An interval from two repeats can span decades; it runs off the chart rather than squeeze the rest.
+    reach = [*values, *(min(max(end, min(values) / 4), 2 * max(values)) for end in ends)]
+    x_axis = log_axis(f"{title}, log scale", reach) if logarithmic else linear_axis(title, reach)
+    if logarithmic:
+        floor = 10 ** x_axis["range"][0] / 10
+        traces = [trace | {"x": [max(x, floor) for x in trace["x"]]} for trace in traces]
+    drawing = figure_of(
+        traces,
+        rows_height(contenders),
+        xaxis=x_axis,
+        yaxis=contender_rows(contenders),
+        annotations=labels,
+        margin=margin_for(labels),
+        showlegend=False,
+    )
+    reading = [f"{capital(metric.better)} is better."]
+    if ends:
+        reading.append(
+            f"Ticks are repeats, the marker is their geometric mean, the band its {CONFIDENCE:.0%} interval."
+        )
+    else:
+        reading.append("One trial each, so there is no interval.")
+    if not set(ends) <= set(reach):
+        reading.append("A band that meets the edge goes on beyond it.")
+    if any(metric.key in trial.metric_floors for trial in shown_trials(contenders)) and ends:
+        reading.append("Bands reach down to the last poll that missed.")
+    return Chart(capital(metric.label), " ".join(reading), drawing)
+
+
+def _stem(contender: Contender, row: int, value: float) -> Spec:
+    """Counts barely scatter, and a lone marker is hard to compare."""
+    line = {"color": contender.look.colour, "width": 2}
+    return {"type": "scatter", "mode": "lines", "x": [0, value], "y": [row, row], "line": line, "hoverinfo": "skip"}
+
+
+def _row(contender: Contender, row: int, found: Estimate, repeats: Sequence[float], unit: str) -> list[Spec]:
+    look = contender.look
+
+    def dots(values: Sequence[float], what: str, marker: Spec) -> Spec:
+        hovers = [f"{plain(contender.name)}<br>{what}{plain(figure(value, unit))}" for value in values]
+        trace = {"type": "scatter", "mode": "markers", "x": list(values), "y": [row] * len(values), "marker": marker}
+        return trace | {"name": plain(contender.name), "hoverinfo": "text", "hovertext": hovers}
+
+    symbol = f"{look.symbol}-open" if contender.flag else look.symbol
+    mean = dots([found.value], "", {"symbol": symbol, "size": 11, "color": look.colour})
+    if found.low is None or found.high is None:
+        return [mean]
+    interval = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [found.low, found.high],
+        "y": [row, row],
+        "line": {"color": translucent(look.colour, 0.28), "width": 9},
+        "hoverinfo": "skip",
+    }
+    tick = {"symbol": "line-ns-open", "size": 13, "color": look.colour, "line": {"width": 1}}
+    return [interval, dots(repeats, "one repeat: ", tick), mean]

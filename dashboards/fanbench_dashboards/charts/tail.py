@@ -1,0 +1,65 @@
+"""How slow are the slowest requests?"""
+
+import math
+from collections.abc import Sequence
+
+from fanbench.analysis.limits import ALL_OPERATIONS
+from fanbench.model.summary import Trial
+from fanbench_dashboards.charts.axes import axis, log_axis
+from fanbench_dashboards.charts.chart import Chart, figure_of
+from fanbench_dashboards.charts.curves import across_repeats, banded_lines, extremes, how_combined, legend_entry
+from fanbench_dashboards.charts.limits import limit_lines, limits_on
+from fanbench_dashboards.contenders import Contender, shown_trials
+from fanbench_dashboards.wording import between
+
+_TICKS = (50, 90, 99, 99.9, 99.99, 99.999, 99.9999)
+
+
+def tail_chart(contenders: Sequence[Contender], operation: str | None = None) -> Chart | None:
+    """Of one operation, or of all together."""
+    curves = [
+        across_repeats([(_nines(percent), ms) for percent, ms in _tail(trial, operation)] for trial in each.shown)
+        for each in contenders
+    ]
+    if not any(curves):
+        return None
+    limits = limits_on(contenders, [operation or ALL_OPERATIONS])
+    furthest = max(1.0, *(points[-1].x for points in curves if points))
+    traces = banded_lines(contenders, curves, "ms", lambda nines: f"p{100 - 10 ** (2 - nines):.6g}")
+    traces += [legend_entry(each) for each, points in zip(contenders, curves, strict=True) if points]
+    figure = figure_of(
+        traces,
+        360,
+        xaxis=axis(
+            "Percentile of requests (%)",
+            tickvals=[_nines(percent) for percent in _TICKS],
+            ticktext=[f"{percent:g}" for percent in _TICKS],
+            range=[0.22, furthest + 0.1],
+        ),
+        yaxis=log_axis("Latency (ms, log scale)", [*extremes(curves), *(limit_ms for _, limit_ms in limits)]),
+        shapes=limit_lines(limits),
+        showlegend=True,
+    )
+    counts = [_samples(trial, operation) for trial in shown_trials(contenders)]
+    return Chart(
+        f"Latency of {operation or 'all operations'}",
+        f"Lower is better: at 99, one request in a hundred was slower than the line. {how_combined(contenders)} "
+        f"A trial has {between(min(counts), max(counts), 'requests')}, so the right end rests on very few.",
+        figure,
+    )
+
+
+def _nines(percent: float) -> float:
+    return -math.log10(1 - percent / 100)
+
+
+def _tail(trial: Trial, operation: str | None) -> list[tuple[float, float]]:
+    if operation is None:
+        return trial.tail_ms
+    return trial.operations[operation].tail_ms if operation in trial.operations else []
+
+
+def _samples(trial: Trial, operation: str | None) -> int:
+    if operation is None:
+        return trial.requests.scheduled
+    return trial.operations[operation].requests.scheduled if operation in trial.operations else 0

@@ -1,0 +1,58 @@
+"""A contender as the page shows it: its trials, its look, and the warning that goes wherever its name does."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok, trials_by_contender, usable, verdict_of
+from fanbench.model.summary import Profile, Summary, Trial, Verdict
+from fanbench_dashboards.theme import Look, looks
+
+
+@dataclass(frozen=True)
+class Contender:
+    label: str
+    look: Look
+    profile: Profile
+    trials: list[Trial]
+    shown: list[Trial]
+    """The trials whose figures are drawn."""
+    flag: str
+    """Why its figures must not be taken at face value; empty when they can be."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.label} ({self.flag})" if self.flag else self.label
+
+    @property
+    def verdict(self) -> Verdict:
+        return verdict_of(self.trials)
+
+    @property
+    def undrained(self) -> bool:
+        return any(trial.drain is not None and not trial.drain.drained for trial in self.shown)
+
+
+def contenders_of(summary: Summary) -> list[Contender]:
+    groups = trials_by_contender(summary)
+    profiles = {label: summary.contenders.get(label, Profile()) for label in groups}
+    mixed = len({profile.timings_comparable for profile in profiles.values()}) > 1
+    return [
+        Contender(label, look, profiles[label], trials, usable(trials), _flag(trials, profiles[label], mixed))
+        for (label, trials), look in zip(groups.items(), looks([t[0].impl for t in groups.values()]), strict=True)
+    ]
+
+
+def shown_trials(contenders: Sequence[Contender]) -> list[Trial]:
+    return [trial for contender in contenders for trial in contender.shown]
+
+
+def distinct(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(names))
+
+
+def _flag(trials: Sequence[Trial], profile: Profile, mixed: bool) -> str:
+    if (verdict := verdict_of(trials)) != "valid":
+        return "wrong answers" if verdict == "wrong" else "invalid"
+    if (share := share_not_ok(usable(trials))) > MOST_NOT_OK:
+        return f"{share:.1%} not ok"
+    return "timings not comparable" if mixed and not profile.timings_comparable else ""

@@ -1,0 +1,92 @@
+"""Every contender on every metric, and against every limit."""
+
+from collections.abc import Sequence
+
+from fanbench.analysis.comparison import CONFIDENCE, Standing, standings
+from fanbench.model.summary import Metric, Summary
+from fanbench.model.units import format_number
+from fanbench_dashboards.contenders import Contender, shown_trials
+from fanbench_dashboards.tables.table import EMPTY, Cell, Table, name_cell
+from fanbench_dashboards.wording import TIMES, between, capital, figure
+
+_HOW_TO_READ = (
+    f"Each figure is the geometric mean of the repeats (arithmetic if one is 0), with its {CONFIDENCE:.0%} interval "
+    "and its ratio to the best. A contender is beaten by those whose whole interval is better. Overlapping "
+    "intervals are a tie: this run cannot tell them apart, which does not make them equal. ≥ marks a lower bound."
+)
+_POLLED = " A polled delay's interval reaches down to the last poll that missed."
+
+
+def standings_table(summary: Summary, contenders: Sequence[Contender]) -> Table | None:
+    rows = []
+    for metric in summary.metrics:
+        field = standings(summary, metric)
+        if any(standing.estimate for standing in field):
+            label = Cell(capital(metric.label), [f"{metric.better} is better"])
+            rows.append([label, *(_cell(standing, field, metric) for standing in field)])
+    if not rows:
+        return None
+    polled = any(trial.metric_floors for trial in shown_trials(contenders))
+    head = [Cell("Metric"), *map(name_cell, contenders)]
+    return Table("Every metric", head, rows, _HOW_TO_READ + _POLLED * polled)
+
+
+def limits_table(contenders: Sequence[Contender]) -> Table | None:
+    limits = dict.fromkeys((each.name, each.limit_ms) for trial in shown_trials(contenders) for each in trial.limits)
+    if not limits:
+        return None
+    rows = [
+        [Cell(f"{name} ≤ {figure(limit_ms, 'ms')}"), *(_limit_cell(each, name, limit_ms) for each in contenders)]
+        for name, limit_ms in limits
+    ]
+    reading = "A limit is met only if every repeat meets it. A request that was not ok counts as infinitely slow."
+    return Table("Limits", [Cell("Limit"), *map(name_cell, contenders)], rows, reading)
+
+
+def _cell(standing: Standing, field: Sequence[Standing], metric: Metric) -> Cell:
+    found = standing.estimate
+    if found is None:
+        return Cell(standing.unranked_because, tone="quiet")
+    details = []
+    if found.low is not None and found.high is not None:
+        if standing.lower_bound:
+            details.append(f"{figure(found.low, metric.unit)} or more")
+        elif figure(found.low, metric.unit) != figure(found.high, metric.unit):
+            details.append(between(found.low, found.high, metric.unit))
+    text = figure(found.value, metric.unit, standing.lower_bound)
+    if len(field) == 1:
+        return Cell(text, details)
+    if standing.ratio is not None and (ratio := format_number(standing.ratio)) != "1":
+        details.append(f"{'≥ ' * standing.lower_bound}{ratio}{TIMES} the best")
+    if standing.rank is None:
+        return Cell(text, [*details, f"unranked: {standing.unranked_because}"])
+    ranks = [each.rank for each in field if each.rank is not None]
+    if len(ranks) == 1:
+        return Cell(text, [*details, "no ranked rival"])
+    if max(ranks) == 1:
+        return Cell(text, details, tag="tie")
+    tied = ranks.count(standing.rank) > 1
+    if standing.rank > 1:
+        return Cell(text, details, tag=f"{'tied, ' * tied}beaten by {standing.rank - 1}")
+    # A wide interval is beaten by nobody. That must not look like a win over a rival with a better figure.
+    sign = 1 if metric.better == "lower" else -1
+    beaten = [each.estimate.value for each in field if each.estimate and each.rank not in (None, 1)]
+    if any(sign * value < sign * found.value for value in beaten):
+        return Cell(text, details, tag="cannot tell")
+    return Cell(text, details, "good", "tied best" if tied else "best")
+
+
+def _limit_cell(contender: Contender, name: str, limit_ms: float) -> Cell:
+    results = [
+        each for trial in contender.shown for each in trial.limits if (each.name, each.limit_ms) == (name, limit_ms)
+    ]
+    if not results:
+        return EMPTY
+    measured = [result.measured_ms for result in results if result.measured_ms is not None]
+    details = [between(min(measured), max(measured), "ms")] if measured else []
+    details += [result.note for result in results if result.note][:1]
+    if contender.verdict != "valid":
+        return Cell("not judged", details, "quiet")
+    if missed := sum(not result.met for result in results):
+        return Cell("missed" if missed == len(results) else f"missed in {missed} of {len(results)}", details, "bad")
+    return Cell("met", details, "good")

@@ -1,0 +1,54 @@
+"""What every table is made of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from fanbench.analysis.comparison import estimate
+from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.wording import NOTHING, between, figure
+
+Tone = Literal["plain", "good", "bad", "quiet"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    details: Sequence[str] = ()
+    """Smaller lines under the text."""
+    tone: Tone = "plain"
+    tag: str = ""
+    colour: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    head: Sequence[Cell]
+    rows: Sequence[Sequence[Cell]]
+    how_to_read: str = ""
+    labels: int = 1
+    """How many columns name the row; the rest hold figures."""
+    folded: bool = False
+
+
+EMPTY = Cell(NOTHING, tone="quiet")
+
+
+def headings(*texts: str) -> list[Cell]:
+    return [Cell(text) for text in texts]
+
+
+def name_cell(contender: Contender) -> Cell:
+    flag = contender.flag
+    return Cell(contender.label, [flag] if flag else [], "bad" if flag else "plain", colour=contender.look.colour)
+
+
+def repeats_cell(values: Sequence[float | None], unit: str, lower_bound: bool = False) -> Cell:
+    """The mean that the standings use, with the range of the repeats where they differ."""
+    known = [value for value in values if value is not None]
+    if not known:
+        return EMPTY
+    varies = figure(min(known), unit) != figure(max(known), unit)
+    spread = [between(min(known), max(known), unit)] if varies else []
+    return Cell(figure(estimate(known).value, unit, lower_bound), spread)

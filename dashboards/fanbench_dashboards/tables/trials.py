@@ -1,0 +1,67 @@
+"""Every trial's verdict, and what became of its requests."""
+
+from collections.abc import Sequence
+
+from fanbench.model.summary import Summary, Trial
+from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings
+from fanbench_dashboards.wording import figure
+
+_MOST_ROWS_UNFOLDED = 16
+
+
+def trials_table(summary: Summary, contenders: Sequence[Contender]) -> Table | None:
+    by_label = {contender.label: contender for contender in contenders}
+    entries = [
+        (trial, "" if any(trial is shown for shown in contender.shown) else "left out of the figures")
+        for contender in contenders
+        for trial in contender.trials
+    ]
+    entries += [(trial, "discarded and tried again") for trial in summary.discarded]
+    if not entries:
+        return None
+    drains = any(trial.drain for trial, _ in entries)
+    head = headings("Contender", "Repeat", "Verdict", "Scheduled", "Ok", "Failed", "Timed out", "Dropped")
+    head += headings("Lag p99", "Latency p99", *["Drain"] * drains)
+    rows = [[*_row(trial, fate, by_label.get(trial.contender)), *[_drain(trial)] * drains] for trial, fate in entries]
+    reading = (
+        "Scheduled = ok + failed + timed out + dropped. Lag is how late the load generator itself was; "
+        "a trial is invalid when that is large enough to distort its latency."
+    )
+    return Table("Every trial", head, rows, reading, labels=3, folded=len(rows) > _MOST_ROWS_UNFOLDED)
+
+
+def failures_table(contenders: Sequence[Contender]) -> Table | None:
+    rows = [
+        [Cell(each.label, colour=each.look.colour), Cell(str(trial.repeat + 1)), Cell(cause), Cell(f"{count:,}")]
+        for each in contenders
+        for trial in each.trials
+        for cause, count in trial.failures.items()
+    ]
+    if not rows:
+        return None
+    head = headings("Contender", "Repeat", "Cause", "Requests")
+    return Table("Requests that were not ok", head, rows, labels=3, folded=len(rows) > _MOST_ROWS_UNFOLDED)
+
+
+def _row(trial: Trial, fate: str, contender: Contender | None) -> list[Cell]:
+    requests = trial.requests
+    lost = (requests.failed, requests.timed_out, requests.dropped)
+    return [
+        Cell(trial.contender, colour=contender.look.colour if contender else ""),
+        Cell(str(trial.repeat + 1)),
+        Cell(trial.verdict, [fate] if fate else [], "plain" if trial.verdict == "valid" else "bad"),
+        Cell(f"{requests.scheduled:,}"),
+        Cell(f"{requests.ok:,}"),
+        *(Cell(f"{count:,}", tone="bad" if count else "quiet") for count in lost),
+        Cell(figure(trial.lag_ms.p99, "ms")),
+        Cell(figure(trial.latency_ms.p99, "ms")),
+    ]
+
+
+def _drain(trial: Trial) -> Cell:
+    if trial.drain is None:
+        return EMPTY
+    if trial.drain.drained:
+        return Cell(figure(trial.drain.seconds * 1000, "ms"))
+    return Cell(figure(trial.drain.seconds * 1000, "ms", lower_bound=True), ["not drained"], "bad")

@@ -1,0 +1,53 @@
+"""Colours, dashes and markers. A colour belongs to an implementation, whoever else is in the run."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
+INK = "#1c2530"
+MUTED = "#586472"
+GRID = "#e6e9ed"
+EVENT = "rgba(88, 100, 114, 0.11)"
+# Parts of one bar are greys, since every hue stands for an implementation.
+GREYS = ("#39465a", "#8794a6", "#c9d1db", "#5f6c80", "#a8b3c1", "#e2e7ed")
+
+# From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
+_WELL_KNOWN = {
+    "push": ("#D55E00", "circle"),
+    "pull": ("#0072B2", "square"),
+    "hybrid": ("#009E73", "diamond"),
+    "grouped": ("#CC79A7", "x"),
+}
+_OTHERS = (
+    ("#332288", "hexagon"),
+    ("#E69F00", "star"),
+    ("#56B4E9", "cross"),
+    ("#882255", "pentagon"),
+    ("#000000", "hourglass"),
+)
+_DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
+_SYMBOLS = tuple(symbol for _, symbol in (*_WELL_KNOWN.values(), *_OTHERS))
+
+
+@dataclass(frozen=True)
+class Look:
+    colour: str
+    dash: str
+    symbol: str
+
+
+def looks(impls: Sequence[str]) -> list[Look]:
+    """One for each contender, given its implementation. Those that share a colour differ in dash and marker."""
+    found: list[Look] = []
+    for impl in impls:
+        colour, symbol = _WELL_KNOWN.get(impl) or _OTHERS[zlib.crc32(impl.encode()) % len(_OTHERS)]
+        earlier = sum(look.colour == colour for look in found)
+        symbol = _SYMBOLS[(_SYMBOLS.index(symbol) + earlier) % len(_SYMBOLS)]
+        found.append(Look(colour, _DASHES[earlier % len(_DASHES)], symbol))
+    return found
+
+
+def translucent(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return f"rgba({red}, {green}, {blue}, {opacity})"

@@ -1,0 +1,69 @@
+"""Whether a run can be trusted, in a line for the top of the page and in facts for its own section."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from fanbench.model.summary import Run, Summary, Trial
+from fanbench_dashboards.wording import between, capital, counted, spoken
+
+
+def tally_of_verdicts(summary: Summary) -> str:
+    verdicts = Counter(trial.verdict for trial in summary.trials)
+    others = "".join(f", {verdicts[verdict]} {verdict}" for verdict in ("invalid", "wrong") if verdicts[verdict])
+    retried = f", after {len(summary.discarded)} tried again" if summary.discarded else ""
+    return f"{verdicts['valid']} of {counted(len(summary.trials), 'trial')} valid{others}{retried}"
+
+
+def audit_of(run: Run) -> dict[str, str]:
+    summary, trials = run.summary, run.summary.trials
+    facts = {"Figures": f"All {summary.figures}"}
+    if trials:
+        facts |= {
+            "Trials": tally_of_verdicts(summary),
+            "Trace": _traces(trials),
+            "Requests": _requests(trials),
+            "Answers checked": _checked(trials),
+        }
+    if lags := [trial.lag_ms.p99 for trial in trials if trial.lag_ms.p99 is not None]:
+        facts["Generator lag"] = f"p99 of {between(min(lags), max(lags), 'ms')}"
+    if run.manifest.placement:
+        facts["Placement"] = capital(run.manifest.placement)
+    return facts
+
+
+def counterexamples_of(summary: Summary) -> list[str]:
+    return [
+        f"{trial.contender}, repeat {trial.repeat + 1}: {example.kind}: {example.detail}"
+        for trial in summary.trials
+        for example in trial.counterexamples
+    ]
+
+
+def _traces(trials: Sequence[Trial]) -> str:
+    senders: dict[str, dict[str, None]] = {}
+    for trial in trials:
+        senders.setdefault(trial.trace_sha256, {})[trial.contender] = None
+    if len(senders) == 1:
+        return f"One trace for every trial (SHA-256 {trials[0].trace_sha256[:12]})"
+    described = "; ".join(f"{digest[:12]} for {', '.join(labels)}" for digest, labels in senders.items())
+    return f"{len(senders)} different traces, so the trials did not get the same requests: {described}"
+
+
+def _requests(trials: Sequence[Trial]) -> str:
+    totals = {
+        outcome: sum(getattr(trial.requests, outcome) for trial in trials)
+        for outcome in ("ok", "failed", "timed_out", "dropped")
+    }
+    outcomes = ", ".join(f"{count:,} {spoken(outcome)}" for outcome, count in totals.items())
+    return f"{sum(trial.requests.scheduled for trial in trials):,} scheduled: {outcomes}"
+
+
+def _checked(trials: Sequence[Trial]) -> str:
+    totals: Counter[str] = Counter()
+    for trial in trials:
+        totals.update(trial.checked)
+    if not totals.total():
+        return "None: the content of the answers was not checked"
+    looked_at = ", ".join(f"{count:,} {spoken(what)}" for what, count in totals.items())
+    wrong = sum(trial.verdict == "wrong" for trial in trials)
+    return f"{looked_at} in all; " + (f"wrong answers in {counted(wrong, 'trial')}" if wrong else "none was wrong")
