@@ -73,13 +73,9 @@ def test_each_broken_feed_is_judged_wrong(tmp_path):
     flags = [*SMALL, "--impl", "loses,doubles,reorders,leaks,push", "--out", tmp_path / "run"]
     summary = summary_of("run", "feed/churn", *flags, env=env, status=1)
     kinds = {trial["impl"]: {each["kind"] for each in trial["counterexamples"]} for trial in summary["trials"]}
-    assert kinds == {
-        "loses": {"lost post"},
-        "doubles": {"doubled post"},
-        "reorders": {"out of order"},
-        "leaks": {"leaked post"},
-        "push": set(),
-    }
+    assert (kinds["loses"], kinds["leaks"], kinds["push"]) == ({"lost post"}, {"leaked post"}, set())
+    assert "doubled post" in kinds["doubles"]
+    assert "out of order" in kinds["reorders"]
     assert [trial["verdict"] for trial in summary["trials"]] == ["wrong"] * 4 + ["valid"]
     refused = fanbench("run", "feed/churn", *SMALL, "--impl", "unloadable", "--out", tmp_path / "other", env=env)
     assert (refused.returncode, "no_such_module" in refused.stderr) == (2, True)

@@ -5,8 +5,6 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from scipy.special import stdtrit
-
 from fanbench.model.summary import Metric, Summary, Trial, Verdict
 
 CONFIDENCE = 0.95
@@ -45,6 +43,9 @@ def estimate(values: Sequence[float]) -> Estimate:
     if len(set(values)) == 1:
         bound = values[0] if len(values) > 1 else None
         return Estimate(values[0], bound, bound, len(values))
+    # Imported late: it takes longer than all the rest of the command line's start.
+    from scipy.special import stdtrit
+
     quantile = float(stdtrit(len(points) - 1, (1 + CONFIDENCE) / 2))
     half_width = quantile * statistics.stdev(points) / math.sqrt(len(points))
     return Estimate(back(mean), back(mean - half_width), back(mean + half_width), len(values))
