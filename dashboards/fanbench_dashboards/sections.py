@@ -3,21 +3,22 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from fanbench.model.summary import Summary
+from fanbench.analysis.limits import ALL_OPERATIONS
+from fanbench.model.summary import Metric, Summary
 from fanbench_dashboards.charts.chart import Chart
 from fanbench_dashboards.charts.freshness import freshness_chart
 from fanbench_dashboards.charts.metric import metric_chart
 from fanbench_dashboards.charts.processes import cpu_chart, memory_chart
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.charts.timeline import timeline_chart
-from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.contenders import Contender, shown_trials
 from fanbench_dashboards.tables.freshness import freshness_table, kinds_of
 from fanbench_dashboards.tables.operations import operations_of, operations_table
 from fanbench_dashboards.tables.standings import limits_table, standings_table
 from fanbench_dashboards.tables.table import Table
 from fanbench_dashboards.tables.work import work_apart_table, work_table
 
-_MOST_TAIL_CHARTS = 6
+_MOST_TAIL_CHARTS = 4
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,6 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
     headlines = [metric for metric in summary.metrics if metric.headline]
     timings = [metric for metric in headlines if metric.kind in ("latency", "freshness", "goodput")]
     counts = [metric for metric in headlines if metric.kind == "work"]
-    operations = operations_of(contenders)
     sections = [
         _section(
             "contenders",
@@ -46,9 +46,7 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
             "tail",
             "Tail latency",
             "Timed from when each request was due. One that timed out or was dropped counts for the time it waited.",
-            [tail_chart(contenders, each) for each in operations]
-            if 1 < len(operations) <= _MOST_TAIL_CHARTS
-            else [tail_chart(contenders)],
+            [tail_chart(contenders, operation) for operation in _tails_to_draw(headlines, contenders)],
             [operations_table(contenders)],
         ),
         _section("time", "Over time", "", [timeline_chart(contenders, summary.events)], []),
@@ -72,6 +70,17 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
         ),
     ]
     return [section for section in sections if section.charts or section.tables]
+
+
+def _tails_to_draw(headlines: Sequence[Metric], contenders: Sequence[Contender]) -> list[str | None]:
+    """Every operation if they are few, else those that a headline or a limit names. None is all together."""
+    operations = operations_of(contenders)
+    keys = [metric.key for metric in headlines if metric.kind == "latency"]
+    keys += [limit.name for trial in shown_trials(contenders) for limit in trial.limits]
+    named = {key.rpartition(".")[0] for key in keys}
+    few = len(operations) <= _MOST_TAIL_CHARTS
+    apart = [operation for operation in operations if few or operation in named][:_MOST_TAIL_CHARTS]
+    return [None, *apart] if ALL_OPERATIONS in named or not (few and apart) else [*apart]
 
 
 def _section(

@@ -17,6 +17,7 @@ def axis(title: str, **settings: object) -> Spec:
         "automargin": True,
         "gridcolor": GRID,
         "zeroline": False,
+        "tickangle": 0,
         "tickfont": {"color": MUTED},
         "exponentformat": "none",
         "separatethousands": True,
@@ -26,16 +27,17 @@ def axis(title: str, **settings: object) -> Spec:
 
 def linear_axis(title: str, values: Iterable[float]) -> Spec:
     top = max(values, default=0) or 1
-    return axis(title, range=[-0.03 * top, 1.06 * top], zeroline=True, zerolinecolor="#c3cad2", nticks=6)
+    return axis(title, range=[-0.03 * top, 1.06 * top], zeroline=True, zerolinecolor="#c3cad2", nticks=5)
 
 
-def log_axis(title: str, values: Iterable[float]) -> Spec:
+def log_axis(title: str, values: Iterable[float], most_ticks: int = 7) -> Spec:
     exponents = [math.log10(value) for value in values if value > 0] or [0.0]
     # At least most of a decade, so that a trifle does not fill the chart.
     margin = max(0.14, (0.8 - max(exponents) + min(exponents)) / 2)
     low, high = min(exponents) - margin, max(exponents) + margin
-    steps = (1, 2, 5) if high - low < 2.4 else (1, 3) if high - low < 3.4 else (1,)
-    decades = range(math.floor(low), math.ceil(high) + 1, math.ceil((high - low) / 7))
+    ticks_per_decade = most_ticks / (high - low)
+    steps = (1, 2, 5) if ticks_per_decade >= 3 else (1, 3) if ticks_per_decade >= 2 else (1,)
+    decades = range(math.floor(low), math.ceil(high) + 1, math.ceil(1 / ticks_per_decade))
     ticks = [step * 10.0**decade for decade in decades for step in steps]
     return axis(title, type="log", range=[low, high], tickvals=ticks, ticktext=list(map(format_number, ticks)))
 
@@ -55,8 +57,8 @@ def contender_rows(contenders: Sequence[Contender]) -> Spec:
 
 
 def rows_height(contenders: Sequence[Contender]) -> int:
-    tall = any(len(contender.name) > 2 * _ROW_LABEL_WIDTH for contender in contenders)
-    return 70 + len(contenders) * (64 if tall else 42)
+    breaks = max(wrapped(contender.name, _ROW_LABEL_WIDTH).count("<br>") for contender in contenders)
+    return 70 + len(contenders) * max(42, 24 + 16 * breaks)
 
 
 def row_figure(row: int, text: str) -> Spec:
@@ -65,4 +67,4 @@ def row_figure(row: int, text: str) -> Spec:
 
 
 def margin_for(row_figures: Sequence[Spec]) -> Spec:
-    return {"l": 8, "r": 18 + 7 * max(len(each["text"]) for each in row_figures), "t": 10, "b": 8}
+    return {"l": 8, "r": min(130, 18 + 7 * max(len(each["text"]) for each in row_figures)), "t": 10, "b": 8}

@@ -36,8 +36,9 @@ def plain(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def wrapped(text: str, width: int) -> str:
-    return "<br>".join(map(plain, textwrap.wrap(text, width, max_lines=4, placeholder="…")))
+def wrapped(text: str, width: int = 32) -> str:
+    """Plotly wraps nothing itself, and hides a hover that is wider than the chart."""
+    return "<br>".join(map(plain, textwrap.wrap(text, width)))
 
 
 def figure_of(traces: Sequence[Spec], height: int, **layout: Any) -> go.Figure:

@@ -40,7 +40,7 @@ def how_combined(contenders: Sequence[Contender]) -> str:
 
 
 def legend_entry(contender: Contender, note: str = "") -> Spec:
-    name = wrapped(f"{contender.name}{note}", 36)
+    name = wrapped(f"{contender.name}{note}")
     return line(contender, [None], [None]) | {"name": name, "showlegend": True, "hoverinfo": "skip"}
 
 
@@ -79,7 +79,7 @@ def banded_lines(
         if any(point.low < point.high for point in points):
             bands.append(_band(contender, points))
         trace = line(contender, [point.x for point in points], [point.median for point in points])
-        hovers = [f"{plain(contender.name)}<br>{place(point.x)}: {_figures(point, unit)}" for point in points]
+        hovers = [f"{wrapped(contender.name)}<br>{place(point.x)}: {_figures(point, unit)}" for point in points]
         lines.append(staggered(trace, turn, len(contenders)) | {"hovertext": hovers})
     return bands + lines
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fanbench.analysis.limits import FRESHNESS
 from fanbench_dashboards.charts.axes import axis, log_axis
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
 from fanbench_dashboards.charts.curves import Point, across_repeats, banded_lines, how_combined, legend_entry
 from fanbench_dashboards.charts.limits import limit_lines, limits_on
 from fanbench_dashboards.contenders import Contender, shown_trials
@@ -56,5 +56,7 @@ def _lower_bounds(contender: Contender, points: Sequence[Point]) -> Spec:
         "legendgroup": plain(contender.label),
         "showlegend": False,
         "hoverinfo": "text",
-        "hovertext": [f"{plain(contender.name)}<br>p{each.x:g}: {figure(each.median, 'ms', True)}" for each in points],
+        "hovertext": [
+            f"{wrapped(contender.name)}<br>p{each.x:g}: {figure(each.median, 'ms', True)}" for each in points
+        ],
     }

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fanbench.analysis.comparison import CONFIDENCE, Estimate, standings
 from fanbench.model.summary import Metric, Summary
 from fanbench_dashboards.charts.axes import contender_rows, linear_axis, log_axis, margin_for, row_figure, rows_height
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
 from fanbench_dashboards.contenders import Contender, shown_trials
 from fanbench_dashboards.theme import translucent
 from fanbench_dashboards.wording import capital, figure
@@ -38,7 +38,7 @@ def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metr
     logarithmic = min(values) > 0 and max(values) > _LOG_FROM_RATIO * min(values)
     # An interval from two repeats can span decades; it runs off the chart rather than squeeze the rest.
     reach = [*values, *(min(max(end, min(values) / 4), 2 * max(values)) for end in ends)]
-    x_axis = log_axis(f"{title}, log scale", reach) if logarithmic else linear_axis(title, reach)
+    x_axis = log_axis(f"{title}, log scale", reach, 5) if logarithmic else linear_axis(title, reach)
     if logarithmic:
         floor = 10 ** x_axis["range"][0] / 10
         traces = [trace | {"x": [max(x, floor) for x in trace["x"]]} for trace in traces]
@@ -75,7 +75,7 @@ def _row(contender: Contender, row: int, found: Estimate, repeats: Sequence[floa
     look = contender.look
 
     def dots(values: Sequence[float], what: str, marker: Spec) -> Spec:
-        hovers = [f"{plain(contender.name)}<br>{what}{plain(figure(value, unit))}" for value in values]
+        hovers = [f"{wrapped(contender.name)}<br>{what}{plain(figure(value, unit))}" for value in values]
         trace = {"type": "scatter", "mode": "markers", "x": list(values), "y": [row] * len(values), "marker": marker}
         return trace | {"name": plain(contender.name), "hoverinfo": "text", "hovertext": hovers}
 

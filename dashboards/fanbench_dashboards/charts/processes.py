@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from fanbench.analysis.comparison import estimate
 from fanbench.model.summary import ProcessCost, Trial
 from fanbench_dashboards.charts.axes import contender_rows, linear_axis, margin_for, row_figure, rows_height
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
 from fanbench_dashboards.contenders import Contender, distinct, shown_trials
 from fanbench_dashboards.theme import GREYS
 from fanbench_dashboards.wording import figure
@@ -62,14 +62,14 @@ def _by_role(
         {
             "type": "bar",
             "orientation": "h",
-            "name": plain(role),
+            "name": wrapped(role),
             "x": values,
             "y": list(range(len(contenders))),
             "width": 0.5,
             "marker": {"color": GREYS[at % len(GREYS)], "line": {"color": "white", "width": 1}},
             "hoverinfo": "text",
             "hovertext": [
-                plain(f"{contender.name}, {role}: {figure(value, unit)}")
+                wrapped(f"{contender.name}, {role}: {figure(value, unit)}")
                 for contender, value in zip(contenders, values, strict=True)
             ],
         }

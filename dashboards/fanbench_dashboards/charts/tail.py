@@ -40,10 +40,10 @@ def tail_chart(contenders: Sequence[Contender], operation: str | None = None) ->
         shapes=limit_lines(limits),
         showlegend=True,
     )
-    counts = [_samples(trial, operation) for trial in shown_trials(contenders)]
+    counts = [count for trial in shown_trials(contenders) if (count := _samples(trial, operation))] or [0]
     return Chart(
         f"Latency of {operation or 'all operations'}",
-        f"Lower is better: at 99, one request in a hundred was slower than the line. {how_combined(contenders)} "
+        f"Lower is better: at 90, one request in ten was slower than the line. {how_combined(contenders)} "
         f"A trial has {between(min(counts), max(counts), 'requests')}, so the right end rests on very few.",
         figure,
     )

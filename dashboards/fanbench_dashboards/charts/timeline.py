@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from fanbench.model.summary import Span, Timeline
 from fanbench.model.units import format_duration
 from fanbench_dashboards.charts.axes import axis, linear_axis, log_axis
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
 from fanbench_dashboards.charts.curves import (
     Point,
     across_repeats,
@@ -26,6 +26,7 @@ Panel = tuple[list[Spec], Spec]
 
 _PANEL_HEIGHT = 175
 _GAP = 0.035
+_CAPTION_WIDTH = 24
 
 
 def timeline_chart(contenders: Sequence[Contender], events: Sequence[Span]) -> Chart | None:
@@ -42,7 +43,8 @@ def timeline_chart(contenders: Sequence[Contender], events: Sequence[Span]) -> C
     trials = shown_trials(contenders)
     load_ends_s = max(trial.duration_s for trial in trials)
     end_s = max([load_ends_s, *(at_s for trial in trials for at_s, _ in trial.timeline.backlog)])
-    events = [event for event in events if event.at_s <= end_s]
+    events = [event for event in events if event.at_s <= load_ends_s]
+    spelt_out = len(events) == 1 and len(events[0].label) <= 2 * _CAPTION_WIDTH
     drains = end_s > 1.03 * load_ends_s
 
     traces = [legend_entry(contender) for contender in contenders]
@@ -57,9 +59,9 @@ def timeline_chart(contenders: Sequence[Contender], events: Sequence[Span]) -> C
     drawing = figure_of(
         traces,
         height,
-        xaxis=axis("Time since the warm-up ended (s)", range=[0, end_s], anchor="free", position=0),
+        xaxis=axis("Time since the warm-up ended (s)", range=[0, end_s], anchor=f"y{suffix}", ticklabelstandoff=4),
         shapes=[*map(_shade, events), *([_rule(load_ends_s)] if drains else [])],
-        annotations=[_caption(event, at + 1, len(events) == 1, end_s) for at, event in enumerate(events)],
+        annotations=[_caption(event, at + 1, spelt_out, end_s) for at, event in enumerate(events)],
         showlegend=True,
         **layout,
     )
@@ -73,7 +75,7 @@ def timeline_chart(contenders: Sequence[Contender], events: Sequence[Span]) -> C
         how_combined(contenders),
         "Backlog is work accepted and not yet done, with a line for each repeat." if backlog else "",
         "The load ends at the upright line, and the drain follows." if drains else "",
-        *(_described(event, at + 1, len(events) == 1) for at, event in enumerate(events)),
+        *(_described(event, at + 1, spelt_out) for at, event in enumerate(events)),
     ]
     title = "Latency, goodput and backlog" if backlog else "Latency and goodput"
     return Chart(title, " ".join(filter(None, sentences)), drawing, wide=True)
@@ -132,7 +134,7 @@ def _backlog(contenders: Sequence[Contender]) -> Panel | None:
             if samples := trial.timeline.backlog:
                 trace = line(contender, [at_s for at_s, _ in samples], [size for _, size in samples])
                 trace["line"]["width"] = 1.2
-                who = f"{plain(contender.name)}, repeat {trial.repeat + 1}"
+                who = f"{wrapped(contender.name)}, repeat {trial.repeat + 1}"
                 trace["hovertext"] = [f"{who}<br>{_moment(at_s)}: {figure(size, '')}" for at_s, size in samples]
                 traces.append(staggered(trace, turn, len(contenders)))
     if not traces:
@@ -143,22 +145,23 @@ def _backlog(contenders: Sequence[Contender]) -> Panel | None:
 def _shade(event: Span) -> Spec:
     if event.until_s <= event.at_s:
         return _rule(event.at_s) | {"line": {"color": EVENT, "width": 6}}
-    return _rule(event.at_s) | {"type": "rect", "x1": event.until_s, "fillcolor": EVENT, "line": {"width": 0}}
+    area = {"type": "rect", "layer": "below", "x1": event.until_s, "fillcolor": EVENT, "line": {"width": 0}}
+    return _rule(event.at_s) | area
 
 
 def _rule(at_s: float) -> Spec:
     where = {"x0": at_s, "x1": at_s, "yref": "paper", "y0": 0, "y1": 1}
-    return {"type": "line", "layer": "below", "line": {"color": MUTED, "width": 1}} | where
+    return {"type": "line", "line": {"color": MUTED, "width": 1}} | where
 
 
-def _caption(event: Span, number: int, alone: bool, end_s: float) -> Spec:
-    """Several labels would collide, so they are numbered and spelt out under the chart."""
+def _caption(event: Span, number: int, spelt_out: bool, end_s: float) -> Spec:
+    """Several labels would collide, and a long one would not fit, so those are numbered."""
     middle_s = (event.at_s + min(event.until_s, end_s)) / 2
     side = "left" if middle_s < end_s / 4 else "right" if middle_s > 3 * end_s / 4 else "center"
     return {
-        "text": wrapped(event.label, 32) if alone else f"({number})",
+        "text": wrapped(event.label, _CAPTION_WIDTH) if spelt_out else f"({number})",
         "x": middle_s,
-        "xanchor": side if alone else "center",
+        "xanchor": side if spelt_out else "center",
         "y": 1,
         "yref": "paper",
         "yanchor": "bottom",
@@ -167,6 +170,6 @@ def _caption(event: Span, number: int, alone: bool, end_s: float) -> Spec:
     }
 
 
-def _described(event: Span, number: int, alone: bool) -> str:
+def _described(event: Span, number: int, spelt_out: bool) -> str:
     when = f"{event.at_s:g} s" + (f" for {format_duration(event.until_s - event.at_s)}" * (event.until_s > event.at_s))
-    return f"Shaded{'' if alone else f' ({number})'}, at {when}: {event.label}."
+    return f"Shaded{'' if spelt_out else f' ({number})'}, at {when}: {event.label}."

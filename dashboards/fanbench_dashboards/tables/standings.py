@@ -14,6 +14,8 @@ _HOW_TO_READ = (
     "and its ratio to the best. A contender is beaten by those whose whole interval is better. Overlapping "
     "intervals are a tie: this run cannot tell them apart, which does not make them equal. ≥ marks a lower bound."
 )
+# Two repeats that disagree give an interval from nanoseconds to days, whose ends say nothing.
+_WIDEST = 10_000
 _POLLED = " A polled delay's interval reaches down to the last poll that missed."
 
 
@@ -51,13 +53,15 @@ def _cell(standing: Standing, field: Sequence[Standing], metric: Metric) -> Cell
     if found.low is not None and found.high is not None:
         if standing.lower_bound:
             details.append(f"{figure(found.low, metric.unit)} or more")
+        elif 0 < found.low < found.high / _WIDEST:
+            details.append(f"interval over {_WIDEST:,}{TIMES} wide")
         elif figure(found.low, metric.unit) != figure(found.high, metric.unit):
             details.append(between(found.low, found.high, metric.unit))
     text = figure(found.value, metric.unit, standing.lower_bound)
     if len(field) == 1:
         return Cell(text, details)
-    if standing.ratio is not None and (ratio := format_number(standing.ratio)) != "1":
-        details.append(f"{'≥ ' * standing.lower_bound}{ratio}{TIMES} the best")
+    if standing.ratio is not None and round(standing.ratio, 2) != 1:
+        details.append(f"{'≥ ' * standing.lower_bound}{format_number(standing.ratio)}{TIMES} the best")
     if standing.rank is None:
         return Cell(text, [*details, f"unranked: {standing.unranked_because}"])
     ranks = [each.rank for each in field if each.rank is not None]
@@ -68,11 +72,6 @@ def _cell(standing: Standing, field: Sequence[Standing], metric: Metric) -> Cell
     tied = ranks.count(standing.rank) > 1
     if standing.rank > 1:
         return Cell(text, details, tag=f"{'tied, ' * tied}beaten by {standing.rank - 1}")
-    # A wide interval is beaten by nobody. That must not look like a win over a rival with a better figure.
-    sign = 1 if metric.better == "lower" else -1
-    beaten = [each.estimate.value for each in field if each.estimate and each.rank not in (None, 1)]
-    if any(sign * value < sign * found.value for value in beaten):
-        return Cell(text, details, tag="cannot tell")
     return Cell(text, details, "good", "tied best" if tied else "best")
 
 

@@ -15,10 +15,11 @@ def work_table(contenders: Sequence[Contender]) -> Table | None:
         return trial.operations[operation].requests.ok if operation in trial.operations else 0
 
     rows = _rows(contenders, lambda trial: trial.work_by_operation, served)
-    reading = (
-        "Counts for each ok request of that operation, with the background jobs that it caused. "
-        "≥ marks a contender whose backlog never drained."
-    )
+    reading = "Counts for each ok request of that operation, with the background jobs that it caused."
+    if any(contender.undrained for contender in contenders):
+        reading += " ≥ marks a contender whose backlog never drained."
+    if not any(trial.work_apart for trial in shown_trials(contenders)):
+        reading += " No rebuilds, redeliveries or other work counted apart were reported."
     head = [*headings("Operation", "Counter"), *map(name_cell, contenders)]
     return Table("Work per operation", head, rows, reading, labels=2) if rows else None
 
