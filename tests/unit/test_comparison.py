@@ -51,7 +51,9 @@ def test_overlapping_intervals_tie_and_separate_ones_rank():
     groups = trials("a", [10, 11, 12]), trials("b", [11, 12, 13]), trials("c", [50, 51, 52])
     assert ranks(*groups) == {"a": 1, "b": 1, "c": 3}
     [finding] = findings(summary_of(*groups))
-    assert finding.text == "a and b tie (11 ms to 12 ms). Behind: c 51 ms (4.6 times the best)."
+    assert finding.text == (
+        "a and b tie (11 ms to 12 ms; the repeats cannot tell them apart). Behind: c 51 ms (4.6 times the best)."
+    )
 
 
 def test_a_trifle_is_a_tie_even_without_noise():

@@ -1,11 +1,11 @@
 """Puts saved runs of one workload side by side, and says what makes them unlike."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from fanbench.model.summary import Note, Run, Trial
+from fanbench.model.summary import Manifest, Note, Run, Trial
 
 _NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
 
@@ -65,5 +65,17 @@ def _merge(runs: Mapping[str, Run]) -> Run:
         trials=[trial for name, each in summaries.items() for trial in marked(each.trials, name)],
         discarded=[trial for name, each in summaries.items() for trial in marked(each.discarded, name)],
     )
-    commands = "\n".join(run.manifest.command for run in everyone)
-    return Run(replace(first.manifest, command=commands), summary)
+    return Run(_joint_manifest([run.manifest for run in everyone]), summary)
+
+
+def _joint_manifest(manifests: Sequence[Manifest]) -> Manifest:
+    def each_of(values: Iterable[str | None]) -> str:
+        return ", ".join(dict.fromkeys(filter(None, values)))
+
+    packages = dict.fromkeys(name for manifest in manifests for name in manifest.versions)
+    return replace(
+        manifests[0],
+        command="\n".join(manifest.command for manifest in manifests),
+        commit=each_of(manifest.commit for manifest in manifests) or None,
+        versions={name: each_of(manifest.versions.get(name) for manifest in manifests) for name in packages},
+    )

@@ -16,6 +16,8 @@ from fanbench.analysis.comparison import (
 from fanbench.model.summary import Metric, Note, Summary, Trial
 from fanbench.model.units import format_duration, format_number, format_quantity
 
+_NOTICEABLE_LAG_MS = 2.0
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -40,7 +42,7 @@ def findings(summary: Summary) -> list[Finding]:
         if verdict_of(trials) == "wrong"
     ]
     sound = {label: usable(trials) for label, trials in groups.items() if verdict_of(trials) == "valid"}
-    found += _limits(sound) + _overload(sound)
+    found += _limits(sound, [label for label in groups if label not in sound]) + _overload(sound)
     return found + _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
 
 
@@ -58,6 +60,11 @@ def cautions(summary: Summary) -> list[Note]:
             where = f"{label}, repeat {trial.repeat + 1},"
             if trial.verdict == "invalid":
                 warnings.append(f"{where} is invalid: {'; '.join(trial.reasons)}.")
+            elif _was_disturbed(trial, trials):
+                warnings.append(
+                    f"{where} looks disturbed by other work on the machine: the generator's lag p99 was "
+                    f"{format_quantity(trial.lag_ms.p99 or 0, 'ms')}, far above its other repeats. It is counted."
+                )
             if trial.drain is not None and not trial.drain.drained:
                 warnings.append(
                     f"{where} had not drained after {format_duration(trial.drain.seconds)}. "
@@ -74,6 +81,8 @@ def cautions(summary: Summary) -> list[Note]:
     notes = [Note(text, "warning") for text in warnings] + summary.notes
     if len(groups) > 1 and all(len(trials) == 1 for trials in groups.values()):
         notes.append(Note("One repeat gives no interval, so nothing is ranked. Use --repeats 3 or more.", "warning"))
+    elif len(groups) > 1 and all(len(trials) <= 2 for trials in groups.values()):
+        notes.append(Note("Two repeats give such wide intervals that nearly everything ties. Use --repeats 3 or more."))
     notes += [
         Note(f"{trial.contender}, repeat {trial.repeat + 1}, was tried again: {'; '.join(trial.reasons)}.")
         for trial in summary.discarded
@@ -81,12 +90,18 @@ def cautions(summary: Summary) -> list[Note]:
     return sorted(notes, key=lambda note: note.level != "warning")
 
 
+def _was_disturbed(trial: Trial, repeats: Sequence[Trial]) -> bool:
+    """A stall of the whole machine raises latency along with lag, and so passes the generator's audit."""
+    others_ms = [other.lag_ms.p99 or 0 for other in repeats if other is not trial]
+    return bool(others_ms) and (trial.lag_ms.p99 or 0) > max(_NOTICEABLE_LAG_MS, 5 * min(others_ms))
+
+
 def _example(trials: Sequence[Trial]) -> str:
-    example = next(example for trial in trials for example in trial.counterexamples)
-    return f"{example.kind.capitalize()}: {example.detail}."
+    examples = [example for trial in trials for example in trial.counterexamples]
+    return f"{examples[0].kind.capitalize()}: {examples[0].detail}." if examples else ""
 
 
-def _limits(sound: dict[str, list[Trial]]) -> list[Finding]:
+def _limits(sound: dict[str, list[Trial]], unsound: Sequence[str]) -> list[Finding]:
     if not any(trial.limits for trials in sound.values() for trial in trials):
         return []
     misses = {label: _misses(trials) for label, trials in sound.items()}
@@ -96,6 +111,8 @@ def _limits(sound: dict[str, list[Trial]]) -> list[Finding]:
         sentences.insert(0, f"{listed(passing)} {'meets' if len(passing) == 1 else 'meet'} every limit.")
     elif len(sound) > 1:
         sentences.insert(0, "No contender meets every limit.")
+    if unsound:
+        sentences.append(f"Not judged: {listed(unsound)}.")
     return [Finding("Limits", " ".join(sentences))]
 
 
@@ -119,7 +136,7 @@ def _overload(sound: dict[str, list[Trial]]) -> list[Finding]:
             causes = max(trials, key=lambda trial: sum(trial.failures.values())).failures
             sentences.append(
                 f"{label} served {format_number(goodput)} of {format_number(trials[0].offered_per_s)} requests a "
-                f"second; {share:.1%} were not ok (mostly: {next(iter(causes))}), so it gets no latency rank."
+                f"second; {share:.1%} were not ok (mostly: {next(iter(causes), 'unknown')}), so it gets no latency rank."
             )
     return [Finding("Requests not ok", " ".join(sentences), "alarm")] if sentences else []
 
@@ -156,7 +173,8 @@ def _comparison(measured: Sequence[Standing], metric: Metric) -> str:
     elif leaders:
         first, last = _figure(leaders[0], metric), _figure(leaders[-1], metric)
         names = listed(each.contender for each in leaders)
-        sentences.append(f"{names} tie ({first if first == last else f'{first} to {last}'}).")
+        spread = first if first == last else f"{first} to {last}; the repeats cannot tell them apart"
+        sentences.append(f"{names} tie ({spread}).")
     if behind := [each for each in ranked if each.rank != 1]:
         figures = [f"{each.contender} {_figure(each, metric)}{_times(each)}" for each in behind]
         sentences.append(f"Behind: {', '.join(figures)}.")
@@ -167,4 +185,4 @@ def _comparison(measured: Sequence[Standing], metric: Metric) -> str:
 
 
 def _times(standing: Standing) -> str:
-    return f" ({format_number(float(f'{standing.ratio:.2g}'))} times the best)" if standing.ratio else ""
+    return f" ({format_number(float(f'{standing.ratio:.2g}'))} times the best)" if (standing.ratio or 0) > 1.1 else ""

@@ -1,5 +1,6 @@
 """The `fanbench` command."""
 
+import io
 import signal
 import sys
 from importlib.metadata import version
@@ -47,6 +48,9 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a name must not lose the results around it.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="fanbench")
     except (FanbenchError, OSError) as error:

@@ -49,6 +49,8 @@ def _spelt_out(value: Any, shape: inspect.Type, path: str) -> Any:
             return _spelt_out(value, shape.type, path)
         case inspect.UnionType():
             return _spelt_out(value, shape.types[0], path)
+        case inspect.IntType() | inspect.FloatType() if isinstance(value, str):
+            return _spelt_out(value, inspect.Metadata(shape, extra={"unit": "count"}), path)
         case inspect.IntType() if isinstance(value, float) and value.is_integer():
             return int(value)
         case inspect.LiteralType() if isinstance(value, str):

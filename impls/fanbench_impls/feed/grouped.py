@@ -6,7 +6,9 @@ from fanbench_impls.feed.strategy import Layout, Plan
 
 
 class Grouped(Push):
-    """Push, with an author's followers split into groups that the workers deliver side by side."""
+    """Push, with followers split into groups that all workers deliver side by side. A celebrity's post
+    arrives sooner, and ordinary posts wait behind it.
+    """
 
     @staticmethod
     def layout(settings: Settings) -> Layout:

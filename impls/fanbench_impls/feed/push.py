@@ -5,7 +5,9 @@ from fanbench_impls.feed.strategy import Layout, Parts, Plan
 
 
 class Push:
-    """One worker writes each post to every follower's inbox, and a read takes the inbox."""
+    """One worker writes each post to every follower's inbox, and a read takes the inbox. A celebrity's
+    post keeps that worker for long, while the others go on.
+    """
 
     def __init__(self, parts: Parts) -> None:
         self._inboxes = InboxReader(parts)

@@ -51,7 +51,8 @@ def describe(
         "History": f"{posts:,} posts over {format_number(spec.history_days)} days",
     }
     if dataset.celebrities:
-        facts["Celebrities"] = ", ".join(f"{followers[author]:,}" for author in dataset.celebrities) + " followers"
+        counts = " and ".join(f"{followers[author]:,}" for author in dataset.celebrities)
+        facts["Named celebrities"] = f"{counts} followers; in the freshness figures, all other authors are ordinary"
     cap = f"each capped at {settings.delivery_cap:,.0f} deliveries a second" if settings.delivery_cap else "no cap"
     facts["Fan-out"] = f"{settings.workers} workers, {cap}; celebrity threshold {settings.celebrity_threshold:,}; " + (
         f"groups of {settings.group_size:,}" if settings.group_assignment == "sequential" else "hash groups"
