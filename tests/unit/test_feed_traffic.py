@@ -64,10 +64,10 @@ def test_an_event_posts_on_time_and_its_surge_comes_from_the_followers(tmp_path)
     exam = exam_of(tmp_path, "feed/demo", "dataset.celebrities=[4000, 2000]", "events.0.read_surge.factor=5")
     rows, seed = columns_of(exam, tmp_path), Seed.load(exam.dataset_file)
     assert (np.diff(rows["due_ns"]) >= 0).all()
-    stars = rows["actor"][(rows["due_ns"] == 3 * 10**9) & (rows["operation"] == Operation.publish)]
+    stars = rows["actor"][(rows["due_ns"] == 2.5e9) & (rows["operation"] == Operation.publish)]
     assert len(stars) == 2
     reads = rows["operation"] == Operation.read_feed
-    surge = reads & (rows["due_ns"] >= 3e9) & (rows["due_ns"] < 5e9)
+    surge = reads & (rows["due_ns"] >= 2.5e9) & (rows["due_ns"] < 4.5e9)
     assert surge.sum() == pytest.approx(700 * 5 * 2, rel=0.05)
     fans = np.isin(rows["actor"], seed.followers[np.isin(seed.followees, stars)])
     assert fans[surge].mean() > 0.8 > fans[reads & ~surge].mean()

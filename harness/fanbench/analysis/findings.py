@@ -133,10 +133,10 @@ def _overload(sound: dict[str, list[Trial]]) -> list[Finding]:
     for label, trials in sound.items():
         if (share := share_not_ok(trials)) > MOST_NOT_OK:
             goodput = sum(trial.goodput_per_s for trial in trials) / len(trials)
-            causes = max(trials, key=lambda trial: sum(trial.failures.values())).failures
+            cause = next(iter(max(trials, key=lambda trial: sum(trial.failures.values())).failures), "unknown")
             sentences.append(
                 f"{label} served {format_number(goodput)} of {format_number(trials[0].offered_per_s)} requests a "
-                f"second; {share:.1%} were not ok (mostly: {next(iter(causes), 'unknown')}), so it gets no latency rank."
+                f"second; {share:.1%} were not ok (mostly: {cause}), so it gets no latency rank."
             )
     return [Finding("Requests not ok", " ".join(sentences), "alarm")] if sentences else []
 
