@@ -1,0 +1,37 @@
+"""Encodes HTTP/1.1 requests. Nothing that a user supplies can end a line or add a request."""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import quote
+
+SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+
+_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_PRINTABLE = "".join(map(chr, range(0x21, 0x7F))).replace("#", "")
+# The body's framing is ours to state.
+_FRAMING = ("content-length", "transfer-encoding")
+
+
+def escape_target(target: str) -> str:
+    """Percent-encodes what cannot stand in a request line, and leaves the rest as it was written."""
+    return quote(target, safe=_PRINTABLE, errors="surrogateescape")
+
+
+def encode_request(method: str, target: str, headers: Iterable[tuple[str, str]] = (), body: bytes = b"") -> bytes:
+    """`target` is a path with any query. Raises ValueError, with a message that repeats no value."""
+    if not _TOKEN.fullmatch(method) or method == "CONNECT":
+        raise ValueError("the method is not one that can be sent")
+    if not target.startswith("/"):
+        raise ValueError("the path must begin with /")
+    lines = [f"{method} {escape_target(target)} HTTP/1.1"]
+    for name, value in headers:
+        if not _TOKEN.fullmatch(name):
+            raise ValueError("a header's name has a character that HTTP does not allow")
+        if _CONTROL.search(value):
+            raise ValueError(f"the header {name} has a line break or control character in its value")
+        if name.lower() not in _FRAMING:
+            lines.append(f"{name}: {value.strip()}")
+    if body or method in ("POST", "PUT", "PATCH"):
+        lines.append(f"Content-Length: {len(body)}")
+    return "\r\n".join([*lines, "", ""]).encode(errors="surrogateescape") + body

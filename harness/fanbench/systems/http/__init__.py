@@ -1,0 +1,1 @@
+"""Any HTTP service, driven by request templates or a recording. Its answers are not checked."""

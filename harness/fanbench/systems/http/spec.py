@@ -1,0 +1,23 @@
+"""The `[dataset]` table of an HTTP workload, which names a recording to replay."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from fanbench.model.units import Duration, Rate
+
+
+class RecordingSpec(Struct, frozen=True, kw_only=True):
+    recording: str | None = None
+    """An access log or a HAR file."""
+    speed: Annotated[float, Meta(gt=0, le=1e9)] = 1.0
+    rate: Rate | None = None
+    """Requests a second, evenly paced in the recorded order, in place of the recorded timing."""
+    max_gap_s: Duration | None = field(name="max_gap", default=None)
+    """Longer pauses in the recording are cut to this, before `speed` applies."""
+    headers: dict[str, str] = {}
+    """Added to every request, in place of a recorded header of the same name."""
+
+
+class Settings(Struct, frozen=True):
+    """A service of the user's own has none."""
