@@ -1,0 +1,179 @@
+"""A recording as a trace. The requests wait on disk, and memory holds a few numbers for each."""
+
+import os
+import re
+import tempfile
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from functools import lru_cache
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench.inputs.recorded import Recorded
+from fanbench.inputs.recordings import read_recording
+from fanbench.inputs.text import fault
+from fanbench.load.encoding import SAFE_METHODS, encode_request
+from fanbench.model.errors import InputError
+from fanbench.model.trace import Schedule
+from fanbench.model.units import NS_PER_S, SECONDS_PER_DAY
+from fanbench.systems.http.routes import Routes
+from fanbench.systems.http.spec import RecordingSpec
+
+MAX_REQUESTS = 50_000_000
+MAX_LEADING_SKIPS = 1_000_000
+ROWS_PER_BLOCK = 4096
+
+_MAX_DURATION_S = 100 * 365 * SECONDS_PER_DAY
+_FORMATS = "give a Common or Combined access log, nginx or Caddy JSON lines, or a HAR file"
+_OF_THE_CONNECTION = re.compile(
+    r"host|connection|keep-alive|proxy-.*|te|trailers?|transfer-encoding|upgrade|http2-settings|content-length|expect"
+)
+_CREDENTIAL = re.compile(
+    r"auth(?!or$)|cookie|token|secret|passw|session|signature|credential|assertion|jwt|[cx]srf|bearer|oidc"
+    r"|(?:api|app|access)[-_]?key|(?<!idempotency)[-_]key\b|^key$"
+)
+
+
+class Replay:
+    """Reads the recording once. `scratch` must be private, and must last as long as `schedules` is used."""
+
+    def __init__(self, spec: RecordingSpec, scratch: Path) -> None:
+        path = _checked(spec)
+        self.skipped: dict[str, int] = {}
+        self.first_skipped: dict[str, int] = {}
+        try:
+            descriptor, self._spool_path = tempfile.mkstemp(prefix="requests-", dir=scratch)
+            with os.fdopen(descriptor, "wb") as file:
+                spool = _Spool(file, spec.headers)
+                self._read(path, spool)
+        except OSError as error:
+            raise fault(path, None, f"its requests cannot be kept in {scratch} ({error.strerror})") from error
+
+        self.format: str = spool.formats.most_common(1)[0][0]
+        self.requests: int = len(spool.stamps_ns)
+        self.only_safe_methods: bool = spool.only_safe_methods
+        self._offsets = np.asarray(spool.offsets)
+        shapes = np.asarray(spool.shapes)
+        names, places = spool.routes.named(np.bincount(shapes).tolist())
+        self.operations: list[str] = names
+        self._operations = np.array(places, np.int16)[shapes]
+
+        stamps_ns = np.asarray(spool.stamps_ns)
+        self._order = np.argsort(stamps_ns, kind="stable")
+        stamps_ns.sort()
+        self.span_s: float = int(stamps_ns[-1] - stamps_ns[0]) / NS_PER_S
+        times_ns = _times_ns(stamps_ns, np.frombuffer(spool.whole_seconds, np.bool_)[self._order], spec)
+        if not times_ns[-1] <= _MAX_DURATION_S * NS_PER_S:
+            raise fault(path, None, "the replay would last over 100 years; raise the speed or rate, or cap the gaps")
+        self._due_ns = np.rint(times_ns[:-1]).astype(np.int64)
+        self.duration_s: float = max(float(times_ns[-1]) / NS_PER_S, int(self._due_ns[-1]) / NS_PER_S + 1e-6, 0.001)
+
+    def schedules(self) -> Iterator[Schedule]:
+        with Path(self._spool_path).open("rb", buffering=0) as file:
+            for first in range(0, self.requests, ROWS_PER_BLOCK):
+                block = slice(first, first + ROWS_PER_BLOCK)
+                rows = self._order[block]
+                extents = zip(self._offsets[rows].tolist(), self._offsets[rows + 1].tolist(), strict=True)
+                requests = [os.pread(file.fileno(), end - start, start) for start, end in extents]
+                yield Schedule(self._due_ns[block].copy(), self._operations[rows], requests)
+
+    def _read(self, path: Path, spool: "_Spool") -> None:
+        with closing(read_recording(path)) as records:
+            for number, record in records:
+                if reason := record if isinstance(record, str) else spool.add(record):
+                    self.skipped[reason] = self.skipped.get(reason, 0) + 1
+                    self.first_skipped.setdefault(reason, number)
+                    if number >= MAX_LEADING_SKIPS and not spool.stamps_ns:
+                        break
+                elif len(spool.stamps_ns) > MAX_REQUESTS:
+                    raise fault(path, None, f"holds over {MAX_REQUESTS:,} requests; replay it in parts")
+        if not spool.stamps_ns:
+            causes = ", ".join(f"{reason}: {count:,}" for reason, count in Counter(self.skipped).most_common(3))
+            raise fault(path, None, f"no request found ({causes or 'it is empty'}); {_FORMATS}")
+
+
+class _Spool:
+    """Encoded requests in file order, with a column for each thing that ordering and grouping need."""
+
+    def __init__(self, file: BinaryIO, own_headers: dict[str, str]) -> None:
+        self._file = file
+        self._own_headers = list(own_headers.items())
+        self._own_names = {name.lower() for name in own_headers}
+        self.routes = Routes()
+        self.formats: Counter[str] = Counter()
+        self.only_safe_methods = True
+        self.offsets = array("q", [0])
+        self.stamps_ns = array("q")
+        self.whole_seconds = bytearray()
+        self.shapes = array("i")
+
+    def add(self, record: Recorded) -> str | None:
+        """The reason, if the request cannot be sent."""
+        headers = _forwarded(record.headers, self._own_names) + self._own_headers
+        try:
+            request = encode_request(record.method, record.target, headers, record.body)
+        except ValueError:
+            return "a character that HTTP does not allow"
+        self.offsets.append(self.offsets[-1] + self._file.write(request))
+        self.stamps_ns.append(record.stamp.ns)
+        self.whole_seconds.append(record.stamp.whole_second)
+        self.shapes.append(self.routes.shape(record.method, record.target))
+        self.formats[record.format] += 1
+        if record.method not in SAFE_METHODS:
+            self.only_safe_methods = False
+        return None
+
+
+def _checked(spec: RecordingSpec) -> Path:
+    if spec.recording is None:
+        raise InputError(f"no recording is named; {_FORMATS}")
+    if spec.rate == 0:
+        raise InputError("the rate of a replay must be above 0")
+    try:
+        encode_request("GET", "/", spec.headers.items())
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    return Path(spec.recording)
+
+
+def _forwarded(headers: Sequence[tuple[str, str]], replaced: set[str]) -> list[tuple[str, str]]:
+    for name, value in headers:
+        # Connection names further headers that were meant for one hop.
+        if name.lower() == "connection":
+            replaced = replaced | {option.strip() for option in value.lower().split(",")}
+    return [header for header in headers if (name := header[0].lower()) not in replaced and _may_forward(name)]
+
+
+@lru_cache(maxsize=256)
+def _may_forward(name: str) -> bool:
+    return not (_OF_THE_CONNECTION.fullmatch(name) or _CREDENTIAL.search(name))
+
+
+def _times_ns(stamps_ns: NDArray[np.int64], whole: NDArray[np.bool_], spec: RecordingSpec) -> NDArray[np.float64]:
+    """When each request is due, and then when the schedule ends."""
+    if spec.rate is not None:
+        return np.arange(len(stamps_ns) + 1, dtype=np.float64) * (NS_PER_S / spec.rate)
+    pauses_ns = _pauses_ns(stamps_ns, whole)
+    if spec.max_gap_s is not None:
+        np.minimum(pauses_ns, round(spec.max_gap_s * NS_PER_S), out=pauses_ns)
+    times_ns = np.zeros(len(stamps_ns) + 1)
+    times_ns[1:] = np.cumsum(pauses_ns, out=pauses_ns)
+    times_ns /= spec.speed
+    return times_ns
+
+
+def _pauses_ns(stamps_ns: NDArray[np.int64], whole: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """The pause after each request, with those that share a whole-second stamp spread evenly over it."""
+    pauses_ns = np.diff(stamps_ns, append=stamps_ns[-1] + NS_PER_S * int(whole[-1]))
+    lasts = np.append(np.flatnonzero(pauses_ns[:-1]), len(stamps_ns) - 1)
+    sizes = np.diff(lasts, prepend=-1)
+    # A finer stamp later in the same second shortens the room, which keeps the order.
+    steps_ns = np.minimum(pauses_ns[lasts], NS_PER_S) * whole[lasts] // sizes
+    pauses_ns[lasts] -= steps_ns * sizes
+    pauses_ns += np.repeat(steps_ns, sizes)
+    return pauses_ns

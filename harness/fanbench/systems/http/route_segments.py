@@ -1,0 +1,75 @@
+"""What a route's name may show of a path. Names are saved, so a segment is hidden unless it reads as words."""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+ID = "{id}"
+MORE = "..."
+
+_MAX_DEPTH = 8
+_MAX_SEGMENT_CHARS = 31
+_EXTENSION = re.compile(
+    r"\.(?:html?|php|aspx?|jsp|cgi|pl|json|xml|txt|csv|pdf|m?js|css|map|wasm|gif|jpe?g|png|svg|webp|avif|ico|xbm"
+    r"|woff2?|ttf|mp[34g]|wav|webm|m3u8|ts|zip|(?:tar\.)?(?:gz|xz|bz2)|deb|rpm)\Z",
+    re.IGNORECASE,
+)
+_BEFORE_SECRET = re.compile(
+    r"(?:\w*token|(?:api|access)?key|secret|\w*password|passwd|\w*reset|session|sid|jwt|bearer|otp|code|sig|signature"
+    r"|verify|verification|confirm|confirmation|activate|activation|invite|invitation|unsubscribe|magic|share"
+    r"|(?:web)?hook|credential)s?"
+)
+_TERM = re.compile(r"v\d\d?(?:(?:alpha|beta)\d?)?|oauth2|s3|ec2|2fa|i18n|k8s|utf8|base64|ipv[46]|html5")
+_HUMPS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+_WORD = re.compile(r"[A-Z]{1,7}|(?:[A-Z]{0,4}[a-z]{2,20}|[a-z])(?:[A-Z][a-z]{2,20}|By|Id|In|To|Up)*(?:[A-Z]{2,4})?")
+_RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[^ul]..|^[a-f]{7,}$")
+
+
+def masked_segments(path: str) -> list[str]:
+    segments = path.split("/", _MAX_DEPTH + 1)[1:]
+    masked = []
+    secret = False
+    for segment in segments[:_MAX_DEPTH]:
+        shown, announces_secret = (ID, False) if segment.isdigit() else _read(segment)
+        masked.append(ID if secret and shown else shown)
+        secret = secret or announces_secret
+    return [*masked, MORE] if len(segments) > _MAX_DEPTH else masked
+
+
+def extension(segment: str) -> str:
+    found = _EXTENSION.search(segment)
+    return found[0] if found else ""
+
+
+@lru_cache(maxsize=8192)
+def _read(segment: str) -> tuple[str, bool]:
+    """The segment as it may be shown, and whether it announces a secret."""
+    segment = unquote(segment).partition(";")[0]
+    suffix = extension(segment)
+    stem = segment.removesuffix(suffix)
+    words = _HUMPS.findall(stem)
+    return _mask(stem) + suffix, any(_BEFORE_SECRET.fullmatch(word.lower()) for word in words)
+
+
+def _mask(stem: str) -> str:
+    if len(stem) > _MAX_SEGMENT_CHARS:
+        return ID
+    # Separators stay, at the odd places.
+    pieces = re.split(r"([-_.])", stem)
+    words = [piece for piece in pieces[::2] if piece and not piece.isdigit()]
+    if not all(map(_is_word, words)) or (not words and stem.strip(".-_")):
+        return ID
+    return "".join(ID if piece.isdigit() else piece for piece in pieces)
+
+
+def _is_word(piece: str) -> bool:
+    if not piece.isascii():
+        return piece.isalpha()
+    if _TERM.fullmatch(piece):
+        return True
+    return bool(_WORD.fullmatch(piece)) and not any(_looks_random(hump.lower()) for hump in _HUMPS.findall(piece))
+
+
+def _looks_random(letters: str) -> bool:
+    vowels = sum(letter in "aeiouy" for letter in letters)
+    return bool(_RANDOM.search(letters)) or (len(letters) >= 12 and vowels * 4 < len(letters))
