@@ -73,15 +73,16 @@ def lenient_lines(path: Path, blocks: Iterable[str], max_line_chars: int) -> Ite
     """Every line of `blocks`, or what is wrong with it, for files in which one bad line spoils nothing else."""
     rest, dropped = "", 0
     for block in chain(blocks, ["\n"]):
-        text = rest + block
-        *lines, rest = text.split("\n")
-        suspect = bool(lines) and _NOT_TEXT.search(text)
-        for line in lines:
-            if dropped or len(line) > max_line_chars:
-                dropped = 0
-                yield BadLine.TOO_LONG
-            else:
-                yield BadLine.NOT_TEXT if suspect and _NOT_TEXT.search(line) else line
+        rest += block
+        if "\n" in block:
+            suspect = _NOT_TEXT.search(rest)
+            *lines, rest = rest.split("\n")
+            for line in lines:
+                if dropped or len(line) > max_line_chars:
+                    dropped = 0
+                    yield BadLine.TOO_LONG
+                else:
+                    yield BadLine.NOT_TEXT if suspect and _NOT_TEXT.search(line) else line
         if len(rest) > max_line_chars:
             rest, dropped = "", dropped + len(rest)
             if dropped > _ENDLESS_LINE_CHARS:
