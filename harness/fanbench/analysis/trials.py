@@ -25,7 +25,7 @@ class Observations:
     sightings: list[Sighting] = field(default_factory=list)
     backlog: list[tuple[float, int]] = field(default_factory=list)
     drain: Drain | None = None
-    stats: Stats = field(default_factory=Stats)
+    stats: Stats = field(default_factory=lambda: Stats(0))
     stored_bytes: int | None = None
     processes: list[ProcessCost] = field(default_factory=list)
     generator: ProcessCost | None = None

@@ -1,6 +1,5 @@
 from msgspec.structs import replace
 
-from fanbench.archive.folder import refuse_if_used
 from fanbench.cli import options
 from fanbench.cli.running import conclude, run_workload
 from fanbench.cli.terminal import console
@@ -16,7 +15,6 @@ EXAMPLE = "fanbench demo --out my-first-run"
 def command(assignments: options.Assignments = None, out: options.Out = None, as_json: options.AsJson = False) -> None:
     """Compare push, pull, hybrid and grouped fan-out as celebrities post. Takes about three minutes."""
     workload = resolve_workload("feed/demo", SYSTEMS, Adjustments(assignments or ()))
-    refuse_if_used(out)
     try:
         result = run_workload(workload, out)
     except ServiceMissing as error:

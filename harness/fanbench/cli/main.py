@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fanbench.cli import demo, graph, listing, report, run, serve
+from fanbench.cli import demo, graph, listing, load, replay, report, run, serve
 from fanbench.cli.exits import Exit
 from fanbench.model.errors import FanbenchError
 
@@ -25,6 +25,8 @@ for name, module in {
     "demo": demo,
     "list": listing,
     "run": run,
+    "load": load,
+    "replay": replay,
     "report": report,
     "serve": serve,
     "graph": graph,

@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +14,15 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Set a dotted workload key, or a setting by its name. Repeatable."),
 ]
+Enforce = Annotated[bool, typer.Option("--enforce", help="Exit with 1 if a limit is missed.")]
+Insecure = Annotated[bool, typer.Option("--insecure", help="Do not check the target's certificate.")]
+Headers = Annotated[list[str] | None, typer.Option("--header", "-H", metavar="H", help="'Name: value'. Repeatable.")]
+Timeout = Annotated[str, typer.Option(metavar="D", help="From when a request is due to the end of its reply.")]
+Connections = Annotated[str, typer.Option(metavar="N", help="The most that the pool grows to, in all processes.")]
+Processes = Annotated[str, typer.Option(metavar="N", help="Generator processes, which share the one trace.")]
+Repeats = Annotated[str, typer.Option(metavar="N", help="Trials.")]
+
+TIMEOUT, CONNECTIONS = "10s", "1024"
 
 
 def duration(flag: str, text: str | None) -> float | None:
@@ -38,3 +47,22 @@ def whole(flag: str, text: str | None) -> int | None:
     if isinstance(value, float):
         raise InputError(f"{flag} must be a whole number")
     return value
+
+
+def header_table(headers: list[str] | None) -> dict[str, str]:
+    table: dict[str, str] = {}
+    for header in headers or ():
+        name, colon, value = (part.strip() for part in header.partition(":"))
+        if not colon:
+            raise InputError("--header takes 'Name: value'")
+        # One header with a list of values means the same as the header repeated.
+        table[name] = table[name] + ("; " if name.lower() == "cookie" else ", ") + value if name in table else value
+    return table
+
+
+def client_table(timeout: str, connections: str, processes: str) -> dict[str, Any]:
+    return {
+        "timeout": duration("--timeout", timeout),
+        "connections": whole("--connections", connections),
+        "processes": whole("--processes", processes),
+    }

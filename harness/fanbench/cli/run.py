@@ -3,10 +3,12 @@ from typing import Annotated
 
 import typer
 
-from fanbench.archive.folder import refuse_if_used
 from fanbench.cli import options
 from fanbench.cli.running import conclude, run_workload
 from fanbench.inputs.workloads import Adjustments, resolve_workload
+from fanbench.load.target import Target
+from fanbench.model.errors import InputError
+from fanbench.runner.outside import Outside
 from fanbench.systems.registry import SYSTEMS
 
 EXAMPLE = "fanbench run feed/celebrity-burst --impl push,hybrid --users 20k --set workers=2"
@@ -25,7 +27,12 @@ def command(
     repeats: Annotated[str | None, typer.Option(metavar="N", help="Trials of each contender.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Fixes the dataset and the trace.")] = None,
     assignments: options.Assignments = None,
-    enforce: Annotated[bool, typer.Option("--enforce", help="Exit with 1 if a limit is missed.")] = False,
+    targets: Annotated[
+        list[str] | None, typer.Option("--target", metavar="URL", help="Your own service as a contender. Repeatable.")
+    ] = None,
+    reset: Annotated[str | None, typer.Option(metavar="COMMAND", help="Empties the target before each trial.")] = None,
+    insecure: options.Insecure = False,
+    enforce: options.Enforce = False,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -40,12 +47,15 @@ def command(
         "repeats": options.whole("--repeats", repeats),
         "seed": seed,
     }
+    if reset is not None and not targets:
+        raise InputError("--reset empties a --target, and there is none")
+    outside = Outside([Target.parse(url, verify=not insecure) for url in targets or ()], reset)
     adjustments = Adjustments(
+        for_outside=bool(targets),
         assignments=assignments or (),
         flags={key: value for key, value in flags.items() if value is not None},
         users=options.whole("--users", users),
         rate=options.amount("--rate", rate),
     )
     resolved = resolve_workload(workload, SYSTEMS, adjustments)
-    refuse_if_used(out)
-    conclude(run_workload(resolved, out), as_json, enforce)
+    conclude(run_workload(resolved, out, outside=outside), as_json, enforce)

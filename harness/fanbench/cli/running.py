@@ -1,41 +1,69 @@
 """What the commands that make a run have in common."""
 
+import re
 import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import typer
 
-from fanbench.archive.folder import DASHBOARD, write_whole
+from fanbench.archive.folder import DASHBOARD, refuse_if_used, write_whole
+from fanbench.cli import options
 from fanbench.cli.exits import Exit, exit_for
 from fanbench.cli.terminal import Bars, console, print_comparison, print_json
-from fanbench.model.secrets import redact_url
+from fanbench.inputs.workloads import Adjustments, resolve_table
+from fanbench.load.target import Target
+from fanbench.model.secrets import redact_arguments
 from fanbench.model.summary import Note, Run
 from fanbench.model.workload import Workload
+from fanbench.runner.outside import Outside
 from fanbench.runner.run import Plan, Result, execute
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
 
 def repeat_command() -> str:
-    """This command, less its run folder, which cannot be used twice, and less any password."""
-    words = []
-    arguments = iter(sys.argv[1:])
-    for argument in arguments:
-        if argument == "--out":
-            next(arguments, None)
-        elif not argument.startswith("--out="):
-            words.append(redact_url(argument))
-    return shlex.join(["fanbench", *words])
+    """This command, less its run folder, which cannot be used twice, and less any credentials."""
+    words: list[str] = []
+    for word in sys.argv[1:]:
+        joined = re.fullmatch(r"(--[a-z-]+)=(.*)|(-H)(.+)", word, re.DOTALL)
+        words += [part for part in joined.groups() if part is not None] if joined else [word]
+    kept = [word for before, word in zip(["", *words], words, strict=False) if "--out" not in (before, word)]
+    return shlex.join(["fanbench", *redact_arguments(kept)])
 
 
-def run_workload(workload: Workload, out: Path | None, notes: Sequence[Note] = ()) -> Result:
-    system, provider = SYSTEMS[workload.system], PROVIDERS[workload.system]
-    plan = Plan(workload=workload, system=system, provider=provider, command=repeat_command(), out=out, notes=notes)
+def run_workload(
+    workload: Workload, out: Path | None, notes: Sequence[Note] = (), outside: Outside | None = None
+) -> Result:
+    refuse_if_used(out)
+    plan = Plan(
+        workload=workload,
+        system=SYSTEMS[workload.system],
+        provider=PROVIDERS.get(workload.system),
+        outside=outside or Outside(),
+        command=repeat_command(),
+        out=out,
+        notes=notes,
+    )
     with Bars() as bars:
         return execute(plan, bars)
+
+
+def run_against(
+    target: Target,
+    table: dict[str, Any],
+    repeats: str,
+    assignments: list[str] | None,
+    out: Path | None,
+    as_json: bool,
+    enforce_limits: bool,
+) -> NoReturn:
+    """Run an http workload that the flags describe."""
+    table |= {"system": "http", "repeats": options.whole("--repeats", repeats)}
+    workload = resolve_table(table, SYSTEMS, Adjustments(assignments or ()))
+    conclude(run_workload(workload, out, outside=Outside([target])), as_json, enforce_limits)
 
 
 def write_dashboard(runs: Sequence[Run], path: Path) -> None:

@@ -28,8 +28,8 @@ def command(
     assignments: options.Assignments = None,
 ) -> None:
     """Run one implementation, empty, until Ctrl-C. Its data ends with it."""
-    if system not in SYSTEMS:
-        raise unknown("system", system, SYSTEMS)
+    if system not in PROVIDERS:
+        raise unknown("system", system, PROVIDERS)
     settings, own_url = resolve_settings(SYSTEMS[system], assignments or ())
     chosen = Workload(
         system=system, impls=[impl], store=Store(store or SYSTEMS[system].default_store), settings=settings

@@ -13,7 +13,7 @@ from fanbench.analysis.comparison import Standing, standings, trials_by_contende
 from fanbench.analysis.findings import cautions, findings
 from fanbench.archive.folder import as_json
 from fanbench.model.summary import Summary, Trial
-from fanbench.model.units import format_number, format_quantity
+from fanbench.model.units import format_duration, format_number, format_quantity
 
 _VERDICT_STYLES = {"valid": "green", "invalid": "yellow", "wrong": "bold red"}
 _VAGUE = 100
@@ -61,7 +61,8 @@ class Bars:
     def announce(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def planned(self, trials: int) -> None:
+    def planned(self, trials: int, each_s: float) -> None:
+        self.announce(f"{trials} {'trial' if trials == 1 else 'trials'} of {format_duration(each_s)}")
         self._planned = trials
         self._count_trials()
 
@@ -98,11 +99,19 @@ def print_comparison(summary: Summary, out: Console) -> None:
             table.add_column(Text(label), justify="right")
         verdicts = [verdict_of(trials) for trials in groups.values()]
         table.add_row("verdict", *(Text(verdict, _VERDICT_STYLES[verdict]) for verdict in verdicts))
+        for outcome in ("scheduled", "ok", "failed", "timed_out", "dropped"):
+            counts = [sum(getattr(trial.requests, outcome) for trial in trials) for trials in groups.values()]
+            if any(counts) or outcome == "ok":
+                table.add_row(f"requests {outcome.replace('_', ' ')}", *(f"{count:,}" for count in counts))
         for metric in summary.metrics:
             row = standings(summary, metric)
             if any(standing.estimate for standing in row):
                 table.add_row(Text(metric.label + (f" ({metric.unit})" if metric.unit else "")), *map(_cell, row))
+        lags = [max(trial.lag_ms.p99 or 0 for trial in trials) for trials in groups.values()]
+        table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))
         out.print(table)
+        if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1:
+            out.print(_operations_table(summary.trials[0]))
     for finding in findings(summary):
         out.print(
             Text.assemble((f"{finding.topic}: ", "bold red" if finding.tone == "alarm" else "bold"), finding.text)
@@ -110,6 +119,16 @@ def print_comparison(summary: Summary, out: Console) -> None:
     for note in cautions(summary):
         if note.level == "warning":
             out.print(Text.assemble(("Warning: ", "yellow"), note.text))
+
+
+def _operations_table(trial: Trial) -> Table:
+    table = Table("operation", box=box.SIMPLE_HEAD)
+    for title in ("scheduled", "ok", "p50 (ms)", "p99 (ms)"):
+        table.add_column(title, justify="right")
+    for name, each in trial.operations.items():
+        latencies = (format_number(value or 0) for value in (each.latency_ms.p50, each.latency_ms.p99))
+        table.add_row(Text(name), f"{each.requests.scheduled:,}", f"{each.requests.ok:,}", *latencies)
+    return table
 
 
 def _cell(standing: Standing) -> Text:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ from fanbench.inputs.tables import keys_of, read_table
 from fanbench.inputs.workload_files import find_workload, read_toml
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.system import System
-from fanbench.model.workload import MAX_REQUESTS, Event, Load, Store, Workload
+from fanbench.model.workload import Event, Load, Store, Workload
 
 
 @dataclass(frozen=True)
@@ -24,38 +25,53 @@ class Adjustments:
     """Flags that each stand for one key."""
     users: int | None = None
     rate: float | None = None
+    for_outside: bool = False
+    """A service of the user's own takes part, and has to be seeded through its API."""
 
 
 def resolve_workload(reference: str, systems: Mapping[str, System], adjustments: Adjustments | None = None) -> Workload:
-    adjustments = adjustments or Adjustments()
     name, path = find_workload(reference)
     table = {"name": name, **read_toml(path)}
     try:
         written = _typed(table, systems)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    system = systems[written.system]
-    if isinstance(graph := written.dataset.get("graph"), str):
-        table["dataset"]["graph"] = str(path.parent / graph)
+    _anchor_files(table, path.parent)
+    return resolve_table(table, systems, adjustments or Adjustments(), written)
 
+
+def resolve_table(
+    table: dict[str, Any], systems: Mapping[str, System], adjustments: Adjustments, written: Workload | None = None
+) -> Workload:
+    written = written or _typed(table, systems)
+    system = systems[written.system]
     overrides = parse_assignments(adjustments.assignments, keys_of(system.settings), keys_of(Workload))
-    overrides |= adjustments.flags
+    overrides |= adjustments.flags | ({} if adjustments.rate is None else {"load.rate": adjustments.rate})
     table["store"] = msgspec.to_builtins(written.store)
     apply_overrides(table, {"store.name" if key == "store" else key: value for key, value in overrides.items()})
-    workload = _typed(table, systems)
+    workload = system.completed(_typed(table, systems))
     if not any(key.startswith("events") for key in overrides) and written.load.duration_s:
         stretch = workload.load.duration_s / written.load.duration_s
         workload = replace(workload, events=[_stretched(event, stretch) for event in workload.events])
+    fixed = [key.removeprefix("settings.") for key in overrides]
     if adjustments.users is not None:
-        fixed = [key.removeprefix("settings.") for key in overrides]
         workload = _with_system_tables(system.resized(workload, adjustments.users, fixed), system)
-    if adjustments.rate is not None and workload.load.rate:
-        workload = replace(workload, load=_at_rate(workload.load, adjustments.rate))
+    elif adjustments.for_outside and "dataset.users" not in overrides:
+        workload = system.sized_for_outside(workload, fixed)
+    if workload.load.total_per_s is not None and workload.load.rate:
+        workload = replace(workload, load=_at_rate(workload.load, workload.load.total_per_s))
     try:
         _validate(workload, system)
     except InputError as error:
-        raise InputError(f"{reference}: {error}") from None
+        raise InputError(f"{workload.name}: {error}") from None
     return workload
+
+
+def _anchor_files(table: dict[str, Any], folder: Path) -> None:
+    """Files that a workload names lie beside it, wherever it is run from."""
+    for place in (table.get("dataset", {}), *table.get("variables", {}).values(), *table.get("requests", [])):
+        for key in place.keys() & {"graph", "recording", "csv", "body_file"}:
+            place[key] = str(folder / place[key])
 
 
 def _typed(table: Mapping[str, Any], systems: Mapping[str, System]) -> Workload:
@@ -102,31 +118,25 @@ def _at_rate(load: Load, rate: float) -> Load:
     return replace(load, per_second={name: each * rate / load.rate for name, each in load.per_second.items()})
 
 
-def validate_load(load: Load) -> None:
-    if load.duration_s < 0.001 or load.timeout_s < 0.001:
-        raise InputError("the duration and the timeout must each be at least 1ms")
-    if not load.rate:
-        raise InputError("the rate is 0; give load.per_second at least one operation")
-    if (requests := load.rate * (load.duration_s + load.warmup_s)) > MAX_REQUESTS:
-        raise InputError(f"a trial would have {requests:,.0f} requests, over the limit of {MAX_REQUESTS:,}")
-
-
 def _validate(workload: Workload, system: System) -> None:
-    load = workload.load
-    for operation in load.per_second.keys() - system.operations:
-        raise unknown("operation in load.per_second", operation, system.operations)
-    validate_load(load)
+    load, operations = workload.load, system.operations(workload)
+    for operation in load.per_second.keys() - operations:
+        raise unknown("operation in load.per_second", operation, operations)
+    if load.timeout_s < 0.001:
+        raise InputError("the timeout must be at least 1ms")
+    if load.processes > load.connections:
+        raise InputError("each generator process needs a connection; raise the connections or lower the processes")
+    system.validate(workload)
     for number, event in enumerate(workload.events, 1):
         if event.at_s >= load.duration_s:
             raise InputError(f"event {number} comes after the end of load.duration")
-    known = limit_names(system.operations, system.freshness_kinds)
+    known = limit_names(operations, system.freshness_kinds)
     for name in workload.limits:
         subject = name.rpartition(".")[0]
         if name not in known:
             raise unknown("limit", name, known)
         if subject != ALL_OPERATIONS and not subject.startswith(FRESHNESS) and not load.per_second.get(subject):
             raise InputError(f"the limit {name} can never be met: load.per_second has no {subject}")
-    system.validate(workload)
 
 
 def resolve_settings(system: System, assignments: Sequence[str]) -> tuple[dict[str, Any], str | None]:

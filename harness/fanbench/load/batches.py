@@ -9,6 +9,7 @@ import numpy as np
 from fanbench.load.spool import Frame, share_of
 from fanbench.load.target import Target
 from fanbench.load.trace_file import read_trace
+from fanbench.model.trace import Trace
 
 
 class Special(NamedTuple):
@@ -49,9 +50,9 @@ class Batch:
         return Frame(self.noticed_ns, self.sent_ns, self.done_ns, self.status, self.replies)
 
 
-def load_batches(path: Path, target: Target, origin_ns: int, share: int, shares: int) -> Iterator[Batch]:
+def load_batches(trace: Trace, target: Target, origin_ns: int, share: int, shares: int) -> Iterator[Batch]:
     first_row = 0
-    for rows in read_trace(path):
+    for rows in read_trace(Path(trace.path)):
         mine = share_of(first_row, share, shares)
         due_ns, keep, binds, needs, requests = (
             rows[name].to_numpy(zero_copy_only=False)[mine] for name in ("due_ns", "keep", "binds", "needs", "request")
@@ -61,5 +62,5 @@ def load_batches(path: Path, target: Target, origin_ns: int, share: int, shares:
         row_numbers = first_row + mine.start + at * shares
         columns = (row_numbers, keep[at], binds[at], needs[at], is_head[at])
         special = dict(zip(at.tolist(), map(Special, *(column.tolist() for column in columns)), strict=True))
-        yield Batch((due_ns + origin_ns).tolist(), target.addressed(requests.tolist()), special)
+        yield Batch((due_ns + origin_ns).tolist(), target.addressed(requests.tolist(), trace.own_hosts), special)
         first_row += rows.num_rows

@@ -11,6 +11,10 @@ from fanbench.model.history import Fault
 
 class Client:
     def __init__(self, target: Target, timeout_s: float) -> None:
+        self._prefix = target.prefix
+        self._headers = {UNCOUNTED_HEADER: "1"} | (
+            {"Authorization": target.authorization} if target.authorization else {}
+        )
         self._connection = (
             http.client.HTTPSConnection(target.host, target.port, timeout=timeout_s, context=target.tls_context())
             if target.tls
@@ -20,7 +24,7 @@ class Client:
     def get(self, path: str, headers: Mapping[str, str] | None = None) -> tuple[int, bytes]:
         reused = self._connection.sock is not None
         try:
-            self._connection.request("GET", path, headers={UNCOUNTED_HEADER: "1", **(headers or {})})
+            self._connection.request("GET", self._prefix + path, headers={**self._headers, **(headers or {})})
             response = self._connection.getresponse()
             body = response.read(MAX_KEPT_REPLY_BYTES)
             if not response.isclosed():

@@ -32,7 +32,7 @@ async def drive(orders: Orders) -> DriverReport:
     await generator.pool.warm(1 + int(per_s / 500))
     await probes.warm()
     # The first batch pays for lazy imports, which must not happen on the clock.
-    list(islice(load_batches(Path(trace.path), orders.target, 0, orders.share, orders.shares), 1))
+    list(islice(load_batches(trace, orders.target, 0, orders.share, orders.shares), 1))
     gc.collect()
     gc.freeze()
     gc.set_threshold(100_000, 50, 1_000)
@@ -53,7 +53,7 @@ async def drive(orders: Orders) -> DriverReport:
     obeying = asyncio.create_task(obey())
     cpu_before_s = time.process_time()
     with Path(orders.spool_path).open("wb", buffering=0) as spool:
-        batches = load_batches(Path(trace.path), orders.target, origin_ns, orders.share, orders.shares)
+        batches = load_batches(trace, orders.target, origin_ns, orders.share, orders.shares)
         await generator.run(batches, origin_ns + trace.duration_ns, spool)
     stopped_ns, cpu_s = time.monotonic_ns() - origin_ns, time.process_time() - cpu_before_s
     print(DRIVEN, flush=True)

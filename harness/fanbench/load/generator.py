@@ -19,7 +19,7 @@ from fanbench.load.pool import Pool
 from fanbench.load.spool import write_frame
 from fanbench.load.target import Target
 from fanbench.load.timer import new_timer
-from fanbench.model.history import Fault
+from fanbench.model.history import Fault, is_ok
 from fanbench.model.trace import PLACEHOLDER
 from fanbench.model.units import NS_PER_MS, NS_PER_S
 
@@ -170,7 +170,7 @@ class Generator:
         return request
 
     def _note_reply(self, batch: Batch, special: Special, status: int, body: bytes) -> None:
-        ok = 0 < status < 400
+        ok = is_ok(status)
         if special.binds and ok:
             try:
                 value = msgspec.json.decode(body)[self._bound_fields[special.binds - 1]]

@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.load.arrivals import Stretch, arrivals
-from fanbench.model.workload import Load, Ramp
+from fanbench.model.errors import InputError
+from fanbench.model.units import format_duration, format_number
+from fanbench.model.workload import MAX_REQUESTS, Load, Ramp
 
 
 def stretch_of(load: Load, per_s: float, start_s: float, end_s: float) -> Stretch:
@@ -22,3 +24,21 @@ def whole_load(load: Load, random: np.random.Generator) -> Iterator[NDArray[np.i
     warmup = Stretch(-load.warmup_s, 0, measured.start_per_s, measured.start_per_s)
     for stretch in (warmup, measured):
         yield from arrivals(stretch, random if load.arrivals == "poisson" else None)
+
+
+def validate_load(load: Load) -> None:
+    if load.duration_s < 0.001:
+        raise InputError("the duration must be at least 1ms")
+    if not load.rate:
+        raise InputError("the rate is 0; give load.per_second at least one operation")
+    peak = max(load.ramp.start, load.ramp.end) if load.ramp else 1
+    if (requests := load.rate * peak * (load.duration_s + load.warmup_s)) > MAX_REQUESTS:
+        raise InputError(f"a trial would have {requests:,.0f} requests, over the limit of {MAX_REQUESTS:,}")
+
+
+def describe_load(load: Load) -> str:
+    mix = ", ".join(f"{format_number(rate)} {name}" for name, rate in load.per_second.items() if rate)
+    ramp = f", ramped from {load.ramp.start:g} to {load.ramp.end:g} times that" if load.ramp else ""
+    warmup = f" after {format_duration(load.warmup_s)} of warm-up" if load.warmup_s else ""
+    arrivals = "Poisson" if load.arrivals == "poisson" else load.arrivals
+    return f"{mix} a second{ramp}; {arrivals} arrivals for {format_duration(load.duration_s)}{warmup}"

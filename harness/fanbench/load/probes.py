@@ -4,10 +4,9 @@ import asyncio
 from contextlib import suppress
 from time import monotonic_ns
 
-from fanbench.load.connection import Connection
-from fanbench.load.pool import Pool
+from fanbench.load.fetcher import Fetcher
 from fanbench.load.target import Target
-from fanbench.model.history import Fault, Sighting
+from fanbench.model.history import Sighting, is_ok
 from fanbench.model.trace import Watch
 from fanbench.model.units import NS_PER_S
 
@@ -22,62 +21,12 @@ _LONGEST_GAP_S = 2.0
 _LOOK_BEFORE_S = 0.05
 
 
-class _Client:
-    """Connections of the probes' own, so that a poll never queues behind the workload in this process."""
-
-    def __init__(self, target: Target, timeout_s: float) -> None:
-        self._timeout_s = timeout_s
-        self._slots = asyncio.Semaphore(_CONNECTIONS)
-        self._changed = asyncio.Event()
-        self._refusals = 0
-        self.pool = Pool(target, _CONNECTIONS, timeout_s, self._finished, self._available, self._refused, lambda: None)
-
-    async def fetch(self, request: bytes) -> tuple[int, bytes | None]:
-        """When it was sent, and the body if the reply was ok."""
-        async with self._slots:
-            refusals = self._refusals
-            while not self.pool.idle:
-                if self._refusals != refusals:
-                    return monotonic_ns(), None
-                self._changed.clear()
-                self.pool.grow(2)
-                await self._changed.wait()
-            connection = self.pool.idle.pop()
-            reply: asyncio.Future[bytes | None] = asyncio.get_running_loop().create_future()
-            connection.batch = reply
-            connection.expect_body()
-            sent_ns = monotonic_ns()
-            connection.write(request)
-            await asyncio.wait([reply], timeout=self._timeout_s)
-            if not reply.done():
-                connection.reusable = False
-                self._finished(connection, Fault.timed_out, 0)
-            return sent_ns, reply.result()
-
-    def _finished(self, connection: Connection, status: int, now: int) -> None:
-        reply, connection.batch = connection.batch, None
-        body = connection.take_body()
-        reply.set_result(body if 0 < status < 400 else None)
-        if connection.reusable:
-            self._available(connection)
-        else:
-            connection.close()
-            self._changed.set()
-
-    def _available(self, connection: Connection) -> None:
-        self.pool.idle.append(connection)
-        self._changed.set()
-
-    def _refused(self) -> None:
-        self._refusals += 1
-        self._changed.set()
-
-
 class Probes:
     def __init__(self, target: Target, watches: list[Watch], timeout_s: float) -> None:
         self._target = target
         self._watches = watches
-        self._client = _Client(target, timeout_s)
+        # Connections of their own, so that a poll never queues behind the workload in this process.
+        self._client = Fetcher(target, _CONNECTIONS, timeout_s)
         loop = asyncio.get_running_loop()
         self._acknowledged: dict[int, asyncio.Future[bool]] = {watch.row: loop.create_future() for watch in watches}
         self._last_call = asyncio.Event()
@@ -121,12 +70,12 @@ class Probes:
         try:
             while True:
                 final = self._last_call.is_set()
-                sent_ns, body = await self._client.fetch(poll)
+                sent_ns, status, body = await self._client.fetch(poll)
                 polls += 1
-                if body is not None and watch.needle in body:
+                if is_ok(status) and watch.needle in body:
                     seen_ns = monotonic_ns() - due_ns
                     return
-                if body is not None:
+                if is_ok(status):
                     missed_ns = sent_ns - due_ns
                 if final:
                     return

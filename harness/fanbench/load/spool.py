@@ -12,7 +12,7 @@ import pyarrow as pa
 from fanbench.load.trace_file import OWN_COLUMNS, read_trace
 from fanbench.model.history import NEVER, Chunk, Fault
 
-_BATCHES_PER_CHUNK = 64
+_ROWS_PER_CHUNK = 32_768
 
 
 class Frame(msgspec.Struct, array_like=True, gc=False):
@@ -63,11 +63,11 @@ def read_spools(
                     columns = (frame.noticed_ns, frame.sent_ns, frame.done_ns, frame.status)
                     result[:, share_of(row, share, len(spools))] = columns
                     replies.update(frame.replies)
-            batches.append(batch)
+            batches.append(batch.drop_columns("request"))
             results.append(result)
             row += batch.num_rows
         last = batch is None or (cut_at_ns is not None and batch["due_ns"][-1].as_py() > cut_at_ns)
-        if batches and (last or len(batches) == _BATCHES_PER_CHUNK):
+        if batches and (last or row - first_row >= _ROWS_PER_CHUNK):
             table = pa.Table.from_batches(batches)
             if cut_at_ns is not None:
                 table = table.slice(0, np.searchsorted(table["due_ns"].to_numpy(), cut_at_ns, side="right"))

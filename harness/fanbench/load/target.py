@@ -1,24 +1,75 @@
 """The one server that a trial talks to."""
 
+import base64
+import re
 import ssl
+from urllib.parse import unquote_to_bytes, urlsplit
 
 from msgspec import Struct
+
+from fanbench.load.encoding import escape_target
+from fanbench.model.errors import InputError
+from fanbench.model.secrets import redact_url
+
+_HAS_HOST = re.compile(rb"(?:[^\r]+\r\n)+host:", re.IGNORECASE)
+_HOST_NAME = re.compile(r"[\w.:%-]+", re.ASCII)
 
 
 class Target(Struct, frozen=True):
     host: str
     port: int
     tls: bool = False
+    verify: bool = True
+    prefix: str = ""
+    """Put before every request's path."""
+    authorization: str = ""
+
+    @classmethod
+    def parse(cls, url: str, verify: bool = True) -> "Target":
+        """A user and password in the URL become Basic authorization."""
+        try:
+            parts = urlsplit(url.strip())
+            host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        except ValueError:
+            host = ""
+        if not _HOST_NAME.fullmatch(host) or parts.scheme not in ("http", "https"):
+            shown = redact_url(url if "://" in url else f"://{url}").removeprefix("://")
+            raise InputError(f"{shown!r} is not a URL such as http://127.0.0.1:8000")
+        if parts.query:
+            raise InputError("a target's URL cannot have a query, since each request brings its own")
+        credentials = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
+        authorization = "" if parts.username is None else f"Basic {base64.b64encode(credentials).decode()}"
+        tls = parts.scheme == "https"
+        return cls(
+            host, port or (443 if tls else 80), tls, verify, escape_target(parts.path.rstrip("/")), authorization
+        )
 
     @property
     def authority(self) -> str:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port == (443 if self.tls else 80) else f"{host}:{self.port}"
 
-    def tls_context(self) -> ssl.SSLContext | None:
-        return ssl.create_default_context() if self.tls else None
+    @property
+    def url(self) -> str:
+        """Fit to be shown."""
+        return redact_url(f"http{'s' * self.tls}://{self.authority}{self.prefix}")
 
-    def addressed(self, requests: list[bytes]) -> list[bytes]:
-        """A trace holds no Host header, so that its hash is the same for every target."""
-        line = b"\r\nHost: %b\r\n" % self.authority.encode()
-        return [request.replace(b"\r\n", line, 1) for request in requests]
+    def tls_context(self) -> ssl.SSLContext | None:
+        if not self.tls:
+            return None
+        context = ssl.create_default_context()
+        context.set_alpn_protocols(["http/1.1"])
+        if not self.verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+    def addressed(self, requests: list[bytes], own_hosts: bool = False) -> list[bytes]:
+        """A trace says nothing of the target, so that its hash is the same for all of them."""
+        if self.prefix:
+            path = b" %b/" % self.prefix.encode()
+            requests = [request.replace(b" /", path, 1) for request in requests]
+        common = b"\r\nAuthorization: %b\r\n" % self.authorization.encode() if self.authorization else b"\r\n"
+        with_host = b"\r\nHost: %b%b" % (self.authority.encode(), common)
+        if own_hosts:
+            return [each.replace(b"\r\n", common if _HAS_HOST.match(each) else with_host, 1) for each in requests]
+        return [request.replace(b"\r\n", with_host, 1) for request in requests]

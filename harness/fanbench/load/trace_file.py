@@ -11,7 +11,9 @@ import pyarrow as pa
 from fanbench.model.trace import Schedule
 
 # The generator loads a batch between two requests, so a batch must take well under a millisecond.
-ROWS_PER_BATCH = 512
+_ROWS_PER_BATCH = 512
+_BYTES_PER_BATCH = 512 * 1024
+_COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 OWN_COLUMNS = ("due_ns", "operation", "request", "keep", "binds", "needs")
 
 
@@ -43,9 +45,10 @@ def write_trace(path: Path, schedules: Iterable[Schedule]) -> Written:
                 hashes.setdefault(name, hashlib.sha256()).update(column.tobytes())
             # Requests need no separator, since HTTP frames them.
             hashes.setdefault("request", hashlib.sha256()).update(b"".join(schedule.requests))
+            largest = max(map(len, schedule.requests))
             table = pa.table({**columns, "request": pa.array(schedule.requests, pa.large_binary())})
-            writer = writer or pa.ipc.new_stream(file, table.schema)
-            writer.write_table(table, max_chunksize=ROWS_PER_BATCH)
+            writer = writer or pa.ipc.new_stream(file, table.schema, options=_COMPRESSED)
+            writer.write_table(table, max_chunksize=min(_ROWS_PER_BATCH, 1 + _BYTES_PER_BATCH // largest))
             rows += count
         if writer is not None:
             writer.close()

@@ -32,10 +32,21 @@ class Deployment(Struct, frozen=True, kw_only=True):
 class Stats(Struct, frozen=True):
     """The reply to `GET /v1/stats`."""
 
-    backlog: int = 0
+    backlog: int
     work: dict[str, int] = {}
     by_operation: dict[str, dict[str, int]] = {}
     apart: dict[str, dict[str, int]] = {}
+
+    def since(self, earlier: "Stats") -> "Stats":
+        def less(now: Mapping[str, int], before: Mapping[str, int]) -> dict[str, int]:
+            return {name: amount - before.get(name, 0) for name, amount in now.items()}
+
+        return Stats(
+            self.backlog,
+            less(self.work, earlier.work),
+            {name: less(each, earlier.by_operation.get(name, {})) for name, each in self.by_operation.items()},
+            {name: less(each, earlier.apart.get(name, {})) for name, each in self.apart.items()},
+        )
 
 
 class Provider(Protocol):

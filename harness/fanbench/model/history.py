@@ -34,6 +34,10 @@ class Fault(IntEnum):
 _DROPS = [Fault.no_free_connection, Fault.reference_not_bound, Fault.generator_behind, Fault.interrupted]
 
 
+def is_ok(status: int) -> bool:
+    return 0 < status < 400
+
+
 def describe_status(status: int) -> str:
     return Fault(status).name.replace("_", " ") if status < 0 else f"status {status}"
 

@@ -14,6 +14,8 @@ from fanbench.model.workload import Workload
 
 Fetch = Callable[[str, Mapping[str, str]], tuple[int, bytes]]
 """GET a path with these headers. The status is a Fault where no reply came."""
+Send = Callable[[Iterable[bytes]], Sequence[tuple[int, bytes]]]
+"""Send encoded requests, a few at a time, until one is not ok."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,18 @@ class Checker(Protocol):
     def sweep(self, fetch: Fetch) -> list[SweepReply]:
         """Read the final state. This is the last thing that needs the server."""
 
+    def state_of(self, sweep: Sequence[SweepReply]) -> object:
+        """Equal for two sweeps that found the same content."""
+
     def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement: ...
+
+
+class Adoption(Protocol):
+    """How a service of the user's own comes to hold the dataset."""
+
+    def check_size(self) -> None: ...
+
+    def seeded(self, exam: "Exam", send: Send, is_empty: bool) -> "Exam": ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,29 +49,39 @@ class Exam:
     """What every contender of a run sits."""
 
     trace: Trace
-    dataset_file: Path
-    present_ms: int
-    """The moment at which the dataset's history ends."""
-    settle_s: float
-    """How long after the drain an answer may still be stale."""
-    checker: Checker
     facts: dict[str, str]
-    scale: dict[str, float]
-    notes: list[Note]
-    events: list[Span]
+    dataset_file: Path | None = None
+    present_ms: int = 0
+    """The moment at which the dataset's history ends."""
+    settle_s: float = 0.0
+    """How long after the drain an answer may still be stale."""
+    checker: Checker | None = None
+    adoption: Adoption | None = None
+    safe_to_repeat: bool = True
+    """Whether an invalid trial may be sent again without being asked for."""
+    scale: dict[str, float] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    events: list[Span] = field(default_factory=list)
 
 
 class System(Protocol):
     dataset: type[Struct]
     settings: type[Struct]
-    operations: tuple[str, ...]
     freshness_kinds: tuple[str, ...]
     metrics: tuple[Metric, ...]
     default_store: str
     driver: str
     """The module that is run, in a process of its own, to drive a trial."""
 
+    def operations(self, workload: Workload) -> list[str]: ...
+
+    def completed(self, workload: Workload) -> Workload:
+        """With `load.per_second` filled in, where it follows from other keys."""
+
     def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload: ...
+
+    def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
+        """Small enough to seed through the API in seconds."""
 
     def validate(self, workload: Workload) -> None:
         """Raise InputError for keys that are each right and together impossible."""

@@ -45,6 +45,9 @@ class Trace(Struct, frozen=True, kw_only=True):
     sha256: str
     rows: int
     duration_ns: int
+    warmup_ns: int = 0
     operations: list[str]
+    own_hosts: bool = False
+    """Whether some requests bring a Host header."""
     bound_fields: list[str] = []
     watches: list[Watch] = []

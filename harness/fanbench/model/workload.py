@@ -20,13 +20,18 @@ class Ramp(Struct, frozen=True):
 
 class Load(Struct, frozen=True, kw_only=True):
     per_second: dict[str, Rate] = {}
+    total_per_s: Rate | None = field(name="rate", default=None)
+    """Scales `per_second` to this sum."""
     duration_s: Duration = field(name="duration", default=30.0)
     warmup_s: Duration = field(name="warmup", default=2.0)
     arrivals: Literal["constant", "poisson"] = "poisson"
     ramp: Ramp | None = None
     timeout_s: Duration = field(name="timeout", default=5.0)
     connections: Annotated[Count, Meta(ge=1, le=10_000)] = 256
+    processes: Annotated[Count, Meta(ge=1, le=256)] = 1
     drain_s: Duration = field(name="drain", default=60.0)
+    quiet_s: Duration = field(name="quiet", default=2.0)
+    """A service that reports no backlog has drained once its answers have stood still for this long."""
 
     @property
     def rate(self) -> float:
@@ -52,6 +57,40 @@ class Event(Struct, frozen=True):
     read_surge: Surge | None = None
 
 
+class Template(Struct, frozen=True, kw_only=True):
+    """A request to a service that has no contract here. `${name}` stands for a variable."""
+
+    name: str = ""
+    weight: Annotated[float, Meta(ge=0, le=1e7)] = 1.0
+    method: str = "GET"
+    path: str
+    headers: dict[str, str] = {}
+    body: str = ""
+    body_file: str | None = None
+
+
+class Zipf(Struct, frozen=True):
+    keys: Annotated[Count, Meta(ge=1, le=100_000_000)]
+    exponent: Annotated[float, Meta(ge=0, le=100)] = 0.99
+
+
+class Variable(Struct, frozen=True, kw_only=True):
+    uniform: Annotated[list[Annotated[Count, Meta(ge=-(2**62), le=2**62)]], Meta(min_length=2, max_length=2)] | None = (
+        None
+    )
+    zipf: Zipf | None = None
+    csv: str | None = None
+    order: Literal["random", "sequential"] = "random"
+
+    def __post_init__(self) -> None:
+        if [self.uniform, self.zipf, self.csv].count(None) != 2:
+            raise ValueError("a variable is exactly one of uniform, zipf and csv")
+        if self.uniform and self.uniform[0] > self.uniform[1]:
+            raise ValueError("uniform takes [lowest, highest]")
+        if self.order != "random" and self.csv is None:
+            raise ValueError("order applies to csv alone")
+
+
 class Store(Struct, frozen=True):
     name: str = ""
     url: str | None = None
@@ -72,6 +111,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     load: Load = field(default_factory=Load)
     audit: Audit = Audit()
     events: Annotated[list[Event], Meta(max_length=1000)] = []
+    requests: Annotated[list[Template], Meta(max_length=200)] = []
+    variables: dict[str, Variable] = {}
     limits: dict[str, Duration] = {}
 
 

@@ -7,9 +7,11 @@ from fanbench.model.errors import unknown
 from fanbench.model.workload import Contender, Workload
 
 
-def contenders_of(workload: Workload, provider: Provider) -> list[Contender]:
-    implementations = provider.implementations()
-    impls = _known("implementation", workload.impls or list(implementations), list(implementations))
+def contenders_of(workload: Workload, provider: Provider, also: Sequence[str] = ()) -> list[Contender]:
+    """`also` names what is no implementation of ours, and may be asked for all the same."""
+    implementations = list(provider.implementations())
+    asked = _known("implementation", workload.impls or implementations, [*implementations, *also])
+    impls = [name for name in asked if name in implementations]
     stores = _known("store", workload.store.name.split(","), list(provider.stores()))
     return [
         Contender(impl if len(stores) == 1 else f"{impl} on {store}", impl, store, workload.settings)

@@ -14,15 +14,15 @@ from fanbench.analysis.trials import Observations
 from fanbench.load.client import Client
 from fanbench.load.orders import DRIVEN, INTERRUPT, LAST_CALL, READY, START, DriverReport, Orders
 from fanbench.load.spool import read_spools
-from fanbench.model.deployment import Stats
 from fanbench.model.history import Chunk
 from fanbench.model.summary import Drain, ProcessCost
-from fanbench.model.trace import Trace
+from fanbench.model.system import Checker, Exam
 from fanbench.model.units import NS_PER_S
 from fanbench.model.workload import Load
 from fanbench.runner.hosting import Hosted
 from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.resources import ResourceMeter
+from fanbench.runner.settling import EmptyBacklog, Settling, StillAnswers, read_stats
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Child, Nursery
 from fanbench.services.wakefulness import kept_awake
@@ -35,22 +35,12 @@ _STATS_TIMEOUT_S = 5.0
 _DRIVER_TIMEOUT_S = 60.0
 
 
-def read_stats(client: Client) -> Stats | None:
-    status, body = client.get("/v1/stats")
-    try:
-        return msgspec.json.decode(body, type=Stats) if status == 200 else None
-    except (ValueError, RecursionError):
-        return None
-
-
 @dataclass(frozen=True)
 class Rig:
     """What stays the same from trial to trial."""
 
     driver: str
-    trace: Trace
     load: Load
-    settle_s: float
     nursery: Nursery
     placement: Placement
 
@@ -58,13 +48,17 @@ class Rig:
 class Drive:
     """One trial's load, from the drivers' start to the end of the drain."""
 
-    def __init__(self, rig: Rig, hosted: Hosted, interrupt: Interrupt, show: Callable[[str, float], None]) -> None:
+    def __init__(
+        self, rig: Rig, exam: Exam, hosted: Hosted, interrupt: Interrupt, show: Callable[[str, float], None]
+    ) -> None:
         """`show` takes the phase and how far the trial has come, from 0 to 1."""
         self._rig = rig
+        self._exam = exam
+        self._duration_s = exam.trace.duration_ns / NS_PER_S
         self._hosted = hosted
         self._interrupt = interrupt
         self._show = show
-        self._orders = [self._orders_for(0, 1)]
+        self._orders = [self._orders_for(share, rig.load.processes) for share in range(rig.load.processes)]
         self._reports: list[DriverReport] = []
         self._origin_ns = 0
         self.seen = Observations()
@@ -77,7 +71,7 @@ class Drive:
             for driver in drivers:
                 driver.wait_until(partial(driver.said, READY), _DRIVER_TIMEOUT_S + load.timeout_s)
             stack.enter_context(kept_awake(self._rig.placement.awake_cores, self._rig.nursery))
-            self._origin_ns = time.monotonic_ns() + round((_LEAD_S + load.warmup_s) * NS_PER_S)
+            self._origin_ns = time.monotonic_ns() + round(_LEAD_S * NS_PER_S) + self._exam.trace.warmup_ns
             for driver in drivers:
                 driver.tell(f"{START} {self._origin_ns}")
 
@@ -86,10 +80,11 @@ class Drive:
                 time.sleep(min(left_s, _SAMPLE_S))
             servers, generators = ResourceMeter(self._hosted.children), ResourceMeter(drivers)
             self._watch_load(drivers, client, [servers, generators])
-            self._watch_drain(client, servers)
+            if self._exam.checker is not None:
+                self._watch_drain(self._settling(self._exam.checker, client), servers)
             self.seen.processes = servers.costs()
 
-            self._pause(self._rig.settle_s)
+            self._pause(self._exam.settle_s)
             self.seen.interrupted = self._interrupt.asked
             for driver, orders in zip(drivers, self._orders, strict=True):
                 driver.tell(INTERRUPT if self.seen.interrupted else LAST_CALL)
@@ -102,19 +97,19 @@ class Drive:
     def cut_at_ns(self) -> int | None:
         """When an interrupt ended the schedule early."""
         cuts = [report.interrupted_ns for report in self._reports if report.interrupted_ns is not None]
-        return min(cuts) if cuts and min(cuts) < self._rig.trace.duration_ns else None
+        return max(cuts) if cuts and max(cuts) < self._exam.trace.duration_ns else None
 
     def history(self) -> Iterator[Chunk]:
         spools = [Path(orders.spool_path) for orders in self._orders]
         stopped_ns = max(report.stopped_ns for report in self._reports)
-        yield from read_spools(Path(self._rig.trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns)
+        yield from read_spools(Path(self._exam.trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns)
         for spool in spools:
             spool.unlink()
 
     def _orders_for(self, share: int, shares: int) -> Orders:
         rig = self._rig
         return Orders(
-            trace=rig.trace,
+            trace=self._exam.trace,
             target=self._hosted.target,
             connections=max(1, (rig.load.connections + shares - 1 - share) // shares),
             timeout_s=rig.load.timeout_s,
@@ -135,36 +130,42 @@ class Drive:
         return msgspec.msgpack.decode(Path(orders.report_path).read_bytes(), type=DriverReport)
 
     def _watch_load(self, drivers: list[Child], client: Client, meters: list[ResourceMeter]) -> None:
-        duration_s = self._rig.load.duration_s
+        duration_s = self._duration_s
         while not all(driver.said(DRIVEN) or driver.exit_status is not None for driver in drivers):
             if self._interrupt.asked:
                 for driver in drivers:
                     driver.tell(INTERRUPT)
             self._show("stopping" if self._interrupt.asked else "driving", min(1, self._now_s() / duration_s))
-            if self._is_sample_due():
+            if self._hosted.stats_before is not None and self._is_sample_due():
                 self._sample_backlog(client)
             for meter in meters:
                 meter.sample()
             time.sleep(_SAMPLE_S if self._now_s() < duration_s - _SAMPLE_S else _DRAIN_SAMPLE_S)
 
-    def _watch_drain(self, client: Client, servers: ResourceMeter) -> None:
-        load = self._rig.load
-        self._pause(load.duration_s - self._now_s())
-        deadline_s = self._now_s() + load.drain_s
+    def _settling(self, checker: Checker, client: Client) -> Settling:
+        if self._hosted.stats_before is None:
+            return StillAnswers(checker, client, self._rig.load.quiet_s + self._exam.settle_s)
+        return EmptyBacklog(partial(self._sample_backlog, client))
+
+    def _watch_drain(self, settling: Settling, servers: ResourceMeter) -> None:
+        self._pause(self._duration_s - self._now_s())
+        ended_at = self._origin_ns / NS_PER_S + self._duration_s
+        deadline = time.monotonic() + self._rig.load.drain_s
         while not self._interrupt.asked:
-            backlog = self._sample_backlog(client)
+            settled_at = settling.settled_at()
             gone = any(child.exit_status is not None and child.role != "worker" for child in self._hosted.children)
-            if backlog == 0 or gone or self._now_s() > deadline_s:
-                self.seen.drain = Drain(backlog == 0, round(self._now_s() - load.duration_s, 3))
+            if settled_at is not None or gone or time.monotonic() > deadline:
+                self.seen.drain = Drain(settled_at is not None, round((settled_at or time.monotonic()) - ended_at, 3))
                 return
-            self._show(f"draining {backlog:,} deliveries" if backlog else "draining", 1)
+            self._show("draining", 1)
             servers.sample()
-            time.sleep(_DRAIN_SAMPLE_S if self._now_s() < load.duration_s + 1 else _SAMPLE_S)
+            # A long drain is looked at less often, since each look is work for the server.
+            time.sleep(max(settling.gap_s, min(_SAMPLE_S, (time.monotonic() - ended_at) / 10)))
 
     def _is_sample_due(self) -> bool:
         """Samples thin out in a long trial, so that the summary stays small."""
         samples = self.seen.backlog
-        gap_s = max(self._rig.load.duration_s, self._now_s()) / _MOST_BACKLOG_SAMPLES
+        gap_s = max(self._duration_s, self._now_s()) / _MOST_BACKLOG_SAMPLES
         return not samples or self._now_s() - samples[-1][0] >= gap_s
 
     def _sample_backlog(self, client: Client) -> int | None:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from fanbench.load.client import Client
 from fanbench.load.target import Target
-from fanbench.model.deployment import Deployment, Provider
+from fanbench.model.deployment import Deployment, Provider, Stats
 from fanbench.model.errors import InputError, ServiceError
 from fanbench.model.secrets import redact_url
 from fanbench.model.workload import Contender
@@ -29,8 +29,10 @@ _START_TIMEOUT_S = 600
 @dataclass(frozen=True)
 class Hosted:
     target: Target
-    children: list[Child]
-    stored_bytes: Callable[[], int | None]
+    children: Sequence[Child] = ()
+    stored_bytes: Callable[[], int | None] = lambda: None
+    stats_before: Stats | None = None
+    """None for a service that has no /v1/stats."""
 
 
 class Host:
@@ -111,7 +113,7 @@ class Host:
                         return max(0, used - empty_bytes)
                 return None
 
-            yield Hosted(target, children, stored_bytes)
+            yield Hosted(target, children, stored_bytes, Stats(0))
 
     def _deployment(self, contender: Contender, urls: dict[str, str]) -> Deployment:
         return Deployment(system=self._system, contender=contender, port=0, urls=urls, namespace=secrets.token_hex(4))

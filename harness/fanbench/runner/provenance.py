@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 import psutil
 
-from fanbench.model.secrets import redact_url
+from fanbench.model.secrets import redact_table
 from fanbench.model.summary import Machine, Manifest
 from fanbench.model.workload import Workload
 
@@ -21,13 +21,10 @@ _PACKAGES = ("fanbench", "granian", "hiredis", "httptools", "numpy", "uvloop")
 
 
 def manifest_of(workload: Workload, command: str, servers: Mapping[str, str], placement: str) -> Manifest:
-    resolved = msgspec.to_builtins(workload)
-    if workload.store.url is not None:
-        resolved["store"]["url"] = redact_url(workload.store.url)
     return Manifest(
         started_at=datetime.now(UTC).isoformat(timespec="seconds"),
         command=command,
-        workload=resolved,
+        workload=redact_table(msgspec.to_builtins(workload)),
         versions={
             "python": platform.python_version(),
             **{name: version(name) for name in _PACKAGES},

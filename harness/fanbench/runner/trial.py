@@ -11,8 +11,9 @@ from fanbench.archive.history import HISTORY, PROBES, SWEEP, read_history, write
 from fanbench.load.client import Client
 from fanbench.model.history import Chunk, SweepReply
 from fanbench.model.system import Exam
-from fanbench.runner.driving import Drive, read_stats
+from fanbench.runner.driving import Drive
 from fanbench.runner.hosting import Hosted
+from fanbench.runner.settling import read_stats
 
 _SWEEP_TIMEOUT_S = 30.0
 # Each API process reports its counts this often, at the least.
@@ -26,10 +27,12 @@ def inspect_server(drive: Drive, hosted: Hosted, exam: Exam, folder: Path) -> li
     settled_at = time.monotonic() + _COUNTS_SETTLE_S
     seen.stored_bytes = hosted.stored_bytes()
     with closing(Client(hosted.target, _SWEEP_TIMEOUT_S)) as client:
-        if not seen.interrupted:
+        if exam.checker is not None and not seen.interrupted:
             sweep = exam.checker.sweep(client.get)
-        time.sleep(max(0, settled_at - time.monotonic()))
-        seen.stats = read_stats(client) or seen.stats
+        if hosted.stats_before is not None:
+            time.sleep(max(0, settled_at - time.monotonic()))
+            if (stats := read_stats(client)) is not None:
+                seen.stats = stats.since(hosted.stats_before)
     for child in hosted.children:
         if child.exit_status is not None:
             seen.mishaps.append(child.obituary())
@@ -45,8 +48,9 @@ def save_and_check(drive: Drive, exam: Exam, sweep: list[SweepReply], folder: Pa
     write_history(folder / HISTORY, _tallied(drive.history(), tally), trace.operations)
     write_records(folder / PROBES, seen.sightings)
     write_records(folder / SWEEP, sweep)
-    drained = seen.drain is not None and seen.drain.drained
-    seen.judgement = exam.checker.check(read_history(folder / HISTORY, trace.operations), sweep, drained)
+    if exam.checker is not None:
+        drained = seen.drain is not None and seen.drain.drained
+        seen.judgement = exam.checker.check(read_history(folder / HISTORY, trace.operations), sweep, drained)
     return tally
 
 

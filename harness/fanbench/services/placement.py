@@ -44,8 +44,11 @@ class Placement:
         else:
             os.nice(self.niceness)
 
-    def describe(self) -> str:
-        return self._sharing() + ("; idle cores are kept awake" if self.awake_cores else "")
+    def describe(self, hosting: bool = True) -> str:
+        unhosted = "the generator runs on any free core; the target is not fanbench's to place"
+        return (self._sharing() if hosting or self.generator_cores else unhosted) + (
+            "; idle cores are kept awake" if self.awake_cores else ""
+        )
 
     def _sharing(self) -> str:
         if self.generator_cores:

@@ -2,5 +2,6 @@
 
 from fanbench.model.system import System
 from fanbench.systems.feed.system import Feed
+from fanbench.systems.http.system import Http
 
-SYSTEMS: dict[str, System] = {"feed": Feed()}
+SYSTEMS: dict[str, System] = {"feed": Feed(), "http": Http()}

@@ -1,5 +1,6 @@
 """Judges a feed's answers after the run, from the dataset and the history alone."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fanbench.model.history import NEVER, Chunk, Outcome, SweepReply, describe_status
+from fanbench.model.history import NEVER, Chunk, Outcome, SweepReply, describe_status, is_ok
 from fanbench.model.summary import Counterexample
 from fanbench.model.system import Fetch, Judgement
 from fanbench.systems.feed.api.contract import MAX_ID, FeedPage, Item, Published
@@ -23,6 +24,7 @@ from fanbench.systems.feed.truth import FOREVER, NO_ID, WRITE, Truth, Window
 _AFTERWARDS = Window(FOREVER, FOREVER)
 # The server's clock counts whole milliseconds.
 _CLOCK_GRAIN_NS = 2_000_000
+_POST_IDS = re.compile(rb'"post_id"\s*:\s*"(\d+)"')
 
 
 class _Read(NamedTuple):
@@ -56,15 +58,24 @@ def _id(text: str) -> int:
     return int(text)
 
 
+def published_id(reply: bytes) -> int:
+    return _id(msgspec.json.decode(reply, type=Published).post_id)
+
+
 @dataclass(frozen=True)
 class FeedChecker:
     seed: Seed
     sweep_pages: Mapping[int, int]
     page_size: int
     cache_life_ns: int
+    id_offset: int = 0
+    """Added to every user id on the wire."""
 
     def sweep(self, fetch: Fetch) -> list[SweepReply]:
-        return sweep(fetch, self.sweep_pages)
+        return sweep(fetch, self.sweep_pages, self.id_offset)
+
+    def state_of(self, sweep: Sequence[SweepReply]) -> object:
+        return [_POST_IDS.findall(reply.body) for reply in sweep]
 
     def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
         evidence = _Evidence()
@@ -75,15 +86,17 @@ class FeedChecker:
 
         cursors: dict[int, int] = {}
         for row, read in reads.items():
-            where = f"user {read.reader}'s feed at {read.window.end_ns / 1e9:.3f} s"
-            judge = _FeedJudge(truth, evidence, read.reader, read.window, where)
+            where = f"user {read.reader + self.id_offset}'s feed at {read.window.end_ns / 1e9:.3f} s"
+            judge = _FeedJudge(truth, evidence, read.reader, read.window, where, self.id_offset)
             judge.before = cursors.get(-1 if read.continues_row is None else read.continues_row, MAX_ID + 1)
             if judge.page(read.body, self.page_size) and judge.ids:
                 cursors[row] = judge.ids[-1]
 
-        answered = [reply for reply in sweep if 0 < reply.status < 400]
+        answered = [reply for reply in sweep if is_ok(reply.status)]
         for reader, replies in groupby(answered, key=lambda reply: reply.user):
-            judge = _FeedJudge(truth, evidence, reader, _AFTERWARDS, f"user {reader}'s final feed")
+            judge = _FeedJudge(
+                truth, evidence, reader, _AFTERWARDS, f"user {reader + self.id_offset}'s final feed", self.id_offset
+            )
             goes_on = True
             for number, reply in enumerate(replies):
                 goes_on = judge.page(reply.body, LATER_PAGE_SIZE if number else self.page_size, must_be_full=drained)
@@ -112,7 +125,7 @@ class FeedChecker:
                 operation = chunk.operations[at]
                 if ok[at] and operation == Operation.publish:
                     try:
-                        post_ids[at] = _id(msgspec.json.decode(body, type=Published).post_id)
+                        post_ids[at] = published_id(body)
                     except (ValueError, RecursionError) as error:
                         evidence.add("malformed reply", f"user {actors[at]}'s post got {body[:60]!r}: {error}")
                 elif ok[at] and operation <= Operation.read_more:
@@ -134,7 +147,10 @@ class FeedChecker:
 class _FeedJudge:
     """Judges consecutive pages of one reader's feed."""
 
-    def __init__(self, truth: Truth, evidence: _Evidence, reader: int, window: Window, where: str) -> None:
+    def __init__(
+        self, truth: Truth, evidence: _Evidence, reader: int, window: Window, where: str, id_offset: int
+    ) -> None:
+        self._id_offset = id_offset
         self._truth = truth
         self._evidence = evidence
         self._window = window
@@ -173,7 +189,10 @@ class _FeedJudge:
             ids, authors = self._truth.lasting_posts(self._must)
             oldest = 0 if to_the_end else min(self.ids, default=MAX_ID)
             for at in np.flatnonzero((ids >= oldest) & ~np.isin(ids, self.ids)).tolist():
-                self._wrong("lost post", f"lacks post {ids[at]} by user {authors[at]}, whom the reader follows")
+                self._wrong(
+                    "lost post",
+                    f"lacks post {ids[at]} by user {int(authors[at]) + self._id_offset}, whom the reader follows",
+                )
 
     def _item(self, post_id: int, item: Item) -> None:
         post = self._truth.post_with(item.text)
@@ -181,12 +200,12 @@ class _FeedJudge:
             self._wrong("unknown post", f"has post {post_id}, {item.text[:40]!r}, which nobody had published")
         elif (
             post.post_id not in (post_id, NO_ID)
-            or str(item.author_id) != str(post.author)
+            or str(item.author_id) != str(post.author + self._id_offset)
             or item.text.encode() != text_of(post.origin, post.number)
         ):
             self._wrong("altered post", f"has post {post_id} with another id, author or text than was published")
         elif post.author not in self._may:
-            self._wrong("leaked post", f"has post {post_id} by user {post.author}, who is not followed or is hidden")
+            self._wrong("leaked post", f"has post {post_id} by user {item.author_id}, who is not followed or is hidden")
         elif self._truth.surely_deleted(post, self._window):
             self._wrong("deleted post", f"has post {post_id}, which had been deleted")
 

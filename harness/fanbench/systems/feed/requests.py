@@ -1,5 +1,10 @@
 """The feed's requests, encoded."""
 
+import itertools
+
+import numpy as np
+from numpy.typing import NDArray
+
 from fanbench.model.deployment import UNCOUNTED_HEADER
 from fanbench.model.trace import PLACEHOLDER
 from fanbench.systems.feed.spec import Operation
@@ -19,8 +24,7 @@ def encode(operation: int, row: int, actor: int, subject: int) -> bytes:
         case Operation.read_more:
             return _WITHOUT_BODY % (b"GET /v1/feed?cursor=" + PLACEHOLDER, actor)
         case Operation.publish:
-            body = b'{"text":"%b"}' % text_of(TRACED, row)
-            return _WITH_BODY % (b"posts", actor, len(body), body)
+            return publish(actor, text_of(TRACED, row))
         case Operation.delete:
             return _WITHOUT_BODY % (b"DELETE /v1/posts/" + PLACEHOLDER, actor)
         case Operation.unfollow:
@@ -29,9 +33,31 @@ def encode(operation: int, row: int, actor: int, subject: int) -> bytes:
     return _WITH_BODY % (Operation(operation).name.encode(), actor, len(body), body)
 
 
+def publish(author: int, text: bytes) -> bytes:
+    body = b'{"text":"%b"}' % text
+    return _WITH_BODY % (b"posts", author, len(body), body)
+
+
+def encode_rows(
+    first_row: int,
+    due_ns: NDArray[np.int64],
+    operations: NDArray[np.int16],
+    actors: NDArray[np.int64],
+    subjects: NDArray[np.int64],
+) -> list[bytes]:
+    encoded = list(map(encode, operations.tolist(), itertools.count(first_row), actors.tolist(), subjects.tolist()))
+    warmup = int(np.searchsorted(due_ns, 0))
+    encoded[:warmup] = map(uncounted, encoded[:warmup])
+    return encoded
+
+
 def uncounted(request: bytes) -> bytes:
     return request.replace(b"\r\n", _UNCOUNTED, 1)
 
 
 def poll(reader: int) -> bytes:
     return uncounted(_WITHOUT_BODY % (_POLL, reader))
+
+
+def shifted_poll(request: bytes, id_offset: int) -> bytes:
+    return poll(int(request.split()[-1]) + id_offset)

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from fanbench.model.history import SweepReply
+from fanbench.model.history import SweepReply, is_ok
 from fanbench.model.system import Fetch
 from fanbench.systems.feed.api.contract import USER_HEADER, FeedPage
 from fanbench.systems.feed.api.seed import Index
@@ -44,14 +44,14 @@ def choose_readers(
     return dict.fromkeys(readers, _SHALLOW_PAGES) | dict.fromkeys(deep, deep_pages)
 
 
-def sweep(fetch: Fetch, pages_of: Mapping[int, int]) -> list[SweepReply]:
+def sweep(fetch: Fetch, pages_of: Mapping[int, int], id_offset: int) -> list[SweepReply]:
     replies = []
     for reader, pages in pages_of.items():
         target = "/v1/feed"
         for _ in range(pages):
-            status, body = fetch(target, {USER_HEADER: str(reader)})
+            status, body = fetch(target, {USER_HEADER: str(reader + id_offset)})
             replies.append(SweepReply(reader, target, status, body))
-            if not 0 < status < 400:
+            if not is_ok(status):
                 # Asking on would only wait out one timeout after another.
                 return replies
             try:

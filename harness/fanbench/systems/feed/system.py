@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from fanbench.load.pacing import describe_load, validate_load
 from fanbench.load.trace_file import write_trace
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.graph import MAX_FOLLOWS
@@ -17,6 +18,7 @@ from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S
 from fanbench.model.workload import Event, Workload
 from fanbench.systems.feed import scaling
+from fanbench.systems.feed.adoption import Adoption
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.check import FeedChecker
 from fanbench.systems.feed.dataset import PRESENT_MS, build_dataset
@@ -26,13 +28,13 @@ from fanbench.systems.feed.traffic import BOUND_FIELDS, Traffic
 from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
 
 _EVENT_KINDS = ("celebrity_post", "read_surge")
+_OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
 _MAX_RATE = 1_000_000
 
 
 class Feed:
     dataset: type[msgspec.Struct] = DatasetSpec
     settings: type[msgspec.Struct] = Settings
-    operations: tuple[str, ...] = tuple(operation.name for operation in Operation)
     freshness_kinds: tuple[str, ...] = (ORDINARY, CELEBRITY)
     default_store = "redis"
     driver = "fanbench.load.driver"
@@ -55,6 +57,18 @@ class Feed:
         Metric("list_hits/list_lookups", "celebrity list hit ratio", "%", "higher", kind="work"),
     )
 
+    def operations(self, workload: Workload) -> list[str]:
+        return [operation.name for operation in Operation]
+
+    def completed(self, workload: Workload) -> Workload:
+        return workload
+
+    def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
+        spec, _ = _tables(workload)
+        if spec.graph is not None or spec.users * spec.mean_followers <= _OUTSIDE_FOLLOWS:
+            return workload
+        return self.resized(workload, min(spec.users, _OUTSIDE_USERS), fixed_settings)
+
     def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
         spec, settings = _tables(workload)
         if spec.graph is not None:
@@ -64,6 +78,11 @@ class Feed:
 
     def validate(self, workload: Workload) -> None:
         spec, settings = _tables(workload)
+        validate_load(workload.load)
+        if workload.requests or workload.variables:
+            raise InputError('[[requests]] and [variables] belong to system = "http"')
+        if workload.load.processes > 1 and any(map(workload.load.per_second.get, ("read_more", "delete"))):
+            raise InputError("read_more and delete need an earlier reply, so load.processes must be 1")
         if spec.graph is None:
             _validate_graph(spec)
         if settings.page_cache_s > 600:
@@ -95,21 +114,24 @@ class Feed:
         dataset.seed.save(dataset_file)
         random = np.random.default_rng([workload.seed, 4])
         readers = choose_readers(dataset, traffic.posters, traffic.relaters, settings.inbox_size, random)
+        checker = FeedChecker(dataset.seed, readers, settings.page_size, round(settings.page_cache_s * NS_PER_S))
         return Exam(
             trace=Trace(
                 path=str(trace_file),
                 sha256=hashlib.sha256(dataset.digest() + written.digest + msgspec.json.encode(watches)).hexdigest(),
                 rows=written.rows,
                 duration_ns=round(workload.load.duration_s * NS_PER_S),
-                operations=list(self.operations),
+                warmup_ns=round(workload.load.warmup_s * NS_PER_S),
+                operations=self.operations(workload),
                 bound_fields=BOUND_FIELDS,
                 watches=watches,
             ),
             dataset_file=dataset_file,
             present_ms=PRESENT_MS,
             settle_s=settings.page_cache_s,
-            checker=FeedChecker(dataset.seed, readers, settings.page_size, round(settings.page_cache_s * NS_PER_S)),
-            facts=facts,
+            checker=checker,
+            adoption=Adoption(checker, folder),
+            facts={"Load": describe_load(workload.load), **facts},
             scale=scale,
             notes=notes,
             events=[_span(event, workload.load.duration_s) for event in workload.events],

@@ -140,10 +140,7 @@ class Traffic:
 
     def _encode(self, rows: Rows, first_row: int) -> Schedule:
         operations, actors, subjects = (np.ascontiguousarray(rows[name]) for name in ("operation", "actor", "subject"))
-        numbers = range(first_row, first_row + len(rows))
-        encoded = list(map(requests.encode, operations.tolist(), numbers, actors.tolist(), subjects.tolist()))
-        warmup = int(np.searchsorted(rows["due_ns"], 0))
-        encoded[:warmup] = map(requests.uncounted, encoded[:warmup])
+        encoded = requests.encode_rows(first_row, rows["due_ns"], operations, actors, subjects)
         lasting_posts = np.flatnonzero((operations == Operation.publish) & (rows["binds"] == 0))
         for at, (due_ns, author, is_event) in zip(
             lasting_posts.tolist(), rows[["due_ns", "actor", "is_event"]][lasting_posts].tolist(), strict=True

@@ -1,0 +1,67 @@
+"""The rows of a user's CSV file, by the columns that are wanted from it."""
+
+import csv
+import re
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from itertools import islice
+from pathlib import Path
+
+from fanbench.inputs.text import fault, numbered_lines
+
+MAX_ROWS = 5_000_000
+
+_SEPARATORS = ",;\t|"
+_MOST_LINES_ABOVE_HEADER = 30
+_MAX_LINE_CHARS = 131_072
+
+
+def _spelling(name: str) -> str:
+    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
+
+
+def read_columns(path: Path, wanted: Collection[str]) -> dict[str, list[str]]:
+    """The header is the first row that has all the wanted names, which also settles the separator."""
+    with closing(numbered_lines(path, max_line_chars=_MAX_LINE_CHARS)) as lines:
+        header_line, separator, header = _find_header(path, lines, wanted)
+        places = {name: header.index(_spelling(name)) for name in wanted}
+        columns: dict[str, list[str]] = {name: [] for name in wanted}
+        rows = csv.reader((f"{line}\n" for _, line in lines), delimiter=separator, skipinitialspace=True, strict=True)
+        count = 0
+        try:
+            for row in rows:
+                cells = [cell.strip() for cell in row]
+                if not any(cells) or list(map(_spelling, cells)) == header:
+                    continue
+                if len(cells) <= max(places.values()) or any(cells[len(header) :]):
+                    complaint = (
+                        f"{len(cells)} cells where the header has {len(header)}; quote any that hold {separator!r}"
+                    )
+                    raise fault(path, header_line + rows.line_num, complaint)
+                for name, place in places.items():
+                    if not cells[place]:
+                        raise fault(path, header_line + rows.line_num, f"no {name}; fill it in or remove the row")
+                    columns[name].append(cells[place])
+                if (count := count + 1) > MAX_ROWS:
+                    raise fault(path, None, f"over {MAX_ROWS:,} rows, which is the limit")
+        except csv.Error as error:
+            raise fault(path, header_line + rows.line_num, f"bad quoting ({error})") from None
+    if not count:
+        raise fault(path, None, "no rows below the header")
+    return columns
+
+
+def _find_header(path: Path, lines: Iterator[tuple[int, str]], wanted: Collection[str]) -> tuple[int, str, list[str]]:
+    spellings = set(map(_spelling, wanted))
+    for number, line in islice(lines, _MOST_LINES_ABOVE_HEADER):
+        readings = [
+            (separator, list(map(_spelling, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))))
+            for separator in _SEPARATORS
+        ]
+        if fitting := [(separator, header) for separator, header in readings if spellings <= set(header)]:
+            separator, header = max(fitting, key=lambda reading: len(reading[1]))
+            for name in spellings:
+                if header.count(name) > 1:
+                    raise fault(path, number, f"two columns are named {name}")
+            return number, separator, header
+    raise fault(path, None, f"no header row names the columns that the workload uses: {', '.join(sorted(wanted))}")

@@ -1,0 +1,67 @@
+"""The contenders of a run: those that we host, and the user's own services."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from fanbench.model.deployment import Provider
+from fanbench.model.errors import InputError
+from fanbench.model.summary import Note, Profile
+from fanbench.model.system import Exam
+from fanbench.model.workload import Contender, Workload
+from fanbench.runner.contenders import contenders_of
+from fanbench.runner.hosting import Host, Hosted
+from fanbench.runner.outside import IMPL, Outside, check_reachable, prepare_target, profile_of
+from fanbench.services.placement import Placement
+from fanbench.services.processes import Nursery
+
+
+class Lineup:
+    def __init__(
+        self, workload: Workload, provider: Provider | None, outside: Outside, nursery: Nursery, placement: Placement
+    ) -> None:
+        self._workload = workload
+        self._provider = provider
+        self._outside = outside
+        self._theirs = outside.contenders()
+        self._ours = contenders_of(workload, provider, [IMPL] if self._theirs else []) if provider else []
+        self._host = Host(workload.system, provider, workload.store.url, nursery, placement) if provider else None
+        self.contenders = self._ours + [contender for contender, _ in self._theirs.values()]
+        self.hosts_any = bool(self._ours)
+        if not self.contenders:
+            raise InputError(
+                f"the system {workload.system!r} has no implementations here; name a service with --target"
+            )
+
+    def locate(self, announce: Callable[[str], None]) -> dict[str, str]:
+        """Make sure that every server can be had, and return the versions of ours."""
+        # A reset hook may be what starts the service.
+        for target in self._outside.targets if self._outside.reset is None else ():
+            check_reachable(target)
+        return self._host.locate(self._ours, announce) if self._host and self._ours else {}
+
+    def notes(self, exam: Exam) -> list[Note]:
+        notes = self._outside.notes(exam)
+        if self._ours and self._workload.store.url is not None:
+            text = "The store is your own: its CPU and memory are left out, and its other users show in the figures."
+            notes.append(Note(text, "warning"))
+        return notes
+
+    def profiles(self, exam: Exam) -> dict[str, Profile]:
+        profiles = {}
+        if self._provider is not None and exam.dataset_file is not None:
+            profiles = {each.label: self._provider.profile(each, exam.dataset_file) for each in self._ours}
+        if self._theirs and exam.adoption is not None:
+            exam.adoption.check_size()
+        return profiles | {label: profile_of(target) for label, (_, target) in self._theirs.items()}
+
+    @contextmanager
+    def running(self, contender: Contender, exam: Exam, show: Callable[[str], None]) -> Iterator[tuple[Hosted, Exam]]:
+        """The seeded contender, and the exam as it applies to it."""
+        if contender.label in self._theirs:
+            _, target = self._theirs[contender.label]
+            yield prepare_target(target, self._outside.reset, exam, self._workload.load, show)
+        else:
+            assert self._host is not None
+            dataset = (exam.dataset_file, exam.present_ms) if exam.dataset_file else None
+            with self._host.running(contender, dataset, show) as hosted:
+                yield hosted, exam

@@ -1,0 +1,85 @@
+"""Seeds somebody else's feed service through its public API, and fits the exam to the ids that it gave."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from fanbench.load.trace_file import read_trace, write_trace
+from fanbench.model.errors import InputError, ServiceError
+from fanbench.model.history import describe_status, is_ok
+from fanbench.model.system import Exam, Send
+from fanbench.model.trace import Schedule, Trace
+from fanbench.systems.feed import requests
+from fanbench.systems.feed.api.settings import Settings
+from fanbench.systems.feed.check import FeedChecker, published_id
+from fanbench.systems.feed.spec import Operation
+
+MAX_SEEDING_REQUESTS = 2_000_000
+
+# Ids stay within a 32-bit column.
+_HIGHEST_USER = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Adoption:
+    checker: FeedChecker
+    folder: Path
+
+    def check_size(self) -> None:
+        seed = self.checker.seed
+        if (writes := len(seed.followers) + len(seed.post_ids)) > MAX_SEEDING_REQUESTS:
+            raise InputError(
+                f"seeding a target with this dataset takes {writes:,} requests, over the limit of "
+                f"{MAX_SEEDING_REQUESTS:,}; use fewer --users or a smaller graph"
+            )
+
+    def seeded(self, exam: Exam, send: Send, is_empty: bool) -> Exam:
+        """A service that still holds earlier trials gets the same users under ids that it has not seen."""
+        seed = self.checker.seed
+        block = 10 ** len(str(seed.id_limit))
+        offset = 0 if is_empty else block * (1 + secrets.randbelow(_HIGHEST_USER // block - 1))
+        pairs = zip(seed.followers.tolist(), seed.followees.tolist(), strict=True)
+        follows = (requests.encode(Operation.follow, 0, reader + offset, author + offset) for reader, author in pairs)
+        _all_ok("POST /v1/follow", send(map(requests.uncounted, follows)))
+        posts = map(requests.publish, (seed.post_authors + offset).tolist(), seed.post_texts.tolist())
+        replies = _all_ok("POST /v1/posts", send(map(requests.uncounted, posts)))
+        try:
+            post_ids = np.array([published_id(body) for _, body in replies], dtype=np.int64)
+        except (ValueError, RecursionError) as error:
+            raise ServiceError(f'POST /v1/posts must answer {{"post_id": "<digits>"}}: {error}') from None
+        checker = replace(
+            self.checker, seed=replace(seed, post_ids=post_ids), page_size=Settings().page_size, id_offset=offset
+        )
+        return replace(exam, checker=checker, trace=self._shifted(exam.trace, offset) if offset else exam.trace)
+
+    def _shifted(self, trace: Trace, offset: int) -> Trace:
+        path = self.folder / "shifted.arrows"
+        write_trace(path, _shifted_schedules(Path(trace.path), offset))
+        watches = [
+            msgspec.structs.replace(watch, polls=[requests.shifted_poll(poll, offset) for poll in watch.polls])
+            for watch in trace.watches
+        ]
+        return msgspec.structs.replace(trace, path=str(path), watches=watches)
+
+
+def _all_ok(route: str, replies: Sequence[tuple[int, bytes]]) -> Sequence[tuple[int, bytes]]:
+    for status, _ in replies:
+        if not is_ok(status):
+            raise ServiceError(f"seeding the target failed at {route}: {describe_status(status)}")
+    return replies
+
+
+def _shifted_schedules(path: Path, offset: int) -> Iterator[Schedule]:
+    first_row = 0
+    for batch in read_trace(path):
+        names = ("due_ns", "operation", "keep", "binds", "needs", "actor", "subject")
+        due_ns, operations, keep, binds, needs, actors, subjects = (
+            batch[name].to_numpy(zero_copy_only=False) for name in names
+        )
+        encoded = requests.encode_rows(first_row, due_ns, operations, actors + offset, subjects + offset)
+        yield Schedule(due_ns, operations, encoded, keep, binds, needs, {"actor": actors, "subject": subjects})
+        first_row += batch.num_rows

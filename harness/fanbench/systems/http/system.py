@@ -1,0 +1,138 @@
+"""Any HTTP service as the runner sees it."""
+
+import hashlib
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from fanbench.load.encoding import SAFE_METHODS
+from fanbench.load.pacing import describe_load, validate_load
+from fanbench.load.trace_file import write_trace
+from fanbench.model.errors import InputError, unknown
+from fanbench.model.summary import Metric, Note
+from fanbench.model.system import Exam
+from fanbench.model.trace import Schedule, Trace
+from fanbench.model.units import NS_PER_S, format_duration
+from fanbench.model.workload import Workload
+from fanbench.systems.http.replay import Replay
+from fanbench.systems.http.spec import RecordingSpec, Settings
+from fanbench.systems.http.templates import name_of, references
+from fanbench.systems.http.traffic import TemplateTraffic
+
+
+class Http:
+    dataset: type[msgspec.Struct] = RecordingSpec
+    settings: type[msgspec.Struct] = Settings
+    freshness_kinds: tuple[str, ...] = ()
+    default_store = ""
+    driver = "fanbench.load.driver"
+    metrics: tuple[Metric, ...] = (
+        Metric("latency.p50", "latency p50", "ms", kind="latency", headline=True),
+        Metric("latency.p90", "latency p90", "ms", kind="latency"),
+        Metric("latency.p99", "latency p99", "ms", kind="latency", headline=True),
+        Metric("latency.p999", "latency p99.9", "ms", kind="latency"),
+        Metric("latency.max", "latency max", "ms", kind="latency"),
+        Metric("goodput", "goodput", "requests/s", "higher", kind="goodput", headline=True),
+    )
+
+    def operations(self, workload: Workload) -> list[str]:
+        return [name_of(template) for template in workload.requests]
+
+    def completed(self, workload: Workload) -> Workload:
+        if not workload.requests or workload.load.per_second:
+            return workload
+        if workload.load.total_per_s is None:
+            raise InputError("load.rate is missing; give the requests a second in all, or use --rate")
+        weights = {name_of(template): template.weight for template in workload.requests}
+        return replace(workload, load=replace(workload.load, per_second=weights))
+
+    def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
+        raise InputError("--users does not apply to an http workload, which has no dataset")
+
+    def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
+        return workload
+
+    def validate(self, workload: Workload) -> None:
+        spec = msgspec.convert(workload.dataset, RecordingSpec)
+        if workload.events:
+            raise InputError("an http workload has no events")
+        if bool(workload.requests) == (spec.recording is not None):
+            raise InputError("an http workload needs either [[requests]] or dataset.recording")
+        if workload.requests:
+            _validate_templates(workload)
+        elif workload.load.total_per_s is not None or workload.load.ramp is not None:
+            raise InputError("a recording is paced by dataset.speed or dataset.rate, not by load.rate or load.ramp")
+
+    def prepare(self, workload: Workload, folder: Path) -> Exam:
+        spec = msgspec.convert(workload.dataset, RecordingSpec)
+        if spec.recording is not None:
+            return _replay_exam(spec, folder)
+        load, traffic = workload.load, TemplateTraffic(workload)
+        headers = [template.headers for template in workload.requests]
+        trace = _trace(folder, traffic.schedules(), traffic.operations, load.duration_s, headers)
+        return Exam(
+            trace=replace(trace, warmup_ns=round(load.warmup_s * NS_PER_S)),
+            facts={"Load": describe_load(load)},
+            safe_to_repeat=all(template.method.upper() in SAFE_METHODS for template in workload.requests),
+        )
+
+
+def _validate_templates(workload: Workload) -> None:
+    names = [name_of(template) for template in workload.requests]
+    for name, template in zip(names, workload.requests, strict=True):
+        if names.count(name) > 1:
+            raise InputError(f"two requests are called {name!r}; give each a name of its own")
+        if name not in workload.load.per_second:
+            raise InputError(f"load.per_second has no rate for the request {name!r}")
+        if template.body and template.body_file:
+            raise InputError(f"the request {name!r} has both body and body_file")
+        for variable, column in references(template):
+            if variable not in workload.variables:
+                raise unknown(f"variable in the request {name!r}:", variable, workload.variables)
+            if bool(column) != (workload.variables[variable].csv is not None):
+                form = f"${{{variable}}}" if column else f"${{{variable}.COLUMN}}"
+                raise InputError(f"the request {name!r} must write the variable {variable} as {form}")
+    validate_load(workload.load)
+
+
+def _trace(
+    folder: Path,
+    schedules: Iterable[Schedule],
+    operations: list[str],
+    duration_s: float,
+    headers: Iterable[Mapping[str, str]],
+) -> Trace:
+    path = folder / "trace.arrows"
+    written = write_trace(path, schedules)
+    return Trace(
+        path=str(path),
+        sha256=hashlib.sha256(written.digest).hexdigest(),
+        rows=written.rows,
+        duration_ns=round(duration_s * NS_PER_S),
+        operations=operations,
+        own_hosts=any(name.lower() == "host" for each in headers for name in each),
+    )
+
+
+def _replay_exam(spec: RecordingSpec, folder: Path) -> Exam:
+    replay = Replay(spec, folder)
+    pace = f"{spec.rate:,g} a second" if spec.rate else f"{spec.speed:g} times the recorded speed"
+    if spec.max_gap_s is not None and not spec.rate:
+        pace += f", with gaps cut to {format_duration(spec.max_gap_s)}"
+    facts = {
+        "Recording": f"{replay.requests:,} requests over {format_duration(replay.span_s)} ({replay.format})",
+        "Load": f"{pace}, for {format_duration(replay.duration_s)}",
+    }
+    notes = [
+        Note(f"Skipped {count:,}: {reason} (the first is number {replay.first_skipped[reason]:,} in the file).")
+        for reason, count in replay.skipped.items()
+    ]
+    return Exam(
+        trace=_trace(folder, replay.schedules(), replay.operations, replay.duration_s, [spec.headers]),
+        facts=facts,
+        scale={"requests": replay.requests, "skipped": sum(replay.skipped.values()), "span_s": replay.span_s},
+        notes=notes,
+        safe_to_repeat=replay.only_safe_methods,
+    )

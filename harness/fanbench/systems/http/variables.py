@@ -1,0 +1,45 @@
+"""The seeded values that fill request templates."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench.inputs.rows import read_columns
+from fanbench.model.workload import Variable
+
+Numbers = NDArray[np.int64]
+
+
+def zipf(keys: int, exponent: float, random: np.random.Generator) -> Callable[[int], Numbers]:
+    """Key k, from 1, with weight k to the power of minus the exponent. Exact for any exponent, 0 and 1 too."""
+    running = np.arange(1, keys + 1, dtype=np.float64)
+    np.cumsum(np.power(running, -exponent, out=running), out=running)
+    return lambda count: 1 + np.searchsorted(running, random.random(count) * running[-1]).astype(np.int64)
+
+
+class Source:
+    """One variable. A request takes one draw, so the columns of a CSV row stay together."""
+
+    def __init__(self, variable: Variable, columns: Collection[str], random: np.random.Generator) -> None:
+        self._variable = variable
+        self._random = random
+        self._taken = 0
+        self.columns = read_columns(Path(variable.csv), columns) if variable.csv else {}
+        self._zipf = variable.zipf and zipf(variable.zipf.keys, variable.zipf.exponent, random)
+
+    def draw(self, count: int) -> list[int]:
+        """Numbers, or for a CSV file the positions of rows."""
+        drawn: Numbers
+        if self._zipf:
+            drawn = self._zipf(count)
+        elif self._variable.uniform:
+            lowest, highest = self._variable.uniform
+            drawn = self._random.integers(lowest, highest, count, endpoint=True)
+        else:
+            rows = len(next(iter(self.columns.values())))
+            in_order = (self._taken + np.arange(count)) % rows
+            drawn = in_order if self._variable.order == "sequential" else self._random.integers(rows, size=count)
+            self._taken += count
+        return [*drawn.tolist()]

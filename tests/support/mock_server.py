@@ -1,0 +1,79 @@
+"""A scriptable HTTP server on loopback, for testing the generator."""
+
+import asyncio
+import threading
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+OK = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+
+
+@dataclass
+class Request:
+    number: int
+    at: float
+    method: str
+    target: str
+    headers: list
+    body: bytes
+    writer: asyncio.StreamWriter = field(repr=False)
+
+    def header(self, name):
+        return [value for key, value in self.headers if key == name]
+
+
+@dataclass
+class Mock:
+    url: str = ""
+    requests: list = field(default_factory=list)
+    open_connections: int = 0
+    most_connections: int = 0
+
+
+async def at_once(request):
+    return OK
+
+
+@contextmanager
+def mock_server(answer=at_once, tls=None, idle_s=None):
+    """`answer` returns the reply's bytes, or None when it has written them itself and the connection is to close."""
+    mock = Mock()
+
+    async def converse(reader, writer):
+        mock.open_connections += 1
+        mock.most_connections = max(mock.most_connections, mock.open_connections)
+        with suppress(OSError, asyncio.IncompleteReadError, asyncio.CancelledError):
+            while True:
+                line, *lines = (
+                    (await asyncio.wait_for(reader.readuntil(b"\r\n\r\n"), idle_s)).decode().split("\r\n")[:-2]
+                )
+                headers = [(name.lower(), value) for name, _, value in (each.partition(": ") for each in lines)]
+                body = await reader.readexactly(int(dict(headers).get("content-length", 0)))
+                request = Request(len(mock.requests), time.monotonic(), *line.split(" ")[:2], headers, body, writer)
+                mock.requests.append(request)
+                if (reply := await answer(request)) is None:
+                    break
+                writer.write(reply)
+        mock.open_connections -= 1
+        writer.close()
+
+    async def serve():
+        nonlocal stop
+        server = await asyncio.start_server(converse, "127.0.0.1", 0, ssl=tls, backlog=2048)
+        mock.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        loop, stopping = asyncio.get_running_loop(), asyncio.Event()
+        stop = lambda: loop.call_soon_threadsafe(stopping.set)  # noqa: E731
+        listening.set()
+        await stopping.wait()
+        server.close()
+
+    stop, listening = None, threading.Event()
+    thread = threading.Thread(target=asyncio.run, args=(serve(),))
+    thread.start()
+    listening.wait()
+    try:
+        yield mock
+    finally:
+        stop()
+        thread.join()
