@@ -40,7 +40,6 @@ class Reader(FastHttpUser):
     def get(self):
         self.client.get("/")
 """
-_BEYOND_REACH_PER_S = 300_000
 _FEED_RATE = 23_148
 
 
@@ -77,9 +76,9 @@ def installed_locust() -> Path:
     return folder / "bin/locust"
 
 
-def flat_out(nursery: Nursery, url: str, seconds: int) -> float:
+def flat_out(nursery: Nursery, url: str, seconds: int, offered_per_s: int) -> float:
     """Offered more than it can send, the open loop becomes the closed one that the others run."""
-    flags = ["--rate", _BEYOND_REACH_PER_S, "--duration", seconds, "--connections", CONNECTIONS, "--timeout", "1s"]
+    flags = ["--rate", offered_per_s, "--duration", seconds, "--connections", CONNECTIONS, "--timeout", "1m"]
     return float(fanbench(nursery, "load", url, *flags, "--set", "audit.lag=1h")["trials"][0]["goodput_per_s"])
 
 
@@ -100,8 +99,9 @@ def main(seconds: int = 5, rounds: int = 3) -> None:
         k6_path, locust_path = (conda.cached("k6") or conda.fetch("k6", nursery)) / "k6", installed_locust()
         print(output_of([k6_path, "version"], None).strip(), output_of([locust_path, "-V"], None).split(" from")[0])
         with nginx(nursery) as url, kept_awake((CLIENT_CORE, SERVER_CORE), nursery):
+            beyond_reach = round(1.25 * max(wrk(url, 2), wrk(url, 2)))
             measures = {
-                "fanbench": lambda: flat_out(nursery, url, seconds),
+                "fanbench": lambda: flat_out(nursery, url, seconds, beyond_reach),
                 "wrk": lambda: wrk(url, seconds),
                 "hey": lambda: hey(url, seconds),
                 "k6": lambda: k6(k6_path, nursery, url, seconds),

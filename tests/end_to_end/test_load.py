@@ -103,6 +103,19 @@ def test_requests_that_time_out_stay_in_the_tail(load):
     assert trial["latency_ms"]["p99"] >= 500
 
 
+def test_a_saturated_server_keeps_its_goodput(load):
+    async def one_at_a_time(request):
+        async with turn:
+            await asyncio.sleep(0.01)
+        return OK
+
+    turn = asyncio.Lock()
+    with mock_server(one_at_a_time) as mock:
+        trial = load(mock.url, 400, "4s", "--timeout", "1s", "--connections", 20)
+    assert trial["verdict"] == "valid"
+    assert trial["requests"]["dropped"] > trial["requests"]["ok"] > 2 * trial["requests"]["timed_out"]
+
+
 def test_a_short_run_has_finite_figures_and_a_page(load, tmp_path):
     with mock_server() as mock:
         trial = load(mock.url, 100, "0.3s", "--arrivals", "poisson")

@@ -9,6 +9,7 @@ from fanbench.model.summary import (
     Machine,
     Manifest,
     Metric,
+    OperationSummary,
     Percentiles,
     Profile,
     Requests,
@@ -110,3 +111,11 @@ def test_runs_of_different_traces_are_joined_with_the_difference_named():
 
 def test_repeats_are_interleaved_abba():
     assert "".join(name for _, name in interleaved("AB", 3)) == "ABBAAB"
+
+
+def test_a_rare_operation_that_fails_often_is_an_alarm():
+    rare = OperationSummary(
+        requests=Requests(50, 43, 7), goodput_per_s=1, latency_ms=Percentiles(), service_ms=Percentiles()
+    )
+    summary = summary_of(trials("a", [1, 1], requests=Requests(1000, 993, 7), operations={"write": rare}))
+    assert findings(summary)[0].text == "For a, 14.0% of write requests were not ok."

@@ -83,11 +83,17 @@ def test_a_missing_post_is_only_late_until_the_drain():
     ],
 )
 def test_each_kind_of_wrong_page(body, kind):
-    assert faults(publish(), read(10, body)) == [kind]
+    assert faults(publish(), read(10, body))[0] == kind
+
+
+def test_what_was_there_before_the_trial_cannot_be_late():
+    assert faults(read(10, page())) == ["lost post"]
+    assert faults(read(10, page(cursor="more"))) == ["wrong page size"]
+    assert faults(write(Operation.unfollow, 0, 2), write(Operation.follow, 10, 2), read(20, page())) == []
 
 
 def test_a_post_cannot_be_seen_before_it_was_sent():
-    assert faults(publish(at=50), read(10, page(NEW))) == ["unknown post"]
+    assert faults(publish(at=50), read(10, page(NEW, OLD))) == ["unknown post"]
 
 
 def test_publishing_must_give_a_fresh_id():

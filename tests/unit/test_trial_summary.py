@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+from fanbench.analysis.metrics import measure
 from fanbench.analysis.tally import Tally
 from fanbench.analysis.trials import Observations, summarise_trial
 from fanbench.archive.history import read_history, write_history
+from fanbench.model.deployment import Stats
 from fanbench.model.history import Fault, Sighting
-from fanbench.model.summary import Counterexample, Requests
+from fanbench.model.summary import Counterexample, ProcessCost, Requests
 from fanbench.model.system import Judgement
 from fanbench.model.workload import Contender, Workload
 from support.histories import chunk
@@ -78,3 +80,20 @@ def test_a_history_reads_back_as_it_was_written(tmp_path):
     write_history(tmp_path / "history.parquet", chunks, ["read", "write"])
     for written, read in zip(chunks, read_history(tmp_path / "history.parquet", ["read", "write"]), strict=True):
         np.testing.assert_equal(vars(read), vars(written))
+
+
+def test_a_probes_own_pause_does_not_make_a_limit_missed():
+    sightings = [Sighting(1, "ordinary", True, 950 * 10**6, 1_100 * 10**6, 9, paused_ns=140 * 10**6)]
+    trial = trial_of(chunk(EVERY_10_MS, 1), sightings=sightings, limits={"freshness.max": 1})
+    assert (trial.freshness_ms.max, trial.limits[0].measured_ms, trial.limits[0].met) == (1_100, 960, True)
+
+
+def test_cost_is_divided_among_the_requests_that_were_sent():
+    history = chunk(EVERY_10_MS, 1, [200] * 20 + [Fault.timed_out] * 30 + [Fault.no_free_connection] * 50)
+    trial = trial_of(
+        history,
+        stats=Stats(0, {"trips": 200}, {"read": {"trips": 200}}),
+        processes=[ProcessCost("api", 0.06, 0)],
+        sightings=[Sighting(1, "ordinary", True, 0, 1, polls=10)],
+    )
+    assert [measure(trial, key) for key in ("read.trips", "work.trips", "cpu")] == [4, 4, 1]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from fanbench.analysis.comparison import estimate
+from fanbench.analysis.metrics import served
 from fanbench.model.summary import ProcessCost, Trial
 from fanbench_dashboards.charts.axes import contender_rows, linear_axis, margin_for, row_figure, rows_height
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
@@ -17,12 +18,12 @@ _COMBINED = "A bar is the geometric mean of the repeats, split by each role's sh
 
 def cpu_chart(contenders: Sequence[Contender]) -> Chart | None:
     polled = any(trial.probe_polls for trial in shown_trials(contenders))
-    polls = " Serving the probes' polls is in this figure, though not in the work counts." if polled else ""
+    polls = " The probes' polls count as operations here, since their CPU cannot be set apart." if polled else ""
     return _by_role(
         contenders,
-        lambda trial, process: 1000 * process.cpu_s / trial.requests.ok if trial.requests.ok else 0,
+        lambda trial, process: 1000 * process.cpu_s / served(trial) if served(trial) else 0,
         title="CPU per operation, by process",
-        axis_title="CPU time per ok request (ms)",
+        axis_title="CPU time per request (ms)",
         unit="ms",
         reading=f"Shorter is better. {_COMBINED}{polls}",
     )

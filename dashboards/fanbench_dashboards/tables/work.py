@@ -12,10 +12,10 @@ Counters = Callable[[Trial], Mapping[str, Mapping[str, int]]]
 
 def work_table(contenders: Sequence[Contender]) -> Table | None:
     def served(trial: Trial, operation: str) -> int:
-        return trial.operations[operation].requests.ok if operation in trial.operations else 0
+        return trial.operations[operation].requests.sent if operation in trial.operations else 0
 
     rows = _rows(contenders, lambda trial: trial.work_by_operation, served)
-    reading = "Counts for each ok request of that operation, with the background jobs that it caused."
+    reading = "Counts for each request sent of that operation, with the background jobs that it caused."
     if any(contender.undrained for contender in contenders):
         reading += " ≥ marks a contender whose backlog never drained."
     if not any(trial.work_apart for trial in shown_trials(contenders)):

@@ -69,9 +69,18 @@ def usable(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.verdict == "valid"] or list(trials)
 
 
-def share_not_ok(trials: Sequence[Trial]) -> float:
-    scheduled = sum(trial.requests.scheduled for trial in trials)
-    return 1 - sum(trial.requests.ok for trial in trials) / scheduled if scheduled else 0.0
+def share_not_ok(trials: Sequence[Trial], operation: str | None = None) -> float:
+    counts = [trial.requests for trial in trials]
+    if operation is not None:
+        counts = [trial.operations[operation].requests for trial in trials if operation in trial.operations]
+    scheduled = sum(each.scheduled for each in counts)
+    return 1 - sum(each.ok for each in counts) / scheduled if scheduled else 0.0
+
+
+def failing_operations(trials: Sequence[Trial]) -> list[str]:
+    """A rare operation can fail often without moving the share of all requests."""
+    names = dict.fromkeys(name for trial in trials for name in trial.operations)
+    return [name for name in names if share_not_ok(trials, name) > MOST_NOT_OK]
 
 
 def standings(summary: Summary, metric: Metric) -> list[Standing]:
@@ -133,8 +142,16 @@ def _is_lower_bound(trial: Trial, metric: Metric) -> bool:
 def _objection(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> str:
     if (verdict := verdict_of(trials)) != "valid":
         return "wrong answers" if verdict == "wrong" else "no valid trial"
-    if metric.kind in ("latency", "freshness") and share_not_ok(usable(trials)) > MOST_NOT_OK:
-        return "over 1% of requests not ok"
+    shown = usable(trials)
+    if metric.kind in ("latency", "freshness"):
+        failing = failing_operations(shown)
+        own_failing = bool(failing) if metric.kind == "freshness" else metric.key.rpartition(".")[0] in failing
+        if own_failing or share_not_ok(shown) > MOST_NOT_OK:
+            return "over 1% of requests not ok"
+    # A refusal is cheap, and must not look like thrift.
+    failed, sent = (sum(getattr(trial.requests, name) for trial in shown) for name in ("failed", "sent"))
+    if metric.kind in ("cost", "work") and failed > MOST_NOT_OK * sent:
+        return "over 1% of requests failed"
     profile = summary.contenders.get(label)
     if metric.kind != "work" and profile is not None and not profile.timings_comparable:
         return "timings not comparable"

@@ -7,6 +7,7 @@ from typing import Literal
 from fanbench.analysis.comparison import (
     MOST_NOT_OK,
     Standing,
+    failing_operations,
     share_not_ok,
     standings,
     trials_by_contender,
@@ -138,6 +139,9 @@ def _overload(sound: dict[str, list[Trial]]) -> list[Finding]:
                 f"{label} served {format_number(goodput)} of {format_number(trials[0].offered_per_s)} requests a "
                 f"second; {share:.1%} were not ok (mostly: {cause}), so it gets no latency rank."
             )
+        elif failing := failing_operations(trials):
+            shares = listed(f"{share_not_ok(trials, name):.1%} of {name}" for name in failing[:5])
+            sentences.append(f"For {label}, {shares} requests were not ok.")
     return [Finding("Requests not ok", " ".join(sentences), "alarm")] if sentences else []
 
 

@@ -29,7 +29,8 @@ def judge_limits(limits_s: Mapping[str, float], tally: Tally, sightings: Sequenc
             lacking = f"{samples - operation.ok_latency.samples:,} of {samples:,} {subject} requests were not ok"
         else:
             chosen = [s for s in sightings if subject in (FRESHNESS, f"{FRESHNESS}_{s.kind}")]
-            seen = histogram_of([sighting.seen_ns for sighting in chosen if sighting.seen])
+            # A service must not miss a limit by the time that the probe spent not asking.
+            seen = histogram_of([sighting.seen_ns - sighting.paused_ns for sighting in chosen if sighting.seen])
             samples, measured_ms = len(chosen), seen.at_ms(percent, infinite=len(chosen) - seen.samples)
             lacking = f"{samples - seen.samples:,} of {samples:,} probes never saw their post"
         limit_ms = round(limit_s * 1000, 6)

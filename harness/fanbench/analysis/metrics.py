@@ -29,6 +29,11 @@ def measure(trial: Trial, key: str) -> float | None:
     return _of_whole_trial(trial, key)
 
 
+def served(trial: Trial) -> int:
+    """What the servers' CPU was spent on: requests that timed out cost as much as others, and so do polls."""
+    return trial.requests.sent + trial.probe_polls
+
+
 def floors(trial: Trial, metrics: Iterable[Metric]) -> dict[str, float]:
     """For polled figures: the least that they can have been."""
     least = {}
@@ -53,12 +58,12 @@ def _percentiles(trial: Trial, subject: str) -> Percentiles:
 
 def _work_per_operation(trial: Trial, subject: str, counter: str) -> float | None:
     if subject == "work":
-        work, served = trial.work, trial.requests.ok
+        work, sent = trial.work, trial.requests.sent
     elif subject in trial.operations:
-        work, served = trial.work_by_operation.get(subject, {}), trial.operations[subject].requests.ok
+        work, sent = trial.work_by_operation.get(subject, {}), trial.operations[subject].requests.sent
     else:
         return None
-    return work.get(counter, 0) / served if served and trial.work else None
+    return work.get(counter, 0) / sent if sent and trial.work else None
 
 
 def _of_whole_trial(trial: Trial, key: str) -> float | None:
@@ -66,7 +71,7 @@ def _of_whole_trial(trial: Trial, key: str) -> float | None:
         case "goodput":
             return trial.goodput_per_s
         case "cpu" if trial.processes and trial.requests.ok:
-            return 1000 * sum(process.cpu_s for process in trial.processes) / trial.requests.ok
+            return 1000 * sum(process.cpu_s for process in trial.processes) / served(trial)
         case "memory" if trial.processes:
             return sum(process.peak_memory_bytes for process in trial.processes) / _BYTES_PER_MB
         case "stored" if trial.stored_bytes is not None:

@@ -54,13 +54,20 @@ def load_batches(trace: Trace, target: Target, origin_ns: int, share: int, share
     first_row = 0
     for rows in read_trace(Path(trace.path)):
         mine = share_of(first_row, share, shares)
-        due_ns, keep, binds, needs, requests = (
-            rows[name].to_numpy(zero_copy_only=False)[mine] for name in ("due_ns", "keep", "binds", "needs", "request")
+        due_ns, keep, binds, needs = (
+            rows[name].to_numpy(zero_copy_only=False)[mine] for name in ("due_ns", "keep", "binds", "needs")
         )
-        is_head = requests.astype("S5") == b"HEAD "
+        # Slicing the column's one buffer is several times quicker than asking Arrow for each value.
+        _, offsets, data = rows["request"].buffers()
+        bounds, text = np.frombuffer(offsets, np.int64, rows.num_rows + 1), data.to_pybytes()
+        spans = zip(bounds[:-1][mine].tolist(), bounds[1:][mine].tolist(), strict=True)
+        requests = [text[start:end] for start, end in spans]
+        is_head = np.zeros(len(requests), dtype=np.bool_)
+        if b"HEAD /" in text:
+            is_head[:] = [request.startswith(b"HEAD ") for request in requests]
         at = np.flatnonzero(keep | (binds > 0) | (needs >= 0) | is_head)
         row_numbers = first_row + mine.start + at * shares
         columns = (row_numbers, keep[at], binds[at], needs[at], is_head[at])
         special = dict(zip(at.tolist(), map(Special, *(column.tolist() for column in columns)), strict=True))
-        yield Batch((due_ns + origin_ns).tolist(), target.addressed(requests.tolist(), trace.own_hosts), special)
+        yield Batch((due_ns + origin_ns).tolist(), target.addressed(requests, trace.own_hosts), special)
         first_row += rows.num_rows

@@ -5,8 +5,10 @@
 
 import asyncio
 import resource
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from time import monotonic_ns
 from typing import BinaryIO
 from urllib.parse import quote
@@ -25,6 +27,8 @@ from fanbench.model.units import NS_PER_MS, NS_PER_S
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
 _SENDS_PER_TURN = 32
+# While requests wait for connections, those that fall due can only join them, so they are taken in bulk.
+_QUEUEING_GAP_NS = 250_000
 _MAX_WAITING = 250_000
 _TICK_S = 0.005
 # A generator that is still this far behind when the schedule has ended gives up the rest.
@@ -43,12 +47,12 @@ class Generator:
         answered: Callable[[int, bool], None],
     ) -> None:
         """`answered` hears of each row whose reply is kept, and whether it was ok."""
-        self.pool = Pool(target, connections, timeout_s, self._finished, self._release, self._refused, self._grow)
+        self.pool = Pool(target, connections, timeout_s, self._finished, self._connected, self._refused, self._grow)
         self._idle = self.pool.idle
         self._timeout_ns = round(timeout_s * NS_PER_S)
-        # Sent with less time left than this, a request would only time out and take its connection
-        # with it, and a saturated server would show no goodput at all.
         self._longest_wait_ns = self._timeout_ns * 9 // 10
+        self._service_ns = 0.0
+        """A moving average, kept while requests wait for connections."""
         self._bound_fields = bound_fields
         self._bound: dict[int, bytes] = {}
         self._answered = answered
@@ -58,6 +62,9 @@ class Generator:
         self._batches: Iterator[Batch] = iter(())
         self._batch: Batch | None = None
         self._next = 0
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._freed_ns = 0
+        """When a connection came free for a waiting request, until that is sent."""
         self._busy_ns = 0
         """How long this process has gone without a moment to spare."""
         self.interrupted_ns: int | None = None
@@ -73,6 +80,10 @@ class Generator:
             if (slept := resource.getrusage(_THIS_THREAD).ru_nvcsw) != sleeps:
                 sleeps, rested_ns = slept, now
             self._busy_ns = now - rested_ns
+            # Sent with less time left than the server takes, a request would only time out and take its
+            # connection with it, and a saturated server would show no goodput at all.
+            margin_ns = min(max(3 * self._service_ns, self._timeout_ns / 10), self._timeout_ns * 0.6)
+            self._longest_wait_ns = self._timeout_ns - int(margin_ns)
             self._expire(now)
             if self._batch is not None and now > end_ns + _GIVE_UP_NS:
                 self._stop_sending(Fault.generator_behind, now)
@@ -90,78 +101,95 @@ class Generator:
             self._stop_sending(Fault.interrupted, self.interrupted_ns)
 
     def _send_due(self) -> None:
-        idle = self._idle
+        idle, waiting = self._idle, self._waiting
         for _ in range(_SENDS_PER_TURN):
             batch, index = self._batch, self._next
             if batch is None:
                 return self._timer.cancel()
             now = monotonic_ns()
-            if batch.due_ns[index] > now:
-                return self._timer.at(batch.due_ns[index])
-            batch.noticed_ns[index] = now
-            if idle and index not in batch.special:
-                connection = idle.pop()
-                connection.batch, connection.index = batch, index
-                batch.sent_ns[index] = now
-                connection.write(batch.requests[index])
-            else:
-                self._waiting.append((batch, index))
-                if idle:
-                    self._release(idle.pop())
-                else:
-                    self._grow()
+            late_ns = now - batch.due_ns[index]
+            if late_ns < 0:
+                return self._timer.at(now - late_ns)
+            if not idle or waiting or late_ns > self._longest_wait_ns or index in batch.special:
+                self._queue_due(batch, index, now)
+                if self._next == 0:
+                    return self._timer.soon()
+                return self._timer.at(max(batch.due_ns[self._next], now + _QUEUEING_GAP_NS if waiting else 0))
+            connection = idle.pop()
+            connection.batch, connection.index = batch, index
+            batch.noticed_ns[index] = batch.sent_ns[index] = now
+            connection.write(batch.requests[index])
             self._next = index + 1
             if self._next == len(batch.due_ns):
                 self._load_next()
         return self._timer.soon()
 
+    def _queue_due(self, batch: Batch, index: int, now: int) -> None:
+        end = bisect_right(batch.due_ns, now, index)
+        batch.noticed_ns[index:end] = repeat(now, end - index)
+        self._waiting.extend(zip(repeat(batch), range(index, end)))
+        self._next = end
+        self._send_waiting()
+        if self._waiting:
+            self._grow()
+        if end == len(batch.due_ns):
+            self._load_next()
+
     def _finished(self, connection: Connection, status: int, now: int) -> None:
         batch, index = connection.batch, connection.index
         connection.batch = None
-        if now - batch.due_ns[index] > self._timeout_ns:
-            status = Fault.timed_out
         batch.done_ns[index] = now
-        batch.status[index] = status
+        batch.status[index] = status = status if now - batch.due_ns[index] <= self._timeout_ns else Fault.timed_out
         batch.unfinished -= 1
         if index in batch.special:
             self._note_reply(batch, batch.special[index], status, connection.take_body())
-        if not connection.reusable:
-            connection.close()
-        elif self._waiting:
-            self._release(connection)
-        else:
+        if connection.reusable:
             self._idle.append(connection)
+        else:
+            connection.close()
+        if self._waiting and not self._freed_ns:
+            # The other replies of this turn are timed first, and the server then wakes once for all the sends.
+            self._service_ns += (now - batch.sent_ns[index] - self._service_ns) / 16
+            self._freed_ns = now
+            self._call_soon(self._catch_up)
 
-    def _release(self, connection: Connection) -> None:
-        """Give a free connection to the request that has waited longest."""
-        while self._waiting:
-            batch, index = self._waiting.popleft()
-            now = monotonic_ns()
-            request: bytes | None = batch.requests[index]
-            if now - batch.due_ns[index] > self._longest_wait_ns:
+    def _connected(self, connection: Connection) -> None:
+        self._idle.append(connection)
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        self._send_waiting()
+        if self._batch is not None and not self._waiting:
+            self._send_due()
+
+    def _send_waiting(self) -> None:
+        """Give the free connections to the requests that have waited longest."""
+        idle, waiting = self._idle, self._waiting
+        ready_ns, self._freed_ns = self._freed_ns or monotonic_ns(), 0
+        while idle and waiting:
+            batch, index = waiting.popleft()
+            now, due_ns = monotonic_ns(), batch.due_ns[index]
+            if now - due_ns > self._longest_wait_ns:
                 self._end_unsent(batch, index, Fault.no_free_connection, now)
                 continue
-            if index in batch.special:
-                request = self._prepare(connection, batch.requests[index], batch.special[index])
-            if request is None:
+            request = batch.requests[index]
+            if index in batch.special and not (request := self._prepare(idle[-1], request, batch.special[index])):
                 self._end_unsent(batch, index, Fault.reference_not_bound, now)
                 continue
-            if self._busy_ns:
-                self._blame_self(batch, index, now)
+            connection = idle.pop()
             connection.batch, connection.index = batch, index
             batch.sent_ns[index] = now
-            return connection.write(request)
-        return self._idle.append(connection)
+            # Waiting for a connection is the server's doing only until one is free, and only while this
+            # process has time to spare: when it has none, connections are held by replies that it has not read.
+            noticed_ns = batch.noticed_ns[index] + self._busy_ns + now - ready_ns
+            batch.noticed_ns[index] = noticed_ns if noticed_ns < now else now
+            connection.write(request)
 
-    def _blame_self(self, batch: Batch, index: int, now: int) -> None:
-        # Waiting for a connection is the server's doing only while this process has time to spare:
-        # when it has none, the connections are held by replies that it has not got round to.
-        batch.noticed_ns[index] = max(batch.noticed_ns[index], min(now, batch.due_ns[index] + self._busy_ns))
-
-    def _prepare(self, connection: Connection, request: bytes, special: Special) -> bytes | None:
+    def _prepare(self, connection: Connection, request: bytes, special: Special) -> bytes:
+        """Empty if the value that it needs has not come."""
         if special.needs >= 0:
             if special.needs not in self._bound:
-                return None
+                return b""
             request = request.replace(PLACEHOLDER, self._bound.pop(special.needs))
         if special.is_head:
             connection.expect_no_body()
@@ -184,7 +212,7 @@ class Generator:
             self._answered(special.row, ok)
 
     def _end_unsent(self, batch: Batch, index: int, fault: Fault, now: int) -> None:
-        self._blame_self(batch, index, now)
+        batch.noticed_ns[index] = min(now, batch.noticed_ns[index] + self._busy_ns)
         batch.done_ns[index] = now
         batch.status[index] = fault
         batch.unfinished -= 1

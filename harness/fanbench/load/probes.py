@@ -66,7 +66,7 @@ class Probes:
         # A write that was never acknowledged may never appear, and says nothing of freshness.
         if not await asyncio.shield(self._acknowledged[watch.row]):
             return
-        polls, missed_ns, seen_ns = 1, 0, None
+        polls, missed_ns, seen_ns, paused_ns = 1, 0, None, 0
         try:
             while True:
                 final = self._last_call.is_set()
@@ -79,14 +79,16 @@ class Probes:
                     missed_ns = sent_ns - due_ns
                 if final:
                     return
-                waited_s = (monotonic_ns() - due_ns) / NS_PER_S
+                answered_ns = monotonic_ns()
+                waited_s = (answered_ns - due_ns) / NS_PER_S
                 await self._pause(min(max(_LEAST_GAP_S, waited_s * _GAP_SHARE), _LONGEST_GAP_S))
                 await self._wait_for_budget(watch.kind)
+                paused_ns = monotonic_ns() - answered_ns
         finally:
             # Also when the wait is cut short: leaving the slowest out would flatter the rest.
             seen = seen_ns is not None
             bound_ns = seen_ns or missed_ns or monotonic_ns() - due_ns
-            self.sightings.append(Sighting(watch.row, watch.kind, seen, missed_ns, bound_ns, polls))
+            self.sightings.append(Sighting(watch.row, watch.kind, seen, missed_ns, bound_ns, polls, paused_ns))
 
     async def _wait_for_budget(self, kind: str) -> None:
         now_s = monotonic_ns() / NS_PER_S

@@ -30,6 +30,10 @@ class Requests(Struct, frozen=True):
     timed_out: int = 0
     dropped: int = 0
 
+    @property
+    def sent(self) -> int:
+        return self.scheduled - self.dropped
+
 
 class OperationSummary(Struct, frozen=True, kw_only=True):
     requests: Requests

@@ -98,6 +98,7 @@ class Delivery:
     async def _write(self, readers: list[UserId], entries: list[Entry]) -> None:
         await self._pace.spend(len(readers))
         written = await self._store.inboxes.add(readers, entries, self._clock() - self._active_window_ms)
+        self._pace.refund(len(readers) - written)
         count("inbox_writes", written * len(entries))
         count("inboxes_skipped", len(readers) - written)
 

@@ -43,7 +43,7 @@ class FeedRoutes:
         method, path = scope.method, scope.path
         if path == "/v1/feed" and method == "GET":
             page = self._page(scope.query_string)
-            reader = self._acting_user(scope, "read_feed" if page.before == END_OF_TIME else "read_more")
+            reader = self._acting_user(scope, "read_more" if "cursor=" in scope.query_string else "read_feed")
             return 200, await self._feed.read(reader, page)
         allowed, handle = self._route(path, scope, exchange)
         if method != allowed or handle is None:

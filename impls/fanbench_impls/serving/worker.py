@@ -49,9 +49,15 @@ class Pace:
     def __init__(self, per_s: float) -> None:
         self.per_s = per_s
         self._busy_until = 0.0
+        self._credit = 0
+
+    def refund(self, deliveries: int) -> None:
+        """For those that were paid for and turned out not to be needed."""
+        self._credit += deliveries
 
     async def spend(self, deliveries: int) -> None:
         if self.per_s:
+            deliveries, self._credit = max(0, deliveries - self._credit), max(0, self._credit - deliveries)
             now = time.monotonic()
             self._busy_until = max(self._busy_until, now - _CATCH_UP_S) + deliveries / self.per_s
             if self._busy_until > now:

@@ -89,8 +89,11 @@ class FeedChecker:
             where = f"user {read.reader + self.id_offset}'s feed at {read.window.end_ns / 1e9:.3f} s"
             judge = _FeedJudge(truth, evidence, read.reader, read.window, where, self.id_offset)
             judge.before = cursors.get(-1 if read.continues_row is None else read.continues_row, MAX_ID + 1)
-            if judge.page(read.body, self.page_size) and judge.ids:
+            goes_on = judge.page(read.body, self.page_size)
+            if goes_on and judge.ids:
                 cursors[row] = judge.ids[-1]
+            if read.continues_row is None:
+                judge.nothing_missing(to_the_end=not goes_on, settled=False)
 
         answered = [reply for reply in sweep if is_ok(reply.status)]
         for reader, replies in groupby(answered, key=lambda reply: reply.user):
@@ -100,8 +103,7 @@ class FeedChecker:
             goes_on = True
             for number, reply in enumerate(replies):
                 goes_on = judge.page(reply.body, LATER_PAGE_SIZE if number else self.page_size, must_be_full=drained)
-            if drained:
-                judge.nothing_missing(to_the_end=not goes_on)
+            judge.nothing_missing(to_the_end=not goes_on, settled=drained)
 
         failures = [describe_status(reply.status) for reply in sweep[len(answered) :]]
         checked = {
@@ -153,6 +155,7 @@ class _FeedJudge:
         self._id_offset = id_offset
         self._truth = truth
         self._evidence = evidence
+        self._reader = reader
         self._window = window
         self._where = where
         self._must, self._may = truth.sources(reader, window)
@@ -171,7 +174,7 @@ class _FeedJudge:
             self._wrong("malformed reply", f"is {body[:60]!r}: {error}")
             return False
         goes_on = page.next_cursor is not None
-        if len(ids) > limit or (must_be_full and goes_on and len(ids) < limit):
+        if len(ids) > limit or (goes_on and len(ids) < (limit if must_be_full else 1)):
             self._wrong("wrong page size", f"has a page of {len(ids)} posts where {limit} were asked for")
         for post_id, item in zip(ids, page.items, strict=True):
             if post_id in self._seen:
@@ -184,9 +187,11 @@ class _FeedJudge:
         self.ids += ids
         return goes_on
 
-    def nothing_missing(self, to_the_end: bool) -> None:
+    def nothing_missing(self, to_the_end: bool, settled: bool) -> None:
+        """Until all has settled, a new post may be late. One that was there before the trial may not."""
         if self._readable:
-            ids, authors = self._truth.lasting_posts(self._must)
+            sources = self._must if settled else self._truth.steady_sources(self._reader)
+            ids, authors = self._truth.lasting_posts(sources, seeded_only=not settled)
             oldest = 0 if to_the_end else min(self.ids, default=MAX_ID)
             for at in np.flatnonzero((ids >= oldest) & ~np.isin(ids, self.ids)).tolist():
                 self._wrong(

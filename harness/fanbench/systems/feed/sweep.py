@@ -36,7 +36,9 @@ def choose_readers(
     followers_of = Index.of(seed.followees[audience], seed.followers[audience], seed.id_limit)
     readers = [reader for author in posters for reader in some(followers_of[author], 1)]
     readers += relaters
-    readers += some(dataset.followers_of(dataset.celebrities), 30) + some(dataset.probe_readers, 10)
+    readers += some(dataset.followers_of(dataset.celebrities), 30)
+    # A probe that never saw its post points at a loss, which only the sweep can prove.
+    readers += np.intersect1d(dataset.probe_readers, seed.followers).tolist()
     readers += dataset.picker(dataset.reading).draw(30, random).tolist()
     # Far enough to cross the end of a trimmed inbox.
     deep_pages = min(_MOST_DEEP_PAGES, 3 + inbox_size // LATER_PAGE_SIZE)

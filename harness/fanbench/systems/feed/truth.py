@@ -90,6 +90,7 @@ class Truth:
         self._lasting_authors = np.concatenate([seed.post_authors, lasting["actor"]])
         positions = np.arange(len(self._lasting_ids), dtype=np.int32)
         self._lasting_by = Index.of(self._lasting_authors, positions, seed.id_limit)
+        self._seeded_by = Index.of(seed.post_authors, positions[: len(seed.post_ids)], seed.id_limit)
 
     def clashing_ids(self) -> list[int]:
         given = self._published["post_id"]
@@ -116,7 +117,7 @@ class Truth:
         """The authors whose posts the reader must see, and those whose posts the reader may see."""
         at_first = set(self._followees[reader].tolist())
         must, may = set(at_first), set(at_first)
-        changes = self._changes.get(reader, {})  # type: ignore[var-annotated]
+        changes = self._changes[reader]
         for author in {author for author, _ in changes}:
             follows, muted, blocked = (
                 possible_values(
@@ -128,10 +129,15 @@ class Truth:
             (may.add if True in follows and False in muted and False in blocked else may.discard)(author)
         return must, may
 
-    def lasting_posts(self, authors: Collection[int]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    def lasting_posts(self, authors: Collection[int], seeded_only: bool) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
         """Their ids and their authors."""
-        positions, _ = self._lasting_by.gather(np.fromiter(authors, dtype=np.int32, count=len(authors)))
+        index = self._seeded_by if seeded_only else self._lasting_by
+        positions, _ = index.gather(np.fromiter(authors, dtype=np.int32, count=len(authors)))
         return self._lasting_ids[positions], self._lasting_authors[positions]
+
+    def steady_sources(self, reader: int) -> set[int]:
+        """Authors whom the reader followed from the start, with no write about them at all."""
+        return set(self._followees[reader].tolist()) - {author for author, _ in self._changes[reader]}
 
 
 def _rows_at(writes: NDArray[np.void], keys: NDArray[np.int64], key: int) -> Iterator[np.void]:
