@@ -15,6 +15,7 @@ from fanbench.model.history import Fault, is_ok
 class Fetcher:
     def __init__(self, target: Target, connections: int, timeout_s: float) -> None:
         self._timeout_s = timeout_s
+        self._connections = connections
         self._slots = asyncio.Semaphore(connections)
         self._changed = asyncio.Event()
         self._refusals = 0
@@ -30,7 +31,7 @@ class Fetcher:
                 if self._refusals != refusals:
                     return monotonic_ns(), Fault.could_not_connect, b""
                 self._changed.clear()
-                self.pool.grow(1)
+                self.pool.grow(self._connections, most_new=1)
                 await self._changed.wait()
             connection = self.pool.idle.pop()
             reply: asyncio.Future[tuple[int, bytes]] = asyncio.get_running_loop().create_future()

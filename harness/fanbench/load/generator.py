@@ -29,6 +29,8 @@ from fanbench.model.units import NS_PER_MS, NS_PER_S
 _SENDS_PER_TURN = 32
 # While requests wait for connections, those that fall due can only join them, so they are taken in bulk.
 _QUEUEING_GAP_NS = 250_000
+# Connecting costs ten requests' time, so a hiccup must not set off a storm of it.
+_CONNECTS_PER_TURN, _CONNECTS_PER_TICK = 1, 16
 _MAX_WAITING = 250_000
 _TICK_S = 0.005
 # A generator that is still this far behind when the schedule has ended gives up the rest.
@@ -85,6 +87,7 @@ class Generator:
             margin_ns = min(max(3 * self._service_ns, self._timeout_ns / 10), self._timeout_ns * 0.6)
             self._longest_wait_ns = self._timeout_ns - int(margin_ns)
             self._expire(now)
+            self.pool.grow(len(self._waiting), most_new=_CONNECTS_PER_TICK)
             if self._batch is not None and now > end_ns + _GIVE_UP_NS:
                 self._stop_sending(Fault.generator_behind, now)
             while self._unwritten and not self._unwritten[0].unfinished:
@@ -220,7 +223,7 @@ class Generator:
             self._note_reply(batch, batch.special[index], fault, b"")
 
     def _grow(self) -> None:
-        self.pool.grow(len(self._waiting))
+        self.pool.grow(len(self._waiting), most_new=_CONNECTS_PER_TURN)
 
     def _refused(self) -> None:
         if self._waiting:

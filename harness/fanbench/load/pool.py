@@ -33,13 +33,13 @@ class Pool:
 
     async def warm(self, connections: int) -> None:
         """Connect before the clock starts, and settle on the address that answered."""
-        self.grow(connections)
+        self.grow(connections, most_new=connections)
         if self._connecting:
             await asyncio.wait(self._connecting)
 
-    def grow(self, wanted: int) -> None:
+    def grow(self, wanted: int, most_new: int) -> None:
         """Have this many connections on the way, as far as the bound allows."""
-        for _ in range(min(wanted, self._most - len(self.open)) - len(self._connecting)):
+        for _ in range(min(most_new, min(wanted, self._most - len(self.open)) - len(self._connecting))):
             self._connecting.add(asyncio.get_running_loop().create_task(self._connect()))
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Shields the generator from the processes that it measures."""
 
 import ctypes
+import fcntl
 import os
 import platform
 import resource
@@ -12,6 +13,7 @@ from fanbench.services.wakefulness import cores_to_keep_awake
 
 _CORES_FOR_OWN_CORE = 4
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
+_DESCRIPTORS = 16_384
 _SHORTEST_SLICE_NS = 100_000
 
 
@@ -60,7 +62,11 @@ class Placement:
 def _allow_many_sockets() -> None:
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (65_536 if hard < 0 else min(hard, 65_536), hard))
+        most = 65_536 if hard < 0 else min(hard, 65_536)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+        # Linux stalls a threaded process for tens of milliseconds each time its table of descriptors
+        # doubles. The table keeps its size through exec, so it is grown here, once.
+        os.close(fcntl.fcntl(0, fcntl.F_DUPFD, min(most, _DESCRIPTORS) - 1))
 
 
 def _ask_for_short_slices() -> None:
