@@ -28,7 +28,7 @@ from fanbench.model.units import NS_PER_MS, NS_PER_S
 # After this many sends the loop reads replies, which would otherwise be timed late.
 _SENDS_PER_TURN = 32
 # While requests wait for connections, those that fall due can only join them, so they are taken in bulk.
-_QUEUEING_GAP_NS = 250_000
+_QUEUEING_GAP_NS = 2 * NS_PER_MS
 # Connecting costs ten requests' time, so a hiccup must not set off a storm of it.
 _CONNECTS_PER_TURN, _CONNECTS_PER_TICK = 1, 16
 _MAX_WAITING = 250_000
@@ -65,6 +65,7 @@ class Generator:
         self._batch: Batch | None = None
         self._next = 0
         self._call_soon = asyncio.get_running_loop().call_soon
+        self._look_at_ns = 0
         self._freed_ns = 0
         """When a connection came free for a waiting request, until that is sent."""
         self._busy_ns = 0
@@ -114,10 +115,7 @@ class Generator:
             if late_ns < 0:
                 return self._timer.at(now - late_ns)
             if not idle or waiting or late_ns > self._longest_wait_ns or index in batch.special:
-                self._queue_due(batch, index, now)
-                if self._next == 0:
-                    return self._timer.soon()
-                return self._timer.at(max(batch.due_ns[self._next], now + _QUEUEING_GAP_NS if waiting else 0))
+                return self._queue_due(batch, index, now)
             connection = idle.pop()
             connection.batch, connection.index = batch, index
             batch.noticed_ns[index] = batch.sent_ns[index] = now
@@ -128,15 +126,22 @@ class Generator:
         return self._timer.soon()
 
     def _queue_due(self, batch: Batch, index: int, now: int) -> None:
-        end = bisect_right(batch.due_ns, now, index)
-        batch.noticed_ns[index:end] = repeat(now, end - index)
+        end = self._next = bisect_right(batch.due_ns, now, index)
+        # Up to the moment that was set for the next look, not looking cost these requests nothing.
+        late_ns = max(0, now - max(batch.due_ns[index], self._look_at_ns))
+        batch.noticed_ns[index:end] = [
+            due_ns + late_ns if due_ns + late_ns < now else now for due_ns in batch.due_ns[index:end]
+        ]
         self._waiting.extend(zip(repeat(batch), range(index, end)))
-        self._next = end
         self._send_waiting()
+        self._look_at_ns = now + _QUEUEING_GAP_NS if self._waiting else 0
         if self._waiting:
             self._grow()
         if end == len(batch.due_ns):
             self._load_next()
+            self._timer.soon()
+        else:
+            self._timer.at(max(batch.due_ns[end], self._look_at_ns))
 
     def _finished(self, connection: Connection, status: int, now: int) -> None:
         batch, index = connection.batch, connection.index
@@ -163,7 +168,11 @@ class Generator:
     def _catch_up(self) -> None:
         self._send_waiting()
         if self._batch is not None and not self._waiting:
+            if self._look_at_ns and self._batch.due_ns[self._next] <= (now := monotonic_ns()):
+                return self._queue_due(self._batch, self._next, now)
+            self._look_at_ns = 0
             self._send_due()
+        return None
 
     def _send_waiting(self) -> None:
         """Give the free connections to the requests that have waited longest."""

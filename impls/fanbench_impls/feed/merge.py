@@ -9,7 +9,10 @@ post_id_of = itemgetter(0)
 
 
 def newest_first(entries: list[Entry], limit: int) -> list[Entry]:
-    return sorted(dict.fromkeys(entries), key=post_id_of, reverse=True)[:limit]
+    entries.sort(key=post_id_of, reverse=True)
+    page = entries[:limit]
+    # Repeats are rare, and looking for them by id alone is much the cheaper way.
+    return page if len(dict(page)) == len(page) else list(dict.fromkeys(entries))[:limit]
 
 
 async def pull(store: Store, reader: UserId, page: Page) -> list[Entry]:

@@ -1,6 +1,6 @@
 """The feed's HTTP contract."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -42,8 +42,9 @@ class FeedRoutes:
     async def __call__(self, scope: Scope, exchange: Exchange) -> Reply:
         method, path = scope.method, scope.path
         if path == "/v1/feed" and method == "GET":
-            page = self._page(scope.query_string)
-            reader = self._acting_user(scope, "read_more" if "cursor=" in scope.query_string else "read_feed")
+            query = scope.query_string
+            page = self._page(query)
+            reader = self._acting_user(scope, "read_more" if "cursor=" in query else "read_feed")
             return 200, await self._feed.read(reader, page)
         allowed, handle = self._route(path, scope, exchange)
         if method != allowed or handle is None:
@@ -74,12 +75,14 @@ class FeedRoutes:
                 return "GET", self._health
         raise Refusal(404, "no such route")
 
-    def _open_tab(self, scope: Scope, operation: str) -> None:
-        self._ledger.open(UNCOUNTED if UNCOUNTED_HEADER in scope.headers else operation)
+    def _open_tab(self, headers: Mapping[str, str], operation: str) -> None:
+        self._ledger.open(UNCOUNTED if UNCOUNTED_HEADER in headers else operation)
 
     def _acting_user(self, scope: Scope, operation: str) -> int:
-        self._open_tab(scope, operation)
-        return _number(scope.headers.get(USER_HEADER), "the header X-User-Id")
+        # granian copies the headers each time they are asked for.
+        headers = scope.headers
+        self._open_tab(headers, operation)
+        return _number(headers.get(USER_HEADER), "the header X-User-Id")
 
     def _page(self, query: str) -> Page:
         if not query:
@@ -113,7 +116,7 @@ class FeedRoutes:
         return _NO_CONTENT
 
     async def _posts_of(self, scope: Scope, author: str) -> Reply:
-        self._open_tab(scope, "read_posts")
+        self._open_tab(scope.headers, "read_posts")
         return 200, await self._feed.posts_of(_number(author, "the user id"), self._page(scope.query_string))
 
     async def _stats(self) -> Reply:

@@ -56,5 +56,8 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[
 
     ttl_ms = inbox_ttl_ms(settings)
     for reader, last_read_ms, floor, positions in seeding.inboxes():
-        inbox = ENTRY.pack(floor, 0) + packed[positions].tobytes() + TRAILER.pack(last_read_ms, len(positions), 0)
-        yield (b"SET", keys.inbox % reader, inbox, b"PX", ttl_ms)
+        # Appending leaves the room to grow that a lived-in inbox has. Set whole, each would be copied
+        # by its first delivery, and a short trial would measure little else.
+        yield (b"SET", keys.inbox % reader, ENTRY.pack(floor, 0), b"PX", ttl_ms)
+        rest = packed[positions].tobytes() + TRAILER.pack(last_read_ms, len(positions), 0)
+        yield (b"APPEND", keys.inbox % reader, rest)

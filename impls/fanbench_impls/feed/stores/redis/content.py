@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Awaitable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from fanbench.systems.feed.api.settings import Settings
@@ -10,6 +11,8 @@ from fanbench_impls.feed.stores.redis import schema
 from fanbench_impls.feed.stores.redis.jobs import encode_job
 from fanbench_impls.feed.stores.redis.schema import ENTRY, Keys
 from fanbench_impls.serving.redis_client import RedisClient, ignored, unchanged
+
+_post_id = itemgetter(0)
 
 
 def inbox_ttl_ms(settings: Settings) -> int:
@@ -54,7 +57,7 @@ class RedisPosts:
         return self._redis.call(schema.DELETE_POST(keys, *entry, ENTRY.pack(*entry)), bool)
 
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
-        return self._redis.call((b"HMGET", self._keys.posts, *[b"%d" % entry[0] for entry in entries]), unchanged)
+        return self._redis.call((b"HMGET", self._keys.posts, *map(_post_id, entries)), unchanged)
 
     def latest(self, authors: Sequence[UserId]) -> Awaitable[list[Entry]]:
         return self._redis.call((b"HMGET", self._keys.latest, *authors), _unpack_present)
