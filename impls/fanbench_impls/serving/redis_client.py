@@ -1,4 +1,4 @@
-"""A Redis client that sends all the commands of one turn of the event loop in one write.
+"""A Redis client that sends the commands of one turn of the event loop together.
 
 It sits straight on hiredis's packer and reader, since a general client costs several times the
 command itself. It never retries: a write whose reply was lost may have happened.
@@ -21,6 +21,8 @@ T = TypeVar("T")
 Command = tuple[bytes | str | int, ...]
 
 _pack = cast(Callable[[Command], bytes], hiredis.pack_command)
+# A long turn is sent in parts, so that Redis works on the first while this process makes the next.
+_COMMANDS_PER_WRITE = 32
 _INCOMPLETE = object()
 _CLOSED = "the connection was closed"
 
@@ -52,7 +54,7 @@ class RedisClient(asyncio.Protocol):
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.Transport | None = None
         self._connecting: asyncio.Task[None] | None = None
-        self._ready = False
+        self._ready = self._turn_begun = False
         self._watchdog: asyncio.TimerHandle | None = None
         self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
         self._unsent: list[bytes] = []
@@ -72,13 +74,16 @@ class RedisClient(asyncio.Protocol):
         return self.send(command, decode)
 
     def send(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
-        if not self._unsent:
-            self._loop.call_soon(self._flush)
+        if not self._turn_begun:
+            self._turn_begun = True
+            self._loop.call_soon(self._end_turn)
             if not self._waiting:
                 self._heard_at = self._loop.time()
         future = self._loop.create_future()
         self._unsent.append(_pack(command))
         self._waiting.append((future, decode))
+        if len(self._unsent) >= _COMMANDS_PER_WRITE:
+            self._flush()
         return future
 
     def close(self) -> None:
@@ -86,11 +91,15 @@ class RedisClient(asyncio.Protocol):
             self._connecting.cancel()
         self._abort("the client was closed")
 
+    def _end_turn(self) -> None:
+        self._turn_begun = False
+        self.batch += 1
+        self._flush()
+
     def _flush(self) -> None:
         if self._ready and self._transport is not None:
             self._transport.write(b"".join(self._unsent))
             self._unsent.clear()
-            self.batch += 1
         elif self._connecting is None and self._unsent:
             self._connecting = self._loop.create_task(self._connect())
 
@@ -110,6 +119,8 @@ class RedisClient(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        # Otherwise uvloop holds every write until the end of the turn.
+        self._transport.set_write_buffer_limits(0)
         self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
         self._heard_at = self._loop.time()
         greeting = self._greeting()
