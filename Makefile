@@ -6,13 +6,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 # Modules are compiled on first use, which is quicker than compiling all of them at install.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint format clean
+.PHONY: demo test bench lint format clean
 
 demo: $(VENV)/.runtime
 	$(BIN)/fanbench demo
 
 test: $(VENV)/.dev
 	$(BIN)/pytest
+
+bench: $(VENV)/.runtime
+	for name in generators feed_server memory seeding; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
