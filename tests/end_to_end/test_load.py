@@ -187,7 +187,7 @@ def test_a_server_that_never_answers(load):
     with mock_server(never) as mock:
         trial = load(mock.url, 40, "1s", "--timeout", "0.5s", "--connections", 5)
     assert trial["requests"]["timed_out"] + trial["requests"]["dropped"] == 40
-    assert trial["latency_ms"]["p50"] >= 450
+    assert trial["latency_ms"]["p50"] >= 499
 
 
 def test_a_server_that_closes_idle_connections(load):

@@ -210,7 +210,9 @@ def test_cpu_and_memory_are_split_by_role():
         return {bar.name: bar.x[0] for bar in chart.figure.data if bar.type == "bar"}
 
     contenders = field(*repeats("push", 9, 10))
-    assert parts(cpu_chart(contenders)) == pytest.approx({"api": 0.6, "worker": 0.2})
+    requests_and_polls = 1_060
+    cpu_ms = {"api": 600 / requests_and_polls, "worker": 200 / requests_and_polls}
+    assert parts(cpu_chart(contenders)) == pytest.approx(cpu_ms)
     assert parts(memory_chart(contenders)) == pytest.approx({"api": 40, "worker": 60})
     assert "probes' polls" in cpu_chart(contenders).how_to_read
 

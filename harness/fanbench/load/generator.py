@@ -225,7 +225,9 @@ class Generator:
 
     def _end_unsent(self, batch: Batch, index: int, fault: Fault, now: int) -> None:
         batch.noticed_ns[index] = min(now, batch.noticed_ns[index] + self._busy_ns)
-        batch.done_ns[index] = now
+        # Giving up on it early must not make a slow server look quicker.
+        shed = fault is Fault.no_free_connection
+        batch.done_ns[index] = max(now, batch.due_ns[index] + self._timeout_ns) if shed else now
         batch.status[index] = fault
         batch.unfinished -= 1
         if index in batch.special:
