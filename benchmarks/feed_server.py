@@ -53,7 +53,7 @@ def main(seconds: int = 5, rounds: int = 3) -> None:
     with Nursery() as nursery, ExitStack() as stack:
         exam = SYSTEMS["feed"].prepare(workload, nursery.scratch)
         assert exam.dataset_file is not None
-        host = Host("feed", PROVIDERS["feed"], None, nursery, Placement(niceness=0))
+        host = Host("feed", PROVIDERS["feed"], (), nursery, Placement(niceness=0))
         feeds = {}
         for name, cache_s in (("hybrid", 0.0), ("hybrid, page cache", _CACHE_LIFE_S)):
             contender = Contender(name, "hybrid", "redis", workload.settings | {"page_cache": cache_s})

@@ -24,7 +24,7 @@ def main(impl: str = "push") -> None:
     workload = replace(resolve_workload("feed/23k", SYSTEMS), impls=[impl])
     [contender] = contenders_of(workload, PROVIDERS["feed"])
     with Nursery() as nursery:
-        host = Host("feed", PROVIDERS["feed"], None, nursery, Placement(niceness=0))
+        host = Host("feed", PROVIDERS["feed"], (), nursery, Placement(niceness=0))
         host.locate([contender], print)
         started = time.monotonic()
         exam = SYSTEMS["feed"].prepare(workload, nursery.scratch)

@@ -1,11 +1,12 @@
 """A contender as the page shows it: its trials, its look, and the warning that goes wherever its name does."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok, trials_by_contender, usable, verdict_of
+from fanbench.analysis.sweeps import at_point
 from fanbench.model.summary import Profile, Summary, Trial, Verdict
-from fanbench_dashboards.theme import Look, looks
+from fanbench_dashboards.theme import Look, looks, looks_in_turn
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,24 @@ def contenders_of(summary: Summary) -> list[Contender]:
     groups = trials_by_contender(summary)
     profiles = {label: summary.contenders.get(label, Profile()) for label in groups}
     mixed = len({profile.timings_comparable for profile in profiles.values()}) > 1
+    impls = [trials[0].impl for trials in groups.values()]
+    swept_alone = summary.sweep is not None and len(set(impls)) == 1
     return [
         Contender(label, look, profiles[label], trials, usable(trials), _flag(trials, profiles[label], mixed))
-        for (label, trials), look in zip(groups.items(), looks([t[0].impl for t in groups.values()]), strict=True)
+        for (label, trials), look in zip(
+            groups.items(), looks_in_turn(len(impls)) if swept_alone else looks(impls), strict=True
+        )
     ]
+
+
+def series_by_name(summary: Summary) -> dict[str, Contender]:
+    """The curves of a sweep, each looking as it does at a single point."""
+    found: dict[str, Contender] = {}
+    for point in summary.sweep.points if summary.sweep else []:
+        for contender in contenders_of(at_point(summary, point)):
+            idea = Profile(idea=contender.profile.idea)
+            found.setdefault(contender.label, replace(contender, flag="", profile=idea))
+    return found
 
 
 def shown_trials(contenders: Sequence[Contender]) -> list[Trial]:

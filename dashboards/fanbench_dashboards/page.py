@@ -8,9 +8,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from fanbench.analysis.findings import cautions, explanations, findings
+from fanbench.analysis.sweeps import is_one_field
 from fanbench.model.summary import Manifest, Run
 from fanbench.model.units import format_number
-from fanbench_dashboards.contenders import contenders_of
+from fanbench_dashboards.contenders import contenders_of, series_by_name
 from fanbench_dashboards.sections import sections_of
 from fanbench_dashboards.tables.trials import failures_table, trials_table
 from fanbench_dashboards.trust import audit_of, counterexamples_of, tally_of_verdicts
@@ -38,7 +39,8 @@ def _part(run: Run) -> dict[str, Any]:
     return {
         "summary": summary,
         "manifest": run.manifest,
-        "contenders": contenders,
+        # One card for each curve, unless its points are the rivals.
+        "contenders": contenders if is_one_field(summary) else list(series_by_name(summary).values()),
         "findings": findings(summary),
         "explanations": explanations(summary),
         "verdicts": tally_of_verdicts(summary),

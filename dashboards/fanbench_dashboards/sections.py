@@ -1,20 +1,22 @@
 """The sections of charts and tables, in the order of the page. One without data is left out."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fanbench.analysis.limits import ALL_OPERATIONS
-from fanbench.model.summary import Metric, Summary
+from fanbench.analysis.sweeps import fields, is_one_field, series_of
+from fanbench.model.summary import Summary
 from fanbench_dashboards.charts.chart import Chart
 from fanbench_dashboards.charts.freshness import freshness_chart
 from fanbench_dashboards.charts.metric import metric_chart
 from fanbench_dashboards.charts.processes import cpu_chart, memory_chart
+from fanbench_dashboards.charts.sweep import sweep_chart
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.charts.timeline import timeline_chart
-from fanbench_dashboards.contenders import Contender, shown_trials
+from fanbench_dashboards.contenders import Contender, contenders_of, series_by_name, shown_trials
 from fanbench_dashboards.tables.freshness import freshness_table, kinds_of
 from fanbench_dashboards.tables.operations import operations_of, operations_table
-from fanbench_dashboards.tables.standings import limits_table, standings_table
+from fanbench_dashboards.tables.standings import limits_table, standings_table, sweep_table
 from fanbench_dashboards.tables.table import Table
 from fanbench_dashboards.tables.work import work_apart_table, work_table
 
@@ -31,25 +33,68 @@ class Section:
 
 
 def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Section]:
-    headlines = [metric for metric in summary.metrics if metric.headline]
-    timings = [metric for metric in headlines if metric.kind in ("latency", "freshness", "goodput")]
-    counts = [metric for metric in headlines if metric.kind == "work"]
-    sections = [
-        _section(
-            "contenders",
-            "Contenders" if len(contenders) > 1 else "Figures",
-            "The trial is the unit: intervals come from repeats, not from single requests.",
-            [metric_chart(summary, contenders, metric) for metric in timings if len(contenders) > 1],
-            [standings_table(summary, contenders), limits_table(contenders)],
-        ),
+    if summary.sweep is None:
+        sections = [_standings(summary, contenders), *_details(summary, contenders)]
+    elif len(series_of(summary)) > 1:
+        points = enumerate(fields(summary).items(), 1)
+        sections = [_sweep(summary, contenders), *(_point(number, place, part) for number, (place, part) in points)]
+    else:
+        ranked = [_standings(summary, contenders, charted=False)] if is_one_field(summary) else []
+        sections = [_sweep(summary, contenders), *ranked, *_details(summary, contenders)]
+    return [section for section in sections if section.charts or section.tables]
+
+
+def _standings(summary: Summary, contenders: Sequence[Contender], charted: bool = True) -> Section:
+    timings = [m for m in summary.metrics if m.headline and m.kind in ("latency", "freshness", "goodput")]
+    return _section(
+        "contenders",
+        "Contenders" if len(contenders) > 1 else "Figures",
+        "The trial is the unit: intervals come from repeats, not from single requests.",
+        [metric_chart(summary, contenders, metric) for metric in timings if charted and len(contenders) > 1],
+        [standings_table(summary, contenders), limits_table(contenders)],
+    )
+
+
+def _sweep(summary: Summary, contenders: Sequence[Contender]) -> Section:
+    assert summary.sweep is not None
+    one_field = is_one_field(summary)
+    alone = len(series_of(summary)) == 1
+    return _section(
+        "sweep",
+        f"As {summary.sweep.key} changes",
+        "Every point is a contender of its own, with its own trials.",
+        [sweep_chart(summary, series_by_name(summary), metric) for metric in summary.metrics if metric.headline],
+        [] if one_field else [sweep_table(summary), limits_table(contenders) if alone else None],
+    )
+
+
+def _point(number: int, place: str, summary: Summary) -> Section:
+    contenders = contenders_of(summary)
+    tables = [standings_table(summary, contenders), limits_table(contenders), work_table(contenders)]
+    return _section(
+        f"point-{number}",
+        f"At {place}",
+        "",
+        [
+            *(tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)),
+            timeline_chart(contenders, summary.events, summary.backlog_unit),
+        ],
+        [table and replace(table, folded=True) for table in tables],
+    )
+
+
+def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]:
+    # CPU and memory have charts of their own, and a sweep has drawn the rest as curves.
+    costs = [m for m in summary.metrics if m.headline and m.kind in ("work", "cost") and m.key not in ("cpu", "memory")]
+    return [
         _section(
             "tail",
             "Tail latency",
             "Timed from when each request was due. One that timed out or was dropped counts for the time it waited.",
-            [tail_chart(contenders, operation) for operation in _tails_to_draw(headlines, contenders)],
+            [tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)],
             [operations_table(contenders)],
         ),
-        _section("time", "Over time", "", [timeline_chart(contenders, summary.events)], []),
+        _section("time", "Over time", "", [timeline_chart(contenders, summary.events, summary.backlog_unit)], []),
         _section(
             "freshness",
             "Freshness",
@@ -64,18 +109,17 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
             [
                 cpu_chart(contenders),
                 memory_chart(contenders),
-                *(metric_chart(summary, contenders, metric) for metric in counts),
+                *(metric_chart(summary, contenders, metric) for metric in costs if summary.sweep is None),
             ],
             [work_table(contenders), work_apart_table(contenders)],
         ),
     ]
-    return [section for section in sections if section.charts or section.tables]
 
 
-def _tails_to_draw(headlines: Sequence[Metric], contenders: Sequence[Contender]) -> list[str | None]:
+def _tails_to_draw(summary: Summary, contenders: Sequence[Contender]) -> list[str | None]:
     """Every operation if they are few, else those that a headline or a limit names. None is all together."""
     operations = operations_of(contenders)
-    keys = [metric.key for metric in headlines if metric.kind == "latency"]
+    keys = [metric.key for metric in summary.metrics if metric.headline and metric.kind == "latency"]
     keys += [limit.name for trial in shown_trials(contenders) for limit in trial.limits]
     named = {key.rpartition(".")[0] for key in keys}
     few = len(operations) <= _MOST_TAIL_CHARTS

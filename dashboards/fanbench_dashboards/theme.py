@@ -13,12 +13,9 @@ EVENT = "rgba(88, 100, 114, 0.11)"
 GREYS = ("#39465a", "#8794a6", "#c9d1db", "#5f6c80", "#a8b3c1", "#e2e7ed")
 
 # From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
-_WELL_KNOWN = {
-    "push": ("#D55E00", "circle"),
-    "pull": ("#0072B2", "square"),
-    "hybrid": ("#009E73", "diamond"),
-    "grouped": ("#CC79A7", "x"),
-}
+_FIRST = (("#D55E00", "circle"), ("#0072B2", "square"), ("#009E73", "diamond"), ("#CC79A7", "x"))
+_RIVALS = (("push", "pull", "hybrid", "grouped"), ("counter", "hash", "pool", "snowflake"), ("inline", "object", "kv"))
+_WELL_KNOWN = {name: look for names in _RIVALS for name, look in zip(names, _FIRST, strict=False)}
 _OTHERS = (
     ("#332288", "hexagon"),
     ("#E69F00", "star"),
@@ -27,7 +24,7 @@ _OTHERS = (
     ("#000000", "hourglass"),
 )
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
-_SYMBOLS = tuple(symbol for _, symbol in (*_WELL_KNOWN.values(), *_OTHERS))
+_SYMBOLS = tuple(symbol for _, symbol in (*_FIRST, *_OTHERS))
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,13 @@ def looks(impls: Sequence[str]) -> list[Look]:
         symbol = _SYMBOLS[(_SYMBOLS.index(symbol) + earlier) % len(_SYMBOLS)]
         found.append(Look(colour, _DASHES[earlier % len(_DASHES)], symbol))
     return found
+
+
+def looks_in_turn(count: int) -> list[Look]:
+    """For contenders of one implementation, which its colour would not tell apart."""
+    palette = (*_OTHERS, *_FIRST)
+    turns = (divmod(at, len(palette)) for at in range(count))
+    return [Look(palette[at][0], _DASHES[lap % len(_DASHES)], palette[at][1]) for lap, at in turns]
 
 
 def translucent(colour: str, opacity: float) -> str:

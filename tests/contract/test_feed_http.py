@@ -22,7 +22,7 @@ def served(nursery, variant, store, url):
     impl, own = VARIANTS[variant]
     settings = msgspec.to_builtins(Settings(workers=1, celebrity_threshold=2, group_size=2, **own))
     contender = Contender(impl, impl, store, settings)
-    host = Host("feed", PROVIDERS["feed"], url, nursery, Placement(niceness=0))
+    host = Host("feed", PROVIDERS["feed"], [url] if url else [], nursery, Placement(niceness=0))
     host.locate([contender], print)
     with (
         host.running(contender, None, print) as hosted,

@@ -182,7 +182,7 @@ def test_a_doubtful_contender_is_marked_in_every_chart(changes, name):
 
 def test_the_timeline_shares_one_axis_and_runs_through_the_drain():
     summary = run_of([trial()]).summary
-    chart = timeline_chart(contenders_of(summary), summary.events)
+    chart = timeline_chart(contenders_of(summary), summary.events, summary.backlog_unit)
     drawn = {trace.yaxis: trace.y for trace in lines(chart)}
     assert drawn == {"y": (1, 2), "y2": (10, 20), "y3": (490, 510), "y4": (0, 700, 0)}
     assert chart.figure.layout.xaxis.range == (0, 2.5)

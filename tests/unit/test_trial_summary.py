@@ -78,7 +78,7 @@ def test_a_history_reads_back_as_it_was_written(tmp_path):
         chunk([2], 2, 201, 0, replies={2: b""}, first_row=2, actor=[9]),
     ]
     write_history(tmp_path / "history.parquet", chunks, ["read", "write"])
-    for written, read in zip(chunks, read_history(tmp_path / "history.parquet", ["read", "write"]), strict=True):
+    for written, read in zip(chunks, read_history(tmp_path / "history.parquet", ["read", "write"], {}), strict=True):
         np.testing.assert_equal(vars(read), vars(written))
 
 

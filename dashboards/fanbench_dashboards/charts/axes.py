@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from fanbench.model.summary import Metric
 from fanbench.model.units import format_number
 from fanbench_dashboards.charts.chart import Spec, plain, wrapped
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.theme import GRID, MUTED
 
 _ROW_LABEL_WIDTH = 18
+_LOG_FROM_RATIO = 20
+_TITLES = {"": "Count", "ms": "Time (ms)", "%": "Share (%)", "MB": "Size (MB)"}
 
 
 def axis(title: str, **settings: object) -> Spec:
@@ -40,6 +43,18 @@ def log_axis(title: str, values: Iterable[float], most_ticks: int = 7) -> Spec:
     decades = range(math.floor(low), math.ceil(high) + 1, math.ceil(1 / ticks_per_decade))
     ticks = [step * 10.0**decade for decade in decades for step in steps]
     return axis(title, type="log", range=[low, high], tickvals=ticks, ticktext=list(map(format_number, ticks)))
+
+
+def metric_axis(metric: Metric, values: Sequence[float], ends: Sequence[float]) -> tuple[Spec, float, bool]:
+    """The axis, the least that can be drawn on it, and whether any of the intervals' ends is beyond it."""
+    title = _TITLES.get(metric.unit, metric.unit)
+    # An interval from two repeats can span decades; it runs off the chart rather than squeeze the rest.
+    reach = [*values, *(min(max(end, min(values) / 4), 2 * max(values)) for end in ends)]
+    cut = not set(ends) <= set(reach)
+    if min(values) > 0 and max(values) > _LOG_FROM_RATIO * min(values):
+        drawn = log_axis(f"{title}, log scale", reach, 5)
+        return drawn, 10 ** drawn["range"][0] / 10, cut
+    return linear_axis(title, reach), 0.0, cut
 
 
 def contender_rows(contenders: Sequence[Contender]) -> Spec:

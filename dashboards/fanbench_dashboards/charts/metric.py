@@ -4,14 +4,11 @@ from collections.abc import Sequence
 
 from fanbench.analysis.comparison import CONFIDENCE, Estimate, standings
 from fanbench.model.summary import Metric, Summary
-from fanbench_dashboards.charts.axes import contender_rows, linear_axis, log_axis, margin_for, row_figure, rows_height
+from fanbench_dashboards.charts.axes import contender_rows, margin_for, metric_axis, row_figure, rows_height
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
 from fanbench_dashboards.contenders import Contender, shown_trials
 from fanbench_dashboards.theme import translucent
 from fanbench_dashboards.wording import capital, figure
-
-_LOG_FROM_RATIO = 20
-_AXIS_TITLES = {"": "Count", "ms": "Time (ms)"}
 
 
 def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metric) -> Chart | None:
@@ -34,14 +31,8 @@ def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metr
             ends += [end for end in (found.low, found.high) if end is not None]
     if not values:
         return None
-    title = _AXIS_TITLES.get(metric.unit, metric.unit)
-    logarithmic = min(values) > 0 and max(values) > _LOG_FROM_RATIO * min(values)
-    # An interval from two repeats can span decades; it runs off the chart rather than squeeze the rest.
-    reach = [*values, *(min(max(end, min(values) / 4), 2 * max(values)) for end in ends)]
-    x_axis = log_axis(f"{title}, log scale", reach, 5) if logarithmic else linear_axis(title, reach)
-    if logarithmic:
-        floor = 10 ** x_axis["range"][0] / 10
-        traces = [trace | {"x": [max(x, floor) for x in trace["x"]]} for trace in traces]
+    x_axis, floor, cut = metric_axis(metric, values, ends)
+    traces = [trace | {"x": [max(x, floor) for x in trace["x"]]} for trace in traces]
     drawing = figure_of(
         traces,
         rows_height(contenders),
@@ -58,7 +49,7 @@ def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metr
         )
     else:
         reading.append("One trial each, so there is no interval.")
-    if not set(ends) <= set(reach):
+    if cut:
         reading.append("A band that meets the edge goes on beyond it.")
     if any(metric.key in trial.metric_floors for trial in shown_trials(contenders)) and ends:
         reading.append("Bands reach down to the last poll that missed.")

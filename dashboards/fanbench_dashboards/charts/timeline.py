@@ -29,8 +29,8 @@ _GAP = 0.035
 _CAPTION_WIDTH = 24
 
 
-def timeline_chart(contenders: Sequence[Contender], events: Sequence[Span]) -> Chart | None:
-    backlog = _backlog(contenders)
+def timeline_chart(contenders: Sequence[Contender], events: Sequence[Span], backlog_unit: str) -> Chart | None:
+    backlog = _backlog(contenders, backlog_unit)
     candidates = [
         _latency(contenders, "p50", lambda timeline: timeline.p50_ms),
         _latency(contenders, "p99", lambda timeline: timeline.p99_ms),
@@ -126,7 +126,7 @@ def _goodput(contenders: Sequence[Contender]) -> Panel | None:
     return traces, linear_axis("Goodput (requests/s)", rates)
 
 
-def _backlog(contenders: Sequence[Contender]) -> Panel | None:
+def _backlog(contenders: Sequence[Contender], unit: str) -> Panel | None:
     """Repeats are sampled at different moments, so combining them would blunt the peaks."""
     traces = []
     for turn, contender in enumerate(contenders):
@@ -139,7 +139,7 @@ def _backlog(contenders: Sequence[Contender]) -> Panel | None:
                 traces.append(staggered(trace, turn, len(contenders)))
     if not traces:
         return None
-    return traces, linear_axis("Backlog (deliveries)", (size for trace in traces for size in trace["y"]))
+    return traces, linear_axis(f"Backlog ({unit})", (size for trace in traces for size in trace["y"]))
 
 
 def _shade(event: Span) -> Spec:

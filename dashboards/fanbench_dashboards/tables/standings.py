@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from fanbench.analysis.comparison import CONFIDENCE, Standing, standings
+from fanbench.analysis.sweeps import curves
 from fanbench.model.summary import Metric, Summary
 from fanbench.model.units import format_number
 from fanbench_dashboards.contenders import Contender, shown_trials
@@ -31,6 +32,28 @@ def standings_table(summary: Summary, contenders: Sequence[Contender]) -> Table 
     polled = any(trial.metric_floors for trial in shown_trials(contenders))
     head = [Cell("Metric"), *map(name_cell, contenders)]
     return Table("Every metric", head, rows, _HOW_TO_READ + _POLLED * polled)
+
+
+def sweep_table(summary: Summary) -> Table | None:
+    """Figures alone: contenders are ranked point by point, in tables of their own."""
+    if summary.sweep is None:
+        return None
+    rows = []
+    for metric in summary.metrics:
+        for series, points in curves(summary, metric).items():
+            cells = {point.label: _point_cell(standing, metric) for point, standing in points}
+            figures = [cells.get(point.label, EMPTY) for point in summary.sweep.points]
+            rows.append([Cell(capital(metric.label)), Cell(series), *figures])
+    head = [Cell("Metric"), Cell("Contender"), *(Cell(point.label) for point in summary.sweep.points)]
+    reading = f"Each figure is the geometric mean of the repeats, with its {CONFIDENCE:.0%} interval."
+    return Table(f"Every metric by {summary.sweep.key}", head, rows, reading, labels=2) if rows else None
+
+
+def _point_cell(standing: Standing, metric: Metric) -> Cell:
+    cell = _cell(standing, [standing], metric)
+    if standing.unranked_because in ("", "one repeat", "too scattered"):
+        return cell
+    return Cell(cell.text, [*cell.details, standing.unranked_because], "bad")
 
 
 def limits_table(contenders: Sequence[Contender]) -> Table | None:

@@ -1,11 +1,11 @@
 """Puts saved runs of one workload side by side, and says what makes them unlike."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from fanbench.model.summary import Manifest, Note, Run, Trial
+from fanbench.model.summary import Manifest, Note, Run, Summary, Sweep, SweepPoint, Trial
+from fanbench.model.workload import flattened
 
 _NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
 
@@ -19,18 +19,10 @@ def combine(runs: Mapping[str, Run]) -> list[Run]:
 
 
 def differences(runs: Sequence[Run]) -> list[str]:
-    flat = [dict(_flatten(run.manifest.workload)) for run in runs]
+    flat = [dict(flattened(run.manifest.workload)) for run in runs]
     keys = [key for key in dict.fromkeys(key for each in flat for key in each) if key not in _NOT_A_DIFFERENCE]
     values = {key: [str(each.get(key)) for each in flat] for key in keys}
     return [f"{key} ({' against '.join(seen)})" for key, seen in values.items() if len(set(seen)) > 1]
-
-
-def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def _merge(runs: Mapping[str, Run]) -> Run:
@@ -57,6 +49,7 @@ def _merge(runs: Mapping[str, Run]) -> Run:
         complete=all(each.complete for each in summaries.values()),
         notes=list(dict.fromkeys(notes + [note for each in summaries.values() for note in each.notes])),
         metrics=list({metric.key: metric for each in summaries.values() for metric in each.metrics}.values()),
+        sweep=_joint_sweep(summaries),
         contenders={
             f"{label} ({name})": profile
             for name, each in summaries.items()
@@ -66,6 +59,18 @@ def _merge(runs: Mapping[str, Run]) -> Run:
         discarded=[trial for name, each in summaries.items() for trial in marked(each.discarded, name)],
     )
     return Run(_joint_manifest([run.manifest for run in everyone]), summary)
+
+
+def _joint_sweep(summaries: Mapping[str, Summary]) -> Sweep | None:
+    sweeps = {name: each.sweep for name, each in summaries.items() if each.sweep}
+    if len(sweeps) < len(summaries) or len(keys := {sweep.key for sweep in sweeps.values()}) > 1:
+        return None
+    points: dict[str, SweepPoint] = {}
+    for name, sweep in sweeps.items():
+        for point in sweep.points:
+            marked = {f"{label} ({name})": f"{series} ({name})" for label, series in point.series.items()}
+            points.setdefault(point.label, replace(point, series={})).series.update(marked)
+    return Sweep(keys.pop(), sorted(points.values(), key=lambda point: point.x or 0))
 
 
 def _joint_manifest(manifests: Sequence[Manifest]) -> Manifest:

@@ -14,7 +14,8 @@ from fanbench.analysis.comparison import (
     usable,
     verdict_of,
 )
-from fanbench.model.summary import Metric, Note, Summary, Trial
+from fanbench.analysis.sweeps import curves, fields, is_one_field
+from fanbench.model.summary import Metric, Note, Summary, SweepPoint, Trial
 from fanbench.model.units import format_duration, format_number, format_quantity
 
 _NOTICEABLE_LAG_MS = 2.0
@@ -148,11 +149,44 @@ def _overload(sound: dict[str, list[Trial]]) -> list[Finding]:
 def _comparisons(summary: Summary, metrics: Sequence[Metric]) -> list[Finding]:
     found = []
     for metric in metrics:
+        topic = metric.label[0].upper() + metric.label[1:]
+        if not is_one_field(summary):
+            trends = [_trend(series, points, metric) for series, points in curves(summary, metric).items()]
+            if text := " ".join(filter(None, [*trends, _leaders(summary, metric)])):
+                found.append(Finding(topic, text))
+            continue
         candidates = [each for each in standings(summary, metric) if each.unranked_because != "wrong answers"]
         if measured := [each for each in candidates if each.estimate is not None]:
             measured.sort(key=_value, reverse=metric.better == "higher")
-            found.append(Finding(metric.label[0].upper() + metric.label[1:], _comparison(measured, metric)))
+            found.append(Finding(topic, _comparison(measured, metric)))
     return found
+
+
+def _trend(series: str, points: Sequence[tuple[SweepPoint, Standing]], metric: Metric) -> str:
+    sound = [(point, each) for point, each in points if each.unranked_because != "wrong answers"]
+    if not sound:
+        return ""
+    values = [_value(each) for _, each in sound]
+    # The ends of the curve, and any peak or trough between them.
+    shown = sorted({0, len(sound) - 1, values.index(min(values)), values.index(max(values))})
+    stops = []
+    for point, each in (sound[at] for at in shown):
+        doubt = "" if each.unranked_because in ("", "one repeat", "too scattered") else f" ({each.unranked_because})"
+        stops.append(f"{_figure(each, metric)} at {point.label}{doubt}")
+    lows, highs = ([getattr(each.estimate, end) for _, each in sound] for end in ("low", "high"))
+    flat = len(set(values)) > 1 and None not in lows and max(lows) <= min(highs)
+    return f"{series}: {', '.join(stops)}{'; the repeats cannot tell its points apart' * flat}."
+
+
+def _leaders(summary: Summary, metric: Metric) -> str:
+    places: dict[str, list[str]] = {}
+    for place, part in fields(summary).items():
+        ranked = [each for each in standings(part, metric) if each.rank is not None]
+        if len(ranked) > 1:
+            best = [each.contender for each in ranked if each.rank == 1]
+            outcome = "They tie" if len(best) == len(ranked) else f"{listed(best)} lead{'s' * (len(best) == 1)}"
+            places.setdefault(outcome, []).append(place)
+    return " ".join(f"{outcome} at {listed(where)}." for outcome, where in places.items())
 
 
 def _value(standing: Standing) -> float:

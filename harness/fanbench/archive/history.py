@@ -1,6 +1,6 @@
 """A trial's history as Parquet, written and read in chunks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -54,7 +54,7 @@ def _table(chunk: Chunk, operations: Sequence[str]) -> pa.Table:
     )
 
 
-def read_history(path: Path, operations: Sequence[str]) -> Iterator[Chunk]:
+def read_history(path: Path, operations: Sequence[str], also_ok: Mapping[int, int]) -> Iterator[Chunk]:
     """A trial in which nothing was due has no file."""
     if not path.exists():
         return
@@ -74,6 +74,7 @@ def read_history(path: Path, operations: Sequence[str]) -> Iterator[Chunk]:
                 status=rows["status"].to_numpy(),
                 replies=dict(zip((first_row + replied).tolist(), rows["reply"].drop_null().to_pylist(), strict=True)),
                 arguments={name: rows[name].to_numpy() for name in rows.column_names if name not in _OWN_COLUMNS},
+                also_ok=also_ok,
             )
             first_row += rows.num_rows
 

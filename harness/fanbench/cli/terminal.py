@@ -11,6 +11,7 @@ from rich.text import Text
 
 from fanbench.analysis.comparison import Standing, standings, trials_by_contender, verdict_of
 from fanbench.analysis.findings import cautions, findings
+from fanbench.analysis.sweeps import fields
 from fanbench.archive.folder import as_json
 from fanbench.model.summary import Summary, Trial
 from fanbench.model.units import format_duration, format_number, format_quantity
@@ -91,27 +92,11 @@ class Bars:
 
 
 def print_comparison(summary: Summary, out: Console) -> None:
-    groups = trials_by_contender(summary)
-    if groups:
-        table = Table(box=box.SIMPLE_HEAD, title=Text(summary.name), title_justify="left", title_style="bold")
-        table.add_column("")
-        for label in groups:
-            table.add_column(Text(label), justify="right")
-        verdicts = [verdict_of(trials) for trials in groups.values()]
-        table.add_row("verdict", *(Text(verdict, _VERDICT_STYLES[verdict]) for verdict in verdicts))
-        for outcome in ("scheduled", "ok", "failed", "timed_out", "dropped"):
-            counts = [sum(getattr(trial.requests, outcome) for trial in trials) for trials in groups.values()]
-            if any(counts) or outcome == "ok":
-                table.add_row(f"requests {outcome.replace('_', ' ')}", *(f"{count:,}" for count in counts))
-        for metric in summary.metrics:
-            row = standings(summary, metric)
-            if any(standing.estimate for standing in row):
-                table.add_row(Text(metric.label + (f" ({metric.unit})" if metric.unit else "")), *map(_cell, row))
-        lags = [max(trial.lag_ms.p99 or 0 for trial in trials) for trials in groups.values()]
-        table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))
-        out.print(table)
-        if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1:
-            out.print(_operations_table(summary.trials[0]))
+    for place, part in fields(summary).items():
+        if part.trials:
+            out.print(_standings_table(part, " at ".join(filter(None, [summary.name, place]))))
+    if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1:
+        out.print(_operations_table(summary.trials[0]))
     for finding in findings(summary):
         out.print(
             Text.assemble((f"{finding.topic}: ", "bold red" if finding.tone == "alarm" else "bold"), finding.text)
@@ -119,6 +104,27 @@ def print_comparison(summary: Summary, out: Console) -> None:
     for note in cautions(summary):
         if note.level == "warning":
             out.print(Text.assemble(("Warning: ", "yellow"), note.text))
+
+
+def _standings_table(summary: Summary, title: str) -> Table:
+    groups = trials_by_contender(summary)
+    table = Table(box=box.SIMPLE_HEAD, title=Text(title), title_justify="left", title_style="bold")
+    table.add_column("")
+    for label in groups:
+        table.add_column(Text(label), justify="right", overflow="fold")
+    verdicts = [verdict_of(trials) for trials in groups.values()]
+    table.add_row("verdict", *(Text(verdict, _VERDICT_STYLES[verdict]) for verdict in verdicts))
+    for outcome in ("scheduled", "ok", "failed", "timed_out", "dropped"):
+        counts = [sum(getattr(trial.requests, outcome) for trial in trials) for trials in groups.values()]
+        if any(counts) or outcome == "ok":
+            table.add_row(f"requests {outcome.replace('_', ' ')}", *(f"{count:,}" for count in counts))
+    for metric in summary.metrics:
+        row = standings(summary, metric)
+        if any(standing.estimate for standing in row):
+            table.add_row(Text(metric.label + (f" ({metric.unit})" if metric.unit else "")), *map(_cell, row))
+    lags = [max(trial.lag_ms.p99 or 0 for trial in trials) for trials in groups.values()]
+    table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))
+    return table
 
 
 def _operations_table(trial: Trial) -> Table:

@@ -21,7 +21,11 @@ def parse_assignments(assignments: Sequence[str], settings: Collection[str], tab
             key = f"settings.{key}"
         elif key.split(".")[0] not in tables:
             raise unknown("key", key, [*settings, *tables])
-        overrides[key] = _value(text)
+        value = _value(text)
+        if key == "store.url" and isinstance(value, str):
+            # A store may have several servers, and each is named by a --set of its own.
+            value = [*overrides.get(key, []), value]
+        overrides[key] = value
     return overrides
 
 

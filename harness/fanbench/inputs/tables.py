@@ -8,11 +8,12 @@ import msgspec
 from msgspec import inspect
 
 from fanbench.model.errors import InputError, unknown
-from fanbench.model.units import parse_count, parse_duration
+from fanbench.model.units import parse_count, parse_duration, parse_size
 
 T = TypeVar("T")
 
-_PARSERS = {"duration": parse_duration, "count": parse_count}
+_PARSERS = {"duration": parse_duration, "count": parse_count, "size": parse_size}
+_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 _LOCATION = re.compile(r" - at `\$\.?(.*)`$")
 
 
@@ -53,6 +54,8 @@ def _spelt_out(value: Any, shape: inspect.Type, path: str) -> Any:
             return _spelt_out(value, inspect.Metadata(shape, extra={"unit": "count"}), path)
         case inspect.IntType() if isinstance(value, float) and value.is_integer():
             return int(value)
+        case inspect.BoolType() if isinstance(value, str) and value.lower() in _SWITCHES:
+            return _SWITCHES[value.lower()]
         case inspect.LiteralType() if isinstance(value, str):
             if value.lower() not in shape.values:
                 raise unknown(path, value, map(str, shape.values))

@@ -1,5 +1,6 @@
 """Resolves a workload: its file, then `--set` and the flags, checked against its system."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +11,14 @@ from msgspec.structs import replace
 
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS, limit_names
 from fanbench.inputs.overrides import Overrides, apply_overrides, parse_assignments
+from fanbench.inputs.sweeps import points_of, read_axes, value_at
 from fanbench.inputs.tables import keys_of, read_table
 from fanbench.inputs.workload_files import find_workload, read_toml
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.system import System
-from fanbench.model.workload import Event, Load, Store, Workload
+from fanbench.model.workload import Event, Store, Workload, flattened
+
+_SIZES = ("dataset.users", "dataset.links", "dataset.pastes")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ def resolve_workload(reference: str, systems: Mapping[str, System], adjustments:
     table = {"name": name, **read_toml(path)}
     try:
         written = _typed(table, systems)
+        read_axes(table.get("sweep", {}), systems[written.system], systems[written.system].operations(written))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     _anchor_files(table, path.parent)
@@ -48,23 +53,55 @@ def resolve_table(
     overrides = parse_assignments(adjustments.assignments, keys_of(system.settings), keys_of(Workload))
     overrides |= adjustments.flags | ({} if adjustments.rate is None else {"load.rate": adjustments.rate})
     table["store"] = msgspec.to_builtins(written.store)
-    apply_overrides(table, {"store.name" if key == "store" else key: value for key, value in overrides.items()})
+    overrides = {"store.name" if key == "store" else key: value for key, value in overrides.items()}
+    operations = system.operations(written)
+    asked = {key.removeprefix("sweep."): overrides.pop(key) for key in list(overrides) if key.startswith("sweep.")}
+    asked_axes = read_axes(asked, system, operations)
+    axes = read_axes(overrides.pop("sweep", table.pop("sweep", {})), system, operations)
+    # A key that is given one value is no longer swept.
+    axes = {key: values for key, values in axes.items() if key not in overrides} | asked_axes
+    fixed = [key.removeprefix("settings.") for key in [*overrides, *asked_axes]]
+
+    def resolved(point: Overrides) -> Workload:
+        return _adjusted(copy.deepcopy(table), overrides | point, fixed, written, systems, adjustments)
+
+    sweep = {key: [value_at(resolved({key: value}), key) for value in values] for key, values in axes.items()}
+    workload = replace(resolved({}), sweep={key: _in_order(values) for key, values in sweep.items()})
+    read_axes(workload.sweep, system, operations)
+    for point in points_of(workload, system):
+        try:
+            _validate(_with_system_tables(point.workload, system), system)
+        except InputError as error:
+            raise InputError(f"{workload.name}{point.label and ' at '}{point.label}: {error}") from None
+    return workload
+
+
+def _adjusted(
+    table: dict[str, Any],
+    overrides: Overrides,
+    fixed: Sequence[str],
+    written: Workload,
+    systems: Mapping[str, System],
+    adjustments: Adjustments,
+) -> Workload:
+    system = systems[written.system]
+    apply_overrides(table, overrides)
     workload = system.completed(_typed(table, systems))
     if not any(key.startswith("events") for key in overrides) and written.load.duration_s:
         stretch = workload.load.duration_s / written.load.duration_s
         workload = replace(workload, events=[_stretched(event, stretch) for event in workload.events])
-    fixed = [key.removeprefix("settings.") for key in overrides]
     if adjustments.users is not None:
         workload = _with_system_tables(system.resized(workload, adjustments.users, fixed), system)
-    elif adjustments.for_outside and "dataset.users" not in overrides:
+    elif adjustments.for_outside and not any(key in overrides for key in _SIZES):
         workload = system.sized_for_outside(workload, fixed)
     if workload.load.total_per_s is not None and workload.load.rate:
-        workload = replace(workload, load=_at_rate(workload.load, workload.load.total_per_s))
-    try:
-        _validate(workload, system)
-    except InputError as error:
-        raise InputError(f"{workload.name}: {error}") from None
+        workload = replace(workload, load=workload.load.at_rate(workload.load.total_per_s))
     return workload
+
+
+def _in_order(values: list[Any]) -> list[Any]:
+    distinct = list(dict.fromkeys(values))
+    return sorted(distinct) if type(distinct[0]) in (int, float) else distinct
 
 
 def _anchor_files(table: dict[str, Any], folder: Path) -> None:
@@ -75,13 +112,13 @@ def _anchor_files(table: dict[str, Any], folder: Path) -> None:
 
 
 def _typed(table: Mapping[str, Any], systems: Mapping[str, System]) -> Workload:
-    table = dict(table)
+    table = {key: value for key, value in table.items() if key != "sweep"}
     if isinstance(table.get("store"), str):
         table["store"] = {"name": table["store"]}
     if isinstance(table.get("impls"), str):
         table["impls"] = [name.strip() for name in table["impls"].split(",") if name.strip()]
     if isinstance(table.get("limits"), dict):
-        table["limits"] = _dotted(table["limits"])
+        table["limits"] = dict(flattened(table["limits"]))
     workload = read_table(table, Workload)
     if workload.system not in systems:
         raise unknown("system", workload.system, systems)
@@ -98,24 +135,13 @@ def _with_system_tables(workload: Workload, system: System) -> Workload:
     )
 
 
-def _dotted(limits: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML reads `read_feed.p99` as a table inside a table."""
-    flat: dict[str, Any] = {}
-    for subject, value in limits.items():
-        flat |= (
-            {f"{subject}.{key}": each for key, each in value.items()} if isinstance(value, dict) else {subject: value}
-        )
-    return flat
-
-
 def _stretched(event: Event, factor: float) -> Event:
     """Events keep their place in a run that was made shorter or longer."""
-    surge = event.read_surge and replace(event.read_surge, lasting_s=round(event.read_surge.lasting_s * factor, 9))
-    return replace(event, at_s=round(event.at_s * factor, 9), read_surge=surge)
-
-
-def _at_rate(load: Load, rate: float) -> Load:
-    return replace(load, per_second={name: each * rate / load.rate for name, each in load.per_second.items()})
+    reads, writes = (
+        surge and replace(surge, lasting_s=round(surge.lasting_s * factor, 9))
+        for surge in (event.read_surge, event.write_surge)
+    )
+    return replace(event, at_s=round(event.at_s * factor, 9), read_surge=reads, write_surge=writes)
 
 
 def _validate(workload: Workload, system: System) -> None:
@@ -139,9 +165,9 @@ def _validate(workload: Workload, system: System) -> None:
             raise InputError(f"the limit {name} can never be met: load.per_second has no {subject}")
 
 
-def resolve_settings(system: System, assignments: Sequence[str]) -> tuple[dict[str, Any], str | None]:
-    """For a service that runs without a workload: its settings, and the URL of the user's own store."""
+def resolve_settings(system: System, assignments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
+    """For a service that runs without a workload: its settings, and the URLs of the user's own servers."""
     table: dict[str, Any] = {}
     apply_overrides(table, parse_assignments(assignments, keys_of(system.settings), ["settings", "store"]))
     store = read_table(table.get("store", {}), Store, "store")
-    return msgspec.to_builtins(read_table(table.get("settings", {}), system.settings, "settings")), store.url
+    return msgspec.to_builtins(read_table(table.get("settings", {}), system.settings, "settings")), store.urls

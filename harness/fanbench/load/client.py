@@ -22,6 +22,7 @@ class Client:
         )
 
     def get(self, path: str, headers: Mapping[str, str] | None = None) -> tuple[int, bytes]:
+        """The status, and the body or a redirect's Location."""
         reused = self._connection.sock is not None
         try:
             self._connection.request("GET", self._prefix + path, headers={**self._headers, **(headers or {})})
@@ -36,6 +37,8 @@ class Client:
             self.close()
             # The server may have closed the connection while it lay idle.
             return self.get(path, headers) if reused else (Fault.could_not_connect, b"")
+        if 300 <= response.status < 400:
+            body = response.getheader("location", "").encode("latin-1")
         return response.status, body
 
     def close(self) -> None:

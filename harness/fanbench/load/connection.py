@@ -33,6 +33,7 @@ class Connection(asyncio.Protocol):
         "_finished",
         "_head",
         "_keeping_parser",
+        "_location",
         "_parser",
         "_plain_parser",
         "_status",
@@ -50,7 +51,10 @@ class Connection(asyncio.Protocol):
         self._head = b""
         self._status = 0
         self._plain_parser = self._parser = HttpResponseParser(_Callbacks(on_message_complete=self._complete))
-        self._keeping_parser = HttpResponseParser(_Callbacks(on_message_complete=self._complete, on_body=self._keep))
+        self._location = b""
+        self._keeping_parser = HttpResponseParser(
+            _Callbacks(on_message_complete=self._complete_kept, on_header=self._note_header, on_body=self._keep)
+        )
         self.reusable = True
         self.batch: Any = None
         """The owner's note of what is in flight, or None."""
@@ -63,7 +67,7 @@ class Connection(asyncio.Protocol):
         self.write = self._transport.write
 
     def expect_body(self) -> None:
-        """Keep the next reply's body, for `take_body`."""
+        """Keep the next reply's body, or of a redirect its Location, for `take_body`."""
         self._parser = self._keeping_parser
 
     def expect_no_body(self) -> None:
@@ -115,6 +119,16 @@ class Connection(asyncio.Protocol):
         elif not 100 <= status < 200:
             self._status = status or Fault.malformed_reply
             self.reusable = self._parser.should_keep_alive()
+
+    def _complete_kept(self) -> None:
+        if 300 <= self._parser.get_status_code() < 400:
+            self._body[:] = self._location
+        self._location = b""
+        self._complete()
+
+    def _note_header(self, name: bytes, value: bytes) -> None:
+        if name.lower() == b"location":
+            self._location = value
 
     def _keep(self, data: bytes) -> None:
         if len(self._body) < MAX_KEPT_REPLY_BYTES:

@@ -24,7 +24,7 @@ async def drive(orders: Orders) -> DriverReport:
     trace = orders.trace
     own_watches = [watch for watch in trace.watches if watch.row % orders.shares == orders.share]
     probes = Probes(orders.target, own_watches, orders.timeout_s)
-    generator = Generator(orders.target, orders.connections, orders.timeout_s, trace.bound_fields, probes.answered)
+    generator = Generator(orders.target, orders.connections, orders.timeout_s, trace, probes.answered)
     commands = asyncio.StreamReader()
     await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
+from fanbench.model.deployment import UNCOUNTED_HEADER
+
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -11,6 +13,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _PRINTABLE = "".join(map(chr, range(0x21, 0x7F))).replace("#", "")
 # The body's framing is ours to state.
 _FRAMING = ("content-length", "transfer-encoding")
+_UNCOUNTED = b"\r\n%b: 1\r\n" % UNCOUNTED_HEADER.encode()
 
 
 def escape_target(target: str) -> str:
@@ -35,3 +38,7 @@ def encode_request(method: str, target: str, headers: Iterable[tuple[str, str]] 
     if body or method in ("POST", "PUT", "PATCH"):
         lines.append(f"Content-Length: {len(body)}")
     return "\r\n".join([*lines, "", ""]).encode(errors="surrogateescape") + body
+
+
+def uncounted(request: bytes) -> bytes:
+    return request.replace(b"\r\n", _UNCOUNTED, 1)

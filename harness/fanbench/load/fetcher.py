@@ -1,7 +1,7 @@
 """Awaitable requests on the generator's kind of connection, for what is not on a schedule."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from time import monotonic_ns
 
 import uvloop
@@ -9,7 +9,8 @@ import uvloop
 from fanbench.load.connection import Connection
 from fanbench.load.pool import Pool
 from fanbench.load.target import Target
-from fanbench.model.history import Fault, is_ok
+from fanbench.model.errors import ServiceError
+from fanbench.model.history import Fault, describe_status, is_ok
 
 
 class Fetcher:
@@ -85,3 +86,10 @@ def send_all(target: Target, requests: Iterable[bytes], at_once: int, timeout_s:
 
     uvloop.run(send())
     return [replies[number] for number in range(len(replies))]
+
+
+def all_ok(route: str, replies: Sequence[tuple[int, bytes]]) -> Sequence[tuple[int, bytes]]:
+    for status, _ in replies:
+        if not is_ok(status):
+            raise ServiceError(f"seeding the target failed at {route}: {describe_status(status)}")
+    return replies

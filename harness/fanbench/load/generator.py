@@ -6,7 +6,7 @@
 import asyncio
 import resource
 from bisect import bisect_right
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
 from itertools import repeat
 from time import monotonic_ns
@@ -22,7 +22,7 @@ from fanbench.load.spool import write_frame
 from fanbench.load.target import Target
 from fanbench.load.timer import new_timer
 from fanbench.model.history import Fault, is_ok
-from fanbench.model.trace import PLACEHOLDER
+from fanbench.model.trace import PLACEHOLDER, Trace
 from fanbench.model.units import NS_PER_MS, NS_PER_S
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
@@ -45,7 +45,7 @@ class Generator:
         target: Target,
         connections: int,
         timeout_s: float,
-        bound_fields: list[str],
+        trace: Trace,
         answered: Callable[[int, bool], None],
     ) -> None:
         """`answered` hears of each row whose reply is kept, and whether it was ok."""
@@ -55,8 +55,8 @@ class Generator:
         self._longest_wait_ns = self._timeout_ns * 9 // 10
         self._service_ns = 0.0
         """A moving average, kept while requests wait for connections."""
-        self._bound_fields = bound_fields
-        self._bound: dict[int, bytes] = {}
+        self._bound_fields, self._reach = trace.bound_fields, trace.reach
+        self._bound: OrderedDict[int, bytes] = OrderedDict()
         self._answered = answered
         self._timer = new_timer(self._send_due)
         self._waiting: deque[tuple[Batch, int]] = deque()
@@ -199,10 +199,14 @@ class Generator:
 
     def _prepare(self, connection: Connection, request: bytes, special: Special) -> bytes:
         """Empty if the value that it needs has not come."""
+        bound = self._bound
+        # Requests are sent in the order of their rows, so nothing to come can need these.
+        while bound and next(iter(bound)) < special.row - self._reach:
+            bound.popitem(last=False)
         if special.needs >= 0:
-            if special.needs not in self._bound:
+            if special.needs not in bound:
                 return b""
-            request = request.replace(PLACEHOLDER, self._bound.pop(special.needs))
+            request = request.replace(PLACEHOLDER, bound[special.needs])
         if special.is_head:
             connection.expect_no_body()
         elif special.keep or special.binds:

@@ -26,13 +26,16 @@ def whole_load(load: Load, random: np.random.Generator) -> Iterator[NDArray[np.i
         yield from arrivals(stretch, random if load.arrivals == "poisson" else None)
 
 
+def peak_factor(load: Load) -> float:
+    return max(load.ramp.start, load.ramp.end) if load.ramp else 1
+
+
 def validate_load(load: Load) -> None:
     if load.duration_s < 0.001:
         raise InputError("the duration must be at least 1ms")
     if not load.rate:
         raise InputError("the rate is 0; give load.per_second at least one operation")
-    peak = max(load.ramp.start, load.ramp.end) if load.ramp else 1
-    if (requests := load.rate * peak * (load.duration_s + load.warmup_s)) > MAX_REQUESTS:
+    if (requests := load.rate * peak_factor(load) * (load.duration_s + load.warmup_s)) > MAX_REQUESTS:
         raise InputError(f"a trial would have {requests:,.0f} requests, over the limit of {MAX_REQUESTS:,}")
 
 

@@ -13,6 +13,7 @@ from fanbench.load.trace_file import OWN_COLUMNS, read_trace
 from fanbench.model.history import NEVER, Chunk, Fault
 
 _ROWS_PER_CHUNK = 32_768
+_REPLY_BYTES_PER_CHUNK = 32 * 1024 * 1024
 
 
 class Frame(msgspec.Struct, array_like=True, gc=False):
@@ -51,7 +52,7 @@ def read_spools(
     trial was interrupted, were never scheduled. Both count from the origin.
     """
     frames = [chain(_frames(spool), repeat(None)) for spool in spools]
-    first_row = row = 0
+    first_row = row = reply_bytes = 0
     batches: list[pa.RecordBatch] = []
     results: list[np.ndarray] = []
     replies: dict[int, bytes] = {}
@@ -63,17 +64,19 @@ def read_spools(
                     columns = (frame.noticed_ns, frame.sent_ns, frame.done_ns, frame.status)
                     result[:, share_of(row, share, len(spools))] = columns
                     replies.update(frame.replies)
+                    reply_bytes += sum(map(len, frame.replies.values()))
             batches.append(batch.drop_columns("request"))
             results.append(result)
             row += batch.num_rows
         last = batch is None or (cut_at_ns is not None and batch["due_ns"][-1].as_py() > cut_at_ns)
-        if batches and (last or row - first_row >= _ROWS_PER_CHUNK):
+        full = row - first_row >= _ROWS_PER_CHUNK or reply_bytes >= _REPLY_BYTES_PER_CHUNK
+        if batches and (last or full):
             table = pa.Table.from_batches(batches)
             if cut_at_ns is not None:
                 table = table.slice(0, np.searchsorted(table["due_ns"].to_numpy(), cut_at_ns, side="right"))
             unreached = Fault.generator_behind if cut_at_ns is None else Fault.interrupted
             yield _chunk(first_row, table, np.hstack(results), replies, origin_ns, stopped_ns, unreached)
-            first_row, batches, results, replies = row, [], [], {}
+            first_row, batches, results, replies, reply_bytes = row, [], [], {}, 0
         if last:
             return
 

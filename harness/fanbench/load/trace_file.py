@@ -21,12 +21,13 @@ OWN_COLUMNS = ("due_ns", "operation", "request", "keep", "binds", "needs")
 class Written:
     rows: int
     digest: bytes
+    reach: int
 
 
 def write_trace(path: Path, schedules: Iterable[Schedule]) -> Written:
     """The digest depends on the rows alone, not on how they were batched."""
     hashes: dict[str, hashlib._Hash] = {}
-    rows = 0
+    rows = reach = 0
     with path.open("wb") as file:
         writer = None
         for schedule in schedules:
@@ -49,13 +50,23 @@ def write_trace(path: Path, schedules: Iterable[Schedule]) -> Written:
             table = pa.table({**columns, "request": pa.array(schedule.requests, pa.large_binary())})
             writer = writer or pa.ipc.new_stream(file, table.schema, options=_COMPRESSED)
             writer.write_table(table, max_chunksize=min(_ROWS_PER_BATCH, 1 + _BYTES_PER_BATCH // largest))
+            if (needing := np.flatnonzero(columns["needs"] >= 0)).size:
+                reach = max(reach, int((rows + needing - columns["needs"][needing]).max()))
             rows += count
         if writer is not None:
             writer.close()
-    return Written(rows, b"".join(hashes[name].digest() for name in sorted(hashes)))
+    return Written(rows, b"".join(hashes[name].digest() for name in sorted(hashes)), reach)
 
 
 def read_trace(path: Path) -> Iterator[pa.RecordBatch]:
     if path.stat().st_size:
         with pa.OSFile(str(path)) as file:
             yield from pa.ipc.open_stream(file, options=pa.ipc.IpcReadOptions(use_threads=False))
+
+
+def read_schedules(path: Path) -> Iterator[Schedule]:
+    """As they were written, for a system that fits its trace to one trial."""
+    for batch in read_trace(path):
+        columns = {name: batch[name].to_numpy(zero_copy_only=False) for name in batch.column_names if name != "request"}
+        due_ns, operations, keep, binds, needs = (columns.pop(name) for name in OWN_COLUMNS if name != "request")
+        yield Schedule(due_ns, operations, batch["request"].to_pylist(), keep, binds, needs, columns)

@@ -1,6 +1,6 @@
 """The seam between the harness and the implementations that it starts."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -56,7 +56,13 @@ class Provider(Protocol):
         """Each name, with its idea in a sentence."""
 
     def stores(self) -> Mapping[str, tuple[str, ...]]:
-        """Each name, with the services that it needs."""
+        """Each name, with the services that it may need."""
+
+    def services(self, contender: Contender) -> tuple[str, ...]:
+        """Those that this contender does need."""
+
+    def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
+        """What `seed` calls each item of the dataset, where the implementation makes its own names."""
 
     def profile(self, contender: Contender, dataset_file: Path) -> Profile: ...
 
@@ -66,7 +72,8 @@ class Provider(Protocol):
     def seed(self, deployment: Deployment) -> None:
         """Check that the store answers, and bulk-load the dataset file if there is one."""
 
-    def stored_bytes(self, deployment: Deployment) -> int | None: ...
+    def stored_bytes(self, deployment: Deployment) -> int | None:
+        """Also asked before seeding, and with only some of the URLs, to see that those servers answer."""
 
     def clean(self, deployment: Deployment) -> None:
         """Remove the namespace."""

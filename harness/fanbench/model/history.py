@@ -1,7 +1,7 @@
 """A history: what happened to each row of a trace."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 import numpy as np
@@ -55,13 +55,18 @@ class Chunk:
     done_ns: NDArray[np.int64]
     status: NDArray[np.int16]
     replies: Mapping[int, bytes]
-    """By row."""
+    """By row. Of a redirect, its Location."""
     arguments: Mapping[str, NDArray[np.int64]]
+    also_ok: Mapping[int, int] = field(default_factory=dict)
+    """By operation: an error status that can be the right answer, as 404 is for an unknown link."""
 
     def outcomes(self) -> NDArray[np.int8]:
         status = self.status
+        ok = (status > 0) & (status < 400)
+        for operation, answer in self.also_ok.items():
+            ok |= (self.operations == operation) & (status == answer)
         return np.select(
-            [(status > 0) & (status < 400), status == Fault.timed_out, np.isin(status, _DROPS)],
+            [ok, status == Fault.timed_out, np.isin(status, _DROPS)],
             [Outcome.ok, Outcome.timed_out, Outcome.dropped],
             Outcome.failed,
         ).astype(np.int8)
@@ -86,6 +91,9 @@ class SweepReply(Struct, frozen=True):
     """One request of the final sweep."""
 
     user: int
+    """Or whatever else the system asks about."""
     target: str
     status: int
     body: bytes
+    sent_ns: int = 0
+    done_ns: int = 0

@@ -183,6 +183,20 @@ class Span(Struct, frozen=True):
     until_s: float
 
 
+class SweepPoint(Struct, frozen=True):
+    label: str
+    """The value in words: '20 MB'."""
+    x: float | None
+    """The value as a number, if it is one."""
+    series: dict[str, str]
+    """For each contender at this point, the curve that it lies on."""
+
+
+class Sweep(Struct, frozen=True):
+    key: str
+    points: list[SweepPoint]
+
+
 class Summary(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     complete: bool = False
@@ -196,6 +210,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     notes: list[Note] = []
     events: list[Span] = []
     metrics: list[Metric] = []
+    backlog_unit: str = "deliveries"
+    sweep: Sweep | None = None
     contenders: dict[str, Profile] = {}
     trials: list[Trial] = []
     discarded: list[Trial] = []

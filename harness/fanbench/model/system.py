@@ -27,11 +27,11 @@ class Judgement:
 
 
 class Checker(Protocol):
-    def sweep(self, fetch: Fetch) -> list[SweepReply]:
-        """Read the final state. This is the last thing that needs the server."""
+    def sweep(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[SweepReply]:
+        """Read the final state. This is the last thing that needs the server. The clock is the history's."""
 
-    def state_of(self, sweep: Sequence[SweepReply]) -> object:
-        """Equal for two sweeps that found the same content."""
+    def state(self, fetch: Fetch) -> object:
+        """Stays equal once the service has finished its background work."""
 
     def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement: ...
 
@@ -57,6 +57,8 @@ class Exam:
     """How long after the drain an answer may still be stale."""
     checker: Checker | None = None
     adoption: Adoption | None = None
+    bind: Callable[["Exam", Sequence[str]], "Exam"] | None = None
+    """Fits the exam to the names that a contender gave the dataset's items, where it makes its own."""
     safe_to_repeat: bool = True
     """Whether an invalid trial may be sent again without being asked for."""
     scale: dict[str, float] = field(default_factory=dict)
@@ -69,6 +71,8 @@ class System(Protocol):
     settings: type[Struct]
     freshness_kinds: tuple[str, ...]
     metrics: tuple[Metric, ...]
+    backlog_unit: str
+    """What the backlog counts; empty for a system that has no background work to wait for."""
     default_store: str
     driver: str
     """The module that is run, in a process of its own, to drive a trial."""

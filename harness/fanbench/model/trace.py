@@ -50,4 +50,8 @@ class Trace(Struct, frozen=True, kw_only=True):
     own_hosts: bool = False
     """Whether some requests bring a Host header."""
     bound_fields: list[str] = []
+    reach: int = 0
+    """The most rows between a value's making and its last use."""
+    also_ok: dict[int, int] = {}
+    """As in a history's chunk."""
     watches: list[Watch] = []

@@ -1,4 +1,4 @@
-"""Durations and counts as people write them."""
+"""Durations, counts and sizes as people write them."""
 
 import re
 from decimal import Decimal
@@ -13,12 +13,16 @@ SECONDS_PER_DAY = 86_400
 # The marks tell the reader of tables which spellings a field accepts.
 Duration = Annotated[float, Meta(ge=0, le=366 * SECONDS_PER_DAY, extra={"unit": "duration"})]
 Count = Annotated[int, Meta(extra={"unit": "count"})]
+Size = Annotated[int, Meta(ge=0, le=2**50, extra={"unit": "size"})]
+Share = Annotated[float, Meta(ge=0, le=1)]
 Rate = Annotated[float, Meta(ge=0, le=10_000_000, extra={"unit": "count"})]
 
 _QUANTITY = re.compile(r"\s*(\d+(?:_\d+)*(?:\.\d*)?|\.\d+)\s*([a-zµ]*)\s*", re.IGNORECASE | re.ASCII)
 _SECONDS = {"us": "1e-6", "µs": "1e-6", "ms": "1e-3", "": "1", "s": "1", "m": "60", "min": "60"}
 _SECONDS |= {"h": "3600", "d": "86400"}
 _MULTIPLES = {"": "1", "k": "1e3", "m": "1e6", "b": "1e9"}
+_BYTES = {"": "1", "b": "1", "k": "1e3", "kb": "1e3", "m": "1e6", "mb": "1e6", "g": "1e9", "gb": "1e9"}
+_BYTES |= {"kib": str(2**10), "mib": str(2**20), "gib": str(2**30)}
 
 
 def _quantity(text: str, scales: dict[str, str], complaint: str) -> Decimal:
@@ -38,6 +42,10 @@ def parse_count(text: str) -> int | float:
     return int(value) if value == value.to_integral_value() else float(value)
 
 
+def parse_size(text: str) -> int:
+    return round(_quantity(text, _BYTES, "a size; write it like 512, 1.27KB, 20MB or 1GiB"))
+
+
 def format_number(value: float) -> str:
     """Three significant digits, without an exponent."""
     if abs(value) >= 1000:
@@ -50,6 +58,13 @@ def format_duration(seconds: float) -> str:
         if seconds >= size * least:
             return f"{format_number(seconds / size)} {unit}"
     return f"{format_number(seconds * 1000)} ms"
+
+
+def format_size(size_bytes: float) -> str:
+    for unit, size in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
+        if size_bytes >= size:
+            return f"{format_number(size_bytes / size)} {unit}"
+    return f"{size_bytes:.0f} B"
 
 
 def format_quantity(value: float, unit: str) -> str:

@@ -1,8 +1,10 @@
 """A workload: what to run, on which data, under how much load."""
 
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from fanbench.model.units import Count, Duration, Rate
 
@@ -37,6 +39,9 @@ class Load(Struct, frozen=True, kw_only=True):
     def rate(self) -> float:
         return sum(self.per_second.values())
 
+    def at_rate(self, rate: float) -> "Load":
+        return replace(self, per_second={name: each * rate / self.rate for name, each in self.per_second.items()})
+
 
 class Audit(Struct, frozen=True):
     """A trial is invalid when lag p99 exceeds both `lag` and `lag_share` of latency p99."""
@@ -55,6 +60,7 @@ class Event(Struct, frozen=True):
     kind: str
     celebrities: Annotated[list[Annotated[int, Meta(ge=1)]], Meta(min_length=1)] = field(default_factory=lambda: [1])
     read_surge: Surge | None = None
+    write_surge: Surge | None = None
 
 
 class Template(Struct, frozen=True, kw_only=True):
@@ -93,7 +99,12 @@ class Variable(Struct, frozen=True, kw_only=True):
 
 class Store(Struct, frozen=True):
     name: str = ""
-    url: str | None = None
+    url: str | list[str] | None = None
+
+    @property
+    def urls(self) -> list[str]:
+        """The user's own servers, at most one of each kind."""
+        return [self.url] if isinstance(self.url, str) else self.url or []
 
 
 class Workload(Struct, frozen=True, kw_only=True):
@@ -114,6 +125,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     requests: Annotated[list[Template], Meta(max_length=200)] = []
     variables: dict[str, Variable] = {}
     limits: dict[str, Duration] = {}
+    sweep: dict[str, Annotated[list[Any], Meta(min_length=1, max_length=100)]] = {}
+    """The values that each dotted key takes in turn."""
 
 
 class Contender(Struct, frozen=True):
@@ -123,3 +136,12 @@ class Contender(Struct, frozen=True):
     impl: str
     store: str
     settings: dict[str, Any]
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads `load.rate` as a table inside a table."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

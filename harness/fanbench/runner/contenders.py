@@ -1,10 +1,13 @@
 """Who takes part in a run, and in what order."""
 
 from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from fanbench.model.deployment import Provider
 from fanbench.model.errors import unknown
 from fanbench.model.workload import Contender, Workload
+
+T = TypeVar("T")
 
 
 def contenders_of(workload: Workload, provider: Provider, also: Sequence[str] = ()) -> list[Contender]:
@@ -28,7 +31,7 @@ def _known(kind: str, names: Sequence[str], known: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(spellings[name.strip().lower()] for name in names))
 
 
-def interleaved(contenders: Sequence[Contender], repeats: int) -> Iterator[tuple[int, Contender]]:
+def interleaved(contenders: Sequence[T], repeats: int) -> Iterator[tuple[int, T]]:
     """ABBA: every other round runs backwards, so that a drifting machine favours nobody."""
     for repeat in range(repeats):
         for contender in reversed(contenders) if repeat % 2 else contenders:

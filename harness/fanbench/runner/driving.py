@@ -4,7 +4,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -31,6 +31,7 @@ _LEAD_S = 0.05
 _SAMPLE_S = 0.1
 _DRAIN_SAMPLE_S = 0.02
 _MOST_BACKLOG_SAMPLES = 400
+_REQUESTS_PER_SAMPLE = 50
 _STATS_TIMEOUT_S = 5.0
 _DRIVER_TIMEOUT_S = 60.0
 
@@ -41,6 +42,7 @@ class Rig:
 
     driver: str
     load: Load
+    has_backlog: bool
     nursery: Nursery
     placement: Placement
 
@@ -80,9 +82,10 @@ class Drive:
                 time.sleep(min(left_s, _SAMPLE_S))
             servers, generators = ResourceMeter(self._hosted.children), ResourceMeter(drivers)
             self._watch_load(drivers, client, [servers, generators])
-            if self._exam.checker is not None:
+            if self._exam.checker is not None and self._rig.has_backlog:
                 self._watch_drain(self._settling(self._exam.checker, client), servers)
             self.seen.processes = servers.costs()
+            self.seen.stored_bytes = self._hosted.stored_bytes()
 
             self._pause(self._exam.settle_s)
             self.seen.interrupted = self._interrupt.asked
@@ -99,10 +102,14 @@ class Drive:
         cuts = [report.interrupted_ns for report in self._reports if report.interrupted_ns is not None]
         return max(cuts) if cuts and max(cuts) < self._exam.trace.duration_ns else None
 
+    def now_ns(self) -> int:
+        return time.monotonic_ns() - self._origin_ns
+
     def history(self) -> Iterator[Chunk]:
         spools = [Path(orders.spool_path) for orders in self._orders]
         stopped_ns = max(report.stopped_ns for report in self._reports)
-        yield from read_spools(Path(self._exam.trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns)
+        for chunk in read_spools(Path(self._exam.trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns):
+            yield replace(chunk, also_ok=self._exam.trace.also_ok)
         for spool in spools:
             spool.unlink()
 
@@ -136,7 +143,7 @@ class Drive:
                 for driver in drivers:
                     driver.tell(INTERRUPT)
             self._show("stopping" if self._interrupt.asked else "driving", min(1, self._now_s() / duration_s))
-            if self._hosted.stats_before is not None and self._is_sample_due():
+            if self._rig.has_backlog and self._hosted.stats_before is not None and self._is_sample_due():
                 self._sample_backlog(client)
             for meter in meters:
                 meter.sample()
@@ -163,9 +170,11 @@ class Drive:
             time.sleep(max(settling.gap_s, min(_SAMPLE_S, (time.monotonic() - ended_at) / 10)))
 
     def _is_sample_due(self) -> bool:
-        """Samples thin out in a long trial, so that the summary stays small."""
+        """Samples thin out in a long trial, to keep the summary small, and in a slow one, to stay out of its costs."""
         samples = self.seen.backlog
         gap_s = max(self._duration_s, self._now_s()) / _MOST_BACKLOG_SAMPLES
+        if self._now_s() < self._duration_s:
+            gap_s = max(gap_s, _REQUESTS_PER_SAMPLE * self._duration_s / max(1, self._exam.trace.rows))
         return not samples or self._now_s() - samples[-1][0] >= gap_s
 
     def _sample_backlog(self, client: Client) -> int | None:
@@ -182,4 +191,4 @@ class Drive:
             time.sleep(min(left_s, _SAMPLE_S))
 
     def _now_s(self) -> float:
-        return (time.monotonic_ns() - self._origin_ns) / NS_PER_S
+        return self.now_ns() / NS_PER_S

@@ -24,6 +24,7 @@ from fanbench.services.registry import SERVICES
 
 # A store inside the API process loads the dataset as it starts.
 _START_TIMEOUT_S = 600
+OWN_SERVER = "the user's own"
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,31 @@ class Hosted:
 
 class Host:
     def __init__(
-        self, system: str, provider: Provider, own_url: str | None, nursery: Nursery, placement: Placement
+        self, system: str, provider: Provider, own_urls: Sequence[str], nursery: Nursery, placement: Placement
     ) -> None:
-        """`own_url` names a server of the user's, which takes the place of one that we would start."""
+        """`own_urls` name servers of the user's, which take the place of those that we would start."""
         self._system = system
         self._provider = provider
-        self._own_url = own_url
+        self._own_urls = own_urls
         self._nursery = nursery
         self._placement = placement
         self._services = {name: service() for name, service in SERVICES.items()}
-        self._own_service: str | None = None
+        self._own: dict[str, str] = {}
+        """The same URLs, by service."""
 
     def locate(self, contenders: Sequence[Contender], announce: Callable[[str], None]) -> dict[str, str]:
         """Make sure that every server can be had, and return their versions."""
-        needed = list(dict.fromkeys(name for each in contenders for name in self._provider.stores()[each.store]))
-        if self._own_url is not None:
-            self._own_service = self._service_at(self._own_url, needed)
-            for contender in contenders:
-                if self._own_service in self._provider.stores()[contender.store]:
-                    # Any question shows whether it answers, before there is a run folder to leave empty.
-                    self._provider.stored_bytes(self._deployment(contender, {self._own_service: self._own_url}))
+        possible = list(dict.fromkeys(name for each in contenders for name in self._provider.stores()[each.store]))
+        for url in self._own_urls:
+            if self._own.setdefault(name := self._service_at(url, possible), url) != url:
+                raise InputError(f"store.url names two {name} servers; keep one")
+        for contender in contenders:
+            if own := {name: self._own[name] for name in self._provider.services(contender) if name in self._own}:
+                # Any question shows whether they answer, before there is a run folder to leave empty.
+                self._provider.stored_bytes(self._deployment(contender, own))
+        needed = dict.fromkeys(name for each in contenders for name in self._provider.services(each))
         return {
-            name: "the user's own"
-            if name == self._own_service
-            else self._services[name].locate(self._nursery, announce)
+            name: OWN_SERVER if name in self._own else self._services[name].locate(self._nursery, announce)
             for name in needed
         }
 
@@ -87,15 +89,16 @@ class Host:
         """`dataset` is its file and the moment at which its history ends."""
         with ExitStack() as stack:
             children, urls = [], {}
-            for name in self._provider.stores()[contender.store]:
-                if name == self._own_service and self._own_url is not None:
-                    urls[name] = self._own_url
+            for name in self._provider.services(contender):
+                if name in self._own:
+                    urls[name] = self._own[name]
                 else:
+                    announce(f"starting {name}")
                     child, urls[name] = self._services[name].start(self._nursery, self._placement.server)
                     children.append(stack.enter_context(child))
             deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset[0]) if dataset else None)
             empty_bytes = self._provider.stored_bytes(deployment)
-            if self._own_service in urls:
+            if self._own.keys() & urls:
                 stack.callback(self._clean, deployment, announce)
             announce("seeding")
             self._provider.seed(deployment)
@@ -137,5 +140,5 @@ class Host:
             self._provider.clean(deployment)
         except ServiceError as error:
             raise ServiceError(
-                f"{error}. What is stored under fanbench:{deployment.namespace} was left there"
+                f"{error}. What is stored under fanbench's name {deployment.namespace} was left there"
             ) from None

@@ -19,12 +19,12 @@ class Lineup:
     def __init__(
         self, workload: Workload, provider: Provider | None, outside: Outside, nursery: Nursery, placement: Placement
     ) -> None:
-        self._workload = workload
+        self.workload = workload
         self._provider = provider
         self._outside = outside
         self._theirs = outside.contenders()
         self._ours = contenders_of(workload, provider, [IMPL] if self._theirs else []) if provider else []
-        self._host = Host(workload.system, provider, workload.store.url, nursery, placement) if provider else None
+        self._host = Host(workload.system, provider, workload.store.urls, nursery, placement) if provider else None
         self.contenders = self._ours + [contender for contender, _ in self._theirs.values()]
         self.hosts_any = bool(self._ours)
         if not self.contenders:
@@ -41,8 +41,8 @@ class Lineup:
 
     def notes(self, exam: Exam) -> list[Note]:
         notes = self._outside.notes(exam)
-        if self._ours and self._workload.store.url is not None:
-            text = "The store is your own: its CPU and memory are left out, and its other users show in the figures."
+        if self._ours and self.workload.store.urls:
+            text = "A server is your own: its CPU and memory are left out, and its other users show in the figures."
             notes.append(Note(text, "warning"))
         return notes
 
@@ -59,9 +59,11 @@ class Lineup:
         """The seeded contender, and the exam as it applies to it."""
         if contender.label in self._theirs:
             _, target = self._theirs[contender.label]
-            yield prepare_target(target, self._outside.reset, exam, self._workload.load, show)
+            yield prepare_target(target, self._outside.reset, exam, self.workload.load, show)
         else:
             assert self._host is not None
             dataset = (exam.dataset_file, exam.present_ms) if exam.dataset_file else None
+            if exam.bind is not None and exam.dataset_file is not None and self._provider is not None:
+                exam = exam.bind(exam, self._provider.seeded_names(contender, exam.dataset_file))
             with self._host.running(contender, dataset, show) as hosted:
                 yield hosted, exam

@@ -49,7 +49,9 @@ class Outside:
             return []
         texts = ["A target's CPU and memory are not measured, and fanbench's settings do not apply to it."]
         if self.reset is None:
-            texts.append("Without --reset, each trial adds its own users and posts to what the target already holds.")
+            texts.append(
+                "Without --reset, each trial adds its own dataset and writes to what the target already holds."
+            )
         return [Note(text) for text in texts]
 
 

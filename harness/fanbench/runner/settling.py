@@ -51,7 +51,7 @@ class StillAnswers:
 
     def settled_at(self) -> float | None:
         looked_at = time.monotonic()
-        state = self._checker.state_of(self._checker.sweep(self._client.get))
+        state = self._checker.state(self._client.get)
         if state != self._state:
             self._state, self._changed_at = state, time.monotonic()
         return self._changed_at if looked_at - self._changed_at >= self._quiet_s else None

@@ -1,4 +1,4 @@
-"""One trial of a running contender: drive, drain, sweep; then, with no server, check and summarise."""
+"""One trial of a running contender: save its history, sweep; then, with no server, check."""
 
 import shutil
 import time
@@ -25,10 +25,9 @@ def inspect_server(drive: Drive, hosted: Hosted, exam: Exam, folder: Path) -> li
     seen = drive.seen
     sweep: list[SweepReply] = []
     settled_at = time.monotonic() + _COUNTS_SETTLE_S
-    seen.stored_bytes = hosted.stored_bytes()
     with closing(Client(hosted.target, _SWEEP_TIMEOUT_S)) as client:
         if exam.checker is not None and not seen.interrupted:
-            sweep = exam.checker.sweep(client.get)
+            sweep = exam.checker.sweep(client.get, _history(exam, folder), drive.now_ns)
         if hosted.stats_before is not None:
             time.sleep(max(0, settled_at - time.monotonic()))
             if (stats := read_stats(client)) is not None:
@@ -41,17 +40,24 @@ def inspect_server(drive: Drive, hosted: Hosted, exam: Exam, folder: Path) -> li
     return sweep
 
 
-def save_and_check(drive: Drive, exam: Exam, sweep: list[SweepReply], folder: Path) -> Tally:
-    trace, seen = exam.trace, drive.seen
-    cut_at_ns = drive.cut_at_ns
+def save_history(drive: Drive, exam: Exam, folder: Path) -> Tally:
+    trace, cut_at_ns = exam.trace, drive.cut_at_ns
     tally = Tally(trace.operations, trace.duration_ns if cut_at_ns is None else max(cut_at_ns, 1_000_000))
     write_history(folder / HISTORY, _tallied(drive.history(), tally), trace.operations)
-    write_records(folder / PROBES, seen.sightings)
+    write_records(folder / PROBES, drive.seen.sightings)
+    return tally
+
+
+def check_answers(drive: Drive, exam: Exam, sweep: list[SweepReply], folder: Path) -> None:
+    seen = drive.seen
     write_records(folder / SWEEP, sweep)
     if exam.checker is not None:
         drained = seen.drain is not None and seen.drain.drained
-        seen.judgement = exam.checker.check(read_history(folder / HISTORY, trace.operations), sweep, drained)
-    return tally
+        seen.judgement = exam.checker.check(_history(exam, folder), sweep, drained)
+
+
+def _history(exam: Exam, folder: Path) -> Iterator[Chunk]:
+    return read_history(folder / HISTORY, exam.trace.operations, exam.trace.also_ok)
 
 
 def _tallied(chunks: Iterable[Chunk], tally: Tally) -> Iterator[Chunk]:

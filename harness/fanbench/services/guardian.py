@@ -1,23 +1,34 @@
 """Leads the process group of the harness's children, and ends it when the harness is gone.
 
-It waits on a pipe that only the harness holds, so this works after kill -9 too. It is run as a bare
-script and imports nothing of fanbench.
+It waits on a pipe that only the harness holds, so this works after kill -9 too. The pipe also brings the
+paths to remove. It is run as a bare script and imports nothing of fanbench.
 """
 
+import contextlib
 import os
 import shutil
 import signal
 import sys
 
+# A server that is still running may write while its folder is being removed.
+_PASSES = 3
 
-def main(scratch: str) -> None:
+
+def remove(path: str | bytes) -> None:
+    with contextlib.suppress(OSError):
+        os.unlink(path)  # noqa: PTH108
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def main() -> None:
     for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(ignored, signal.SIG_IGN)
-    sys.stdin.buffer.read()
-    # The group ends with this process in it, so the folder goes first.
-    shutil.rmtree(scratch, ignore_errors=True)
+    *paths, _unfinished = sys.stdin.buffer.read().split(b"\0")
+    # The group ends with this process in it, so the files go first.
+    for path in paths * _PASSES:
+        remove(path)
     os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main()

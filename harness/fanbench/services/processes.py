@@ -1,20 +1,24 @@
 """Child processes that cannot outlive the harness, and a scratch folder that goes with them."""
 
 import itertools
+import os
+import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from fanbench.model.errors import ServiceError
+from fanbench.services import guardian
 
 _POLL_S = 0.01
+_STOP_TIMEOUT_S = 10
 
 
 class Child:
@@ -23,6 +27,11 @@ class Child:
         self.pid = process.pid
         self.log = log
         self._process = process
+        self.forks = False
+        """Whether it does its work in processes of its own, whose costs are then counted with it."""
+        self.stop_signal = signal.SIGKILL
+        self.leaves: list[Path] = []
+        """What is removed when it stops."""
 
     @property
     def exit_status(self) -> int | None:
@@ -50,10 +59,23 @@ class Child:
 
     def stop(self) -> None:
         """Nothing that a child holds is kept, so there is nothing to ask it to save."""
+        self._process.send_signal(self.stop_signal)
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(_STOP_TIMEOUT_S)
         self._process.kill()
         self._process.wait()
         assert self._process.stdin is not None
         self._process.stdin.close()
+        for path in self.leaves:
+            guardian.remove(str(path))
+
+    @contextmanager
+    def stopped_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.stop()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -76,12 +98,14 @@ class Nursery:
         self.scratch = Path(tempfile.mkdtemp(prefix="fanbench-"))
         self._numbers = itertools.count(1)
         self._guardian = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(Path(__file__).with_name("guardian.py")), str(self.scratch)],
+            [sys.executable, "-I", "-S", guardian.__file__],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
+            bufsize=0,
             process_group=0,
         )
+        self.remove_at_end(self.scratch)
         return self
 
     def __exit__(
@@ -92,7 +116,18 @@ class Nursery:
     def new_path(self, name: str) -> Path:
         return self.scratch / f"{next(self._numbers)}-{name}"
 
-    def start(self, role: str, command: Sequence[str], before_exec: Callable[[], None] | None = None) -> Child:
+    def remove_at_end(self, path: Path) -> None:
+        assert self._guardian.stdin is not None
+        self._guardian.stdin.write(os.fsencode(path) + b"\0")
+
+    def start(
+        self,
+        role: str,
+        command: Sequence[str],
+        before_exec: Callable[[], None] | None = None,
+        folder: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> Child:
         log = self.new_path(f"{role}.log")
         with log.open("wb") as output:
             try:
@@ -104,6 +139,8 @@ class Nursery:
                     bufsize=0,
                     process_group=self._guardian.pid,
                     preexec_fn=before_exec,
+                    cwd=folder,
+                    env=environment,
                 )
             except OSError as error:
                 raise ServiceError(f"{command[0]} cannot be run: {error.strerror}") from None
@@ -118,3 +155,9 @@ def free_port(host: str = "127.0.0.1", wanted: int = 0) -> int:
             return int(listener.getsockname()[1])
     except OSError as error:
         raise ServiceError(f"cannot listen on {host}:{wanted}: {error.strerror}; choose another") from None
+
+
+def free_ports(count: int) -> list[int]:
+    """All different, since they are held together."""
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]

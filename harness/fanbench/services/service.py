@@ -1,5 +1,7 @@
 """A server that a store needs."""
 
+import re
+import subprocess
 from collections.abc import Callable
 from typing import Protocol
 
@@ -15,3 +17,13 @@ class Service(Protocol):
 
     def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
         """A fresh, empty server on a free loopback port, and its URL."""
+
+
+def version_in(command: list[str], pattern: bytes) -> tuple[int, ...]:
+    """The dotted number that the pattern captures in the command's output; empty if it cannot be run."""
+    try:
+        banner = subprocess.run(command, capture_output=True, timeout=10, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ()
+    found = re.search(pattern, banner)
+    return tuple(map(int, found[1].split(b"."))) if found else ()

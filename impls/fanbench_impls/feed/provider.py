@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -46,6 +46,12 @@ class FeedProvider:
 
     def stores(self) -> Mapping[str, tuple[str, ...]]:
         return {name: backend.services for name, backend in BACKENDS.items()}
+
+    def services(self, contender: Contender) -> tuple[str, ...]:
+        return BACKENDS[contender.store].services
+
+    def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
+        return ()
 
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         from fanbench_impls.feed.profile import profile

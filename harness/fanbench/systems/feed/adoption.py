@@ -1,16 +1,17 @@
 """Seeds somebody else's feed service through its public API, and fits the exam to the ids that it gave."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from fanbench.load.trace_file import read_trace, write_trace
+from fanbench.load.encoding import uncounted
+from fanbench.load.fetcher import all_ok
+from fanbench.load.trace_file import read_schedules, write_trace
 from fanbench.model.errors import InputError, ServiceError
-from fanbench.model.history import describe_status, is_ok
 from fanbench.model.system import Exam, Send
 from fanbench.model.trace import Schedule, Trace
 from fanbench.systems.feed import requests
@@ -44,9 +45,9 @@ class Adoption:
         offset = 0 if is_empty else block * (1 + secrets.randbelow(_HIGHEST_USER // block - 1))
         pairs = zip(seed.followers.tolist(), seed.followees.tolist(), strict=True)
         follows = (requests.encode(Operation.follow, 0, reader + offset, author + offset) for reader, author in pairs)
-        _all_ok("POST /v1/follow", send(map(requests.uncounted, follows)))
+        all_ok("POST /v1/follow", send(map(uncounted, follows)))
         posts = map(requests.publish, (seed.post_authors + offset).tolist(), seed.post_texts.tolist())
-        replies = _all_ok("POST /v1/posts", send(map(requests.uncounted, posts)))
+        replies = all_ok("POST /v1/posts", send(map(uncounted, posts)))
         try:
             post_ids = np.array([published_id(body) for _, body in replies], dtype=np.int64)
         except (ValueError, RecursionError) as error:
@@ -66,20 +67,9 @@ class Adoption:
         return msgspec.structs.replace(trace, path=str(path), watches=watches)
 
 
-def _all_ok(route: str, replies: Sequence[tuple[int, bytes]]) -> Sequence[tuple[int, bytes]]:
-    for status, _ in replies:
-        if not is_ok(status):
-            raise ServiceError(f"seeding the target failed at {route}: {describe_status(status)}")
-    return replies
-
-
 def _shifted_schedules(path: Path, offset: int) -> Iterator[Schedule]:
     first_row = 0
-    for batch in read_trace(path):
-        names = ("due_ns", "operation", "keep", "binds", "needs", "actor", "subject")
-        due_ns, operations, keep, binds, needs, actors, subjects = (
-            batch[name].to_numpy(zero_copy_only=False) for name in names
-        )
-        encoded = requests.encode_rows(first_row, due_ns, operations, actors + offset, subjects + offset)
-        yield Schedule(due_ns, operations, encoded, keep, binds, needs, {"actor": actors, "subject": subjects})
-        first_row += batch.num_rows
+    for rows in read_schedules(path):
+        actors, subjects = (rows.arguments[name] + offset for name in ("actor", "subject"))
+        yield replace(rows, requests=requests.encode_rows(first_row, rows.due_ns, rows.operations, actors, subjects))
+        first_row += len(rows.due_ns)

@@ -1,8 +1,7 @@
 """Judges a feed's answers after the run, from the dataset and the history alone."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
@@ -12,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.model.history import NEVER, Chunk, Outcome, SweepReply, describe_status, is_ok
-from fanbench.model.summary import Counterexample
 from fanbench.model.system import Fetch, Judgement
+from fanbench.systems.evidence import Evidence
 from fanbench.systems.feed.api.contract import MAX_ID, FeedPage, Item, Published
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.spec import Operation
@@ -32,24 +31,6 @@ class _Read(NamedTuple):
     window: Window
     body: bytes
     continues_row: int | None
-
-
-class _Evidence:
-    """The first counterexample of each kind, and how many there were."""
-
-    def __init__(self) -> None:
-        self._first: dict[str, str] = {}
-        self._counts: Counter[str] = Counter()
-
-    def add(self, kind: str, detail: str) -> None:
-        self._first.setdefault(kind, detail)
-        self._counts[kind] += 1
-
-    def counterexamples(self) -> list[Counterexample]:
-        return [
-            Counterexample(kind, detail + (f" (and {more:,} more)" if (more := self._counts[kind] - 1) else ""))
-            for kind, detail in self._first.items()
-        ]
 
 
 def _id(text: str) -> int:
@@ -71,14 +52,14 @@ class FeedChecker:
     id_offset: int = 0
     """Added to every user id on the wire."""
 
-    def sweep(self, fetch: Fetch) -> list[SweepReply]:
+    def sweep(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[SweepReply]:
         return sweep(fetch, self.sweep_pages, self.id_offset)
 
-    def state_of(self, sweep: Sequence[SweepReply]) -> object:
-        return [_POST_IDS.findall(reply.body) for reply in sweep]
+    def state(self, fetch: Fetch) -> object:
+        return [_POST_IDS.findall(reply.body) for reply in sweep(fetch, self.sweep_pages, self.id_offset)]
 
     def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
-        evidence = _Evidence()
+        evidence = Evidence()
         writes, reads = self._collect(history, evidence)
         truth = Truth(self.seed, writes, {read.reader for read in reads.values()} | {reply.user for reply in sweep})
         for post_id in truth.clashing_ids():
@@ -114,7 +95,7 @@ class FeedChecker:
         unverifiable = f"the final sweep failed ({failures[0]})" if failures else ""
         return Judgement(evidence.counterexamples(), checked, unverifiable)
 
-    def _collect(self, history: Iterable[Chunk], evidence: _Evidence) -> tuple[NDArray[np.void], dict[int, _Read]]:
+    def _collect(self, history: Iterable[Chunk], evidence: Evidence) -> tuple[NDArray[np.void], dict[int, _Read]]:
         parts = [np.empty(0, dtype=WRITE)]
         reads: dict[int, _Read] = {}
         staleness_ns = self.cache_life_ns and self.cache_life_ns + _CLOCK_GRAIN_NS
@@ -150,7 +131,7 @@ class _FeedJudge:
     """Judges consecutive pages of one reader's feed."""
 
     def __init__(
-        self, truth: Truth, evidence: _Evidence, reader: int, window: Window, where: str, id_offset: int
+        self, truth: Truth, evidence: Evidence, reader: int, window: Window, where: str, id_offset: int
     ) -> None:
         self._id_offset = id_offset
         self._truth = truth

@@ -5,14 +5,13 @@ import itertools
 import numpy as np
 from numpy.typing import NDArray
 
-from fanbench.model.deployment import UNCOUNTED_HEADER
+from fanbench.load.encoding import uncounted
 from fanbench.model.trace import PLACEHOLDER
 from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.texts import TRACED, text_of
 
 _WITH_BODY = b"POST /v1/%b HTTP/1.1\r\nX-User-Id: %d\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 _WITHOUT_BODY = b"%b HTTP/1.1\r\nX-User-Id: %d\r\n\r\n"
-_UNCOUNTED = b"\r\n%b: 1\r\n" % UNCOUNTED_HEADER.encode()
 # Deep enough that later posts of a probe reader's few authors do not push the awaited one off the page.
 _POLL = b"GET /v1/feed?limit=100"
 
@@ -49,10 +48,6 @@ def encode_rows(
     warmup = int(np.searchsorted(due_ns, 0))
     encoded[:warmup] = map(uncounted, encoded[:warmup])
     return encoded
-
-
-def uncounted(request: bytes) -> bytes:
-    return request.replace(b"\r\n", _UNCOUNTED, 1)
 
 
 def poll(reader: int) -> bytes:

@@ -6,9 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from fanbench.model.graph import MAX_USERS
-from fanbench.model.units import Count, Rate
-
-Share = Annotated[float, Meta(ge=0, le=1)]
+from fanbench.model.units import Count, Rate, Share
 
 
 class Operation(IntEnum):

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from fanbench.load.pacing import describe_load, validate_load
+from fanbench.load.pacing import describe_load, peak_factor, validate_load
 from fanbench.load.trace_file import write_trace
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.graph import MAX_FOLLOWS
@@ -36,6 +36,7 @@ class Feed:
     dataset: type[msgspec.Struct] = DatasetSpec
     settings: type[msgspec.Struct] = Settings
     freshness_kinds: tuple[str, ...] = (ORDINARY, CELEBRITY)
+    backlog_unit = "deliveries"
     default_store = "redis"
     driver = "fanbench.load.driver"
     metrics: tuple[Metric, ...] = (
@@ -88,12 +89,13 @@ class Feed:
         if settings.page_cache_s > 600:
             raise InputError("settings.page_cache is over 10m, and every trial would wait that long for its sweep")
         surges = [event.read_surge.factor for event in workload.events if event.read_surge]
-        ramp = workload.load.ramp
-        if workload.load.rate * max([1, *surges]) * (max(ramp.start, ramp.end) if ramp else 1) > _MAX_RATE:
+        if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
             raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
         for number, event in enumerate(workload.events, 1):
             if event.kind not in _EVENT_KINDS:
                 raise unknown(f"kind of event {number}", event.kind, _EVENT_KINDS)
+            if event.write_surge is not None:
+                raise InputError(f"event {number} has a write_surge, which the feed does not take")
             if event.kind == "read_surge" and event.read_surge is None:
                 raise InputError(f"event {number} needs read_surge = {{ factor = ..., lasting = ... }}")
             if event.kind == "celebrity_post" and max(event.celebrities) > len(spec.celebrities):
@@ -124,6 +126,7 @@ class Feed:
                 warmup_ns=round(workload.load.warmup_s * NS_PER_S),
                 operations=self.operations(workload),
                 bound_fields=BOUND_FIELDS,
+                reach=written.reach,
                 watches=watches,
             ),
             dataset_file=dataset_file,

@@ -26,6 +26,7 @@ class Http:
     dataset: type[msgspec.Struct] = RecordingSpec
     settings: type[msgspec.Struct] = Settings
     freshness_kinds: tuple[str, ...] = ()
+    backlog_unit = ""
     default_store = ""
     driver = "fanbench.load.driver"
     metrics: tuple[Metric, ...] = (

@@ -1,0 +1,97 @@
+"""How does one metric move as the swept value does?"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+from fanbench.analysis.comparison import CONFIDENCE, Standing
+from fanbench.analysis.sweeps import curves
+from fanbench.model.summary import Metric, Summary, Sweep, SweepPoint
+from fanbench_dashboards.charts.axes import axis, metric_axis
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
+from fanbench_dashboards.charts.curves import legend_entry, line
+from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.theme import translucent
+from fanbench_dashboards.wording import between, capital, figure
+
+_LOG_FROM_RATIO = 10
+_MOST_TICKS = 8
+# Curves are set this share of the axis apart, so that their intervals do not hide each other.
+_DODGE = 0.012
+_HARMLESS = ("", "one repeat", "too scattered", "timings not comparable")
+
+
+def sweep_chart(summary: Summary, series: Mapping[str, Contender], metric: Metric) -> Chart | None:
+    found = curves(summary, metric)
+    estimates = [standing.estimate for points in found.values() for _, standing in points if standing.estimate]
+    if summary.sweep is None or not estimates:
+        return None
+    places, logarithmic = _places(summary.sweep)
+    width = max(places.values()) - min(places.values()) or 1
+    ends = [end for each in estimates for end in (each.low, each.high) if end is not None]
+    y_axis, floor, cut = metric_axis(metric, [each.value for each in estimates], ends)
+    traces = [legend_entry(series[name]) for name in found]
+    for turn, (name, points) in enumerate(found.items()):
+        shift = (turn - (len(found) - 1) / 2) * _DODGE * width
+        traces += _curve(series[name], points, [places[point.label] + shift for point, _ in points], metric, floor)
+    labels = list(places)[:: -(-len(places) // _MOST_TICKS)]
+    x_axis = axis(
+        summary.sweep.key + ", log scale" * logarithmic,
+        tickvals=[places[label] for label in labels],
+        ticktext=[wrapped(label, 14) for label in labels],
+        range=[min(places.values()) - 0.12 * width, max(places.values()) + 0.12 * width],
+    )
+    reading = [f"{capital(metric.better)} is better."]
+    if ends:
+        reading.append(f"A marker is the geometric mean of the repeats, and its bar the {CONFIDENCE:.0%} interval.")
+    else:
+        reading.append("One trial a point, so there is no interval.")
+    if cut:
+        reading.append("A bar that meets the edge goes on beyond it.")
+    if any(each.unranked_because not in _HARMLESS for points in found.values() for _, each in points):
+        reading.append("An open marker cannot be taken at face value; the table says why.")
+    drawing = figure_of(traces, 300, xaxis=x_axis | {"tickangle": None}, yaxis=y_axis, showlegend=True)
+    return Chart(capital(metric.label), " ".join(reading), drawing)
+
+
+def _places(sweep: Sweep) -> tuple[dict[str, float], bool]:
+    """Where each point lies along the axis, and whether that is by its logarithm."""
+    xs = [point.x for point in sweep.points if point.x is not None]
+    if len(xs) < len(sweep.points):
+        return {point.label: at for at, point in enumerate(sweep.points)}, False
+    logarithmic = min(xs) > 0 and max(xs) >= _LOG_FROM_RATIO * min(xs)
+    return {
+        point.label: math.log(x) if logarithmic else x for point, x in zip(sweep.points, xs, strict=True)
+    }, logarithmic
+
+
+def _curve(
+    series: Contender, points: Sequence[tuple[SweepPoint, Standing]], xs: Sequence[float], metric: Metric, floor: float
+) -> list[Spec]:
+    values, hovers, symbols = [], [], []
+    bars: list[tuple[float | None, float | None]] = []
+    for x, (point, standing) in zip(xs, points, strict=True):
+        found = standing.estimate
+        assert found is not None
+        doubt = "" if standing.unranked_because in _HARMLESS else standing.unranked_because
+        lines = [series.label, f"{point.label}: {figure(found.value, metric.unit, standing.lower_bound)}", doubt]
+        if found.low is not None and found.high is not None:
+            lines.append(f"interval: {between(found.low, found.high, metric.unit)}")
+            bars += [(x, max(found.low, floor)), (x, max(found.high, floor)), (None, None)]
+        values.append(max(found.value, floor))
+        hovers.append("<br>".join(map(wrapped, filter(None, lines))))
+        symbols.append(series.look.symbol + "-open" * bool(doubt))
+    trace: Spec = line(series, xs, values) | {"hovertext": hovers}
+    trace["marker"] |= {"symbol": symbols, "line": {"width": 1.5, "color": series.look.colour}}
+    # A line between two names would suggest that there is something in between.
+    trace["mode"] = "markers" if points[0][0].x is None else "lines+markers"
+    intervals = {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [x for x, _ in bars],
+        "y": [y for _, y in bars],
+        "line": {"color": translucent(series.look.colour, 0.28), "width": 7},
+        "legendgroup": plain(series.label),
+        "showlegend": False,
+        "hoverinfo": "skip",
+    }
+    return [intervals, trace]

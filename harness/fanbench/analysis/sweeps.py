@@ -1,0 +1,53 @@
+"""Cuts a run with a sweep into the parts that can be compared."""
+
+from msgspec.structs import replace
+
+from fanbench.analysis.comparison import Standing, standings
+from fanbench.model.summary import Metric, Summary, SweepPoint, Trial
+
+
+def series_of(summary: Summary) -> list[str]:
+    points = summary.sweep.points if summary.sweep else []
+    return list(dict.fromkeys(series for point in points for series in point.series.values()))
+
+
+def at_point(summary: Summary, point: SweepPoint) -> Summary:
+    """The run as if it had been made at this point alone."""
+
+    def renamed(trials: list[Trial]) -> list[Trial]:
+        return [
+            replace(each, contender=point.series[each.contender]) for each in trials if each.contender in point.series
+        ]
+
+    return replace(
+        summary,
+        sweep=None,
+        contenders={point.series[label]: each for label, each in summary.contenders.items() if label in point.series},
+        trials=renamed(summary.trials),
+        discarded=renamed(summary.discarded),
+    )
+
+
+def is_one_field(summary: Summary) -> bool:
+    """Whether all contenders are ranked together. Points are rivals only on one curve and one trace."""
+    return summary.sweep is None or (
+        len(series_of(summary)) == 1 and len({trial.trace_sha256 for trial in summary.trials}) <= 1
+    )
+
+
+def fields(summary: Summary) -> dict[str, Summary]:
+    """Each group within which contenders are ranked, by its place in the sweep."""
+    if summary.sweep is None or is_one_field(summary):
+        return {"": summary}
+    parts = {f"{summary.sweep.key}={point.label}": at_point(summary, point) for point in summary.sweep.points}
+    return {place: part for place, part in parts.items() if part.trials}
+
+
+def curves(summary: Summary, metric: Metric) -> dict[str, list[tuple[SweepPoint, Standing]]]:
+    """The measured points of each series, each ranked among the other series at that point."""
+    found: dict[str, list[tuple[SweepPoint, Standing]]] = {series: [] for series in series_of(summary)}
+    for point in summary.sweep.points if summary.sweep else []:
+        for standing in standings(at_point(summary, point), metric):
+            if standing.estimate is not None:
+                found[standing.contender].append((point, standing))
+    return {series: points for series, points in found.items() if points}

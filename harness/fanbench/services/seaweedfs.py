@@ -1,0 +1,87 @@
+"""An S3-compatible store of our own."""
+
+import http.client
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from fanbench.services.conda import Package
+from fanbench.services.processes import Child, Nursery, free_ports
+from fanbench.services.service import version_in
+
+_PACKAGE = Package("SeaweedFS", "seaweedfs>=4.18,<5", "weed (4.18 or later)", "http://KEY:SECRET@HOST:PORT")
+_OLDEST = (4, 18)
+_START_TIMEOUT_S = 120
+_PARTS = ("master", "volume", "filer", "s3")
+_FLAGS = {
+    "ip": "127.0.0.1",
+    "ip.bind": "127.0.0.1",
+    "dir": ".",
+    "s3": "true",
+    "s3.iam": "false",
+    "s3.port.iceberg": "0",
+    "s3.localSocket": "s3.sock",
+    "filer.localSocket": "filer.sock",
+    "master.telemetry": "false",
+    "volume.max": "1000",
+    "volume.minFreeSpace": "0",
+}
+_ASK_EVERY_S = 0.2
+
+
+def _version(program: str) -> tuple[int, ...]:
+    return version_in([program, "version"], rb"version \S+ (\d+\.\d+)")
+
+
+def _answers(port: int, path: str) -> bool:
+    time.sleep(_ASK_EVERY_S)
+    try:
+        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+    except (OSError, http.client.HTTPException):
+        return False
+
+
+class SeaweedFs:
+    schemes: tuple[str, ...] = ("http", "https")
+
+    def __init__(self) -> None:
+        self._program = ""
+
+    def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
+        self._program = shutil.which("weed") or ""
+        if not self._program or _version(self._program) < _OLDEST:
+            self._program = str(_PACKAGE.programs(nursery, announce) / "weed")
+        return f"SeaweedFS {'.'.join(map(str, _version(self._program)))}"
+
+    def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
+        names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
+        ports = dict(zip(names, free_ports(len(names)), strict=True))
+        folder, secret = nursery.new_path("seaweedfs"), secrets.token_hex(16)
+        folder.mkdir()
+        # It makes these whatever its flags say.
+        sockets = [Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock") for part in _PARTS]
+        for path in sockets:
+            nursery.remove_at_end(path)
+        environment = {
+            "PATH": os.environ.get("PATH", ""),
+            # The user's own configuration may name real stores.
+            "HOME": str(folder),
+            "AWS_ACCESS_KEY_ID": "fanbench",
+            "AWS_SECRET_ACCESS_KEY": secret,
+        }
+        flags = [f"-{name}={value}" for name, value in (_FLAGS | ports).items()]
+        child = nursery.start("s3", [self._program, "-logtostderr", "server", *flags], before_exec, folder, environment)
+        child.leaves = [folder, *sockets]
+        with child.stopped_on_failure():
+            child.wait_until(lambda: b"Start Seaweed S3 API Server" in child.log.read_bytes(), _START_TIMEOUT_S)
+            child.wait_until(lambda: _answers(ports["s3.port"], "/healthz"), _START_TIMEOUT_S)
+            # A new master takes one write, and then holds all others until it is 15 s old.
+            for _ in range(2):
+                child.wait_until(lambda: _answers(ports["master.port"], "/dir/assign"), _START_TIMEOUT_S)
+        return child, f"http://fanbench:{secret}@127.0.0.1:{ports['s3.port']}"

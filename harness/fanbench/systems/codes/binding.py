@@ -1,0 +1,63 @@
+"""Fits the exam to the codes that one contender gave the dataset's items."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from fanbench.load.encoding import uncounted
+from fanbench.load.fetcher import all_ok
+from fanbench.load.trace_file import read_schedules, write_trace
+from fanbench.model.errors import InputError, ServiceError
+from fanbench.model.system import Exam, Send
+from fanbench.model.trace import PLACEHOLDER, Schedule
+from fanbench.systems.codes.check import CodeChecker, code_in, path_of
+from fanbench.systems.codes.spec import Items, Operation
+from fanbench.systems.codes.traffic import create_request
+
+MAX_SEEDING_REQUESTS = 2_000_000
+
+
+def bind(items: Items, exam: Exam, codes: Sequence[str]) -> Exam:
+    """The trace keeps its hash, which is that of the references."""
+    unbound = Path(exam.trace.path)
+    bound = unbound.with_name("bound.arrows")
+    write_trace(bound, _with_codes(read_schedules(unbound), codes))
+    return replace(exam, checker=CodeChecker(items, codes), trace=msgspec.structs.replace(exam.trace, path=str(bound)))
+
+
+def _with_codes(schedules: Iterator[Schedule], codes: Sequence[str]) -> Iterator[Schedule]:
+    for rows in schedules:
+        reads = np.flatnonzero(rows.operations == Operation.READ)
+        for at, item in zip(reads.tolist(), rows.arguments["item"][reads].tolist(), strict=True):
+            rows.requests[at] = rows.requests[at].replace(b"/" + PLACEHOLDER, path_of(codes[item]).encode())
+        yield rows
+
+
+@dataclass(frozen=True)
+class Adoption:
+    """Seeds somebody else's service through its public API."""
+
+    items: Items
+
+    def check_size(self) -> None:
+        if self.items.seeded > MAX_SEEDING_REQUESTS:
+            raise InputError(
+                f"seeding a target with this dataset takes {self.items.seeded:,} requests, over the limit of "
+                f"{MAX_SEEDING_REQUESTS:,}; use fewer --users"
+            )
+
+    def seeded(self, exam: Exam, send: Send, is_empty: bool) -> Exam:
+        items, route = self.items, f"POST {self.items.create_path}"
+        replies = all_ok(route, send(uncounted(create_request(items, item)) for item in range(items.seeded)))
+        try:
+            codes = [code_in(body) for _, body in replies]
+        except ValueError as error:
+            raise ServiceError(f'{route} must answer {{"code": "..."}}: {error}') from None
+        # fanbench's settings do not apply to it.
+        items = copy.copy(items)
+        items.repeats_share_a_code = False
+        return bind(items, exam, codes)

@@ -1,0 +1,208 @@
+"""Judges the answers: codes are unique, what was acknowledged comes back exactly, and nothing outlives its expiry."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+import msgspec
+import numpy as np
+
+from fanbench.model.history import NEVER, Chunk, SweepReply, describe_status, is_ok
+from fanbench.model.system import Fetch, Judgement
+from fanbench.model.units import NS_PER_MS, NS_PER_S, format_duration
+from fanbench.systems.codes.api.contract import Created
+from fanbench.systems.codes.spec import Items, Operation
+from fanbench.systems.codes.traffic import unknown_code
+from fanbench.systems.evidence import Evidence
+
+NOT_FOUND = 404
+
+_MOST_SWEPT = 100_000
+_SWEPT_OF_DATASET = 300
+_UNKNOWN = -1
+# The server's clock counts whole milliseconds, and may be slewed against ours.
+_CLOCK_GRAIN_NS = 20 * NS_PER_MS
+_CLOCK_SLEW = 0.001
+# A longer body is kept as its hash, so that the sweep's memory does not depend on the items' size.
+_LONGEST_KEPT = 400
+_CODE = re.compile(r"[^\s/?#]{1,200}")
+
+
+class _Made(NamedTuple):
+    item: int
+    code: str
+    sent_ns: int = NEVER
+    done_ns: int = NEVER
+
+
+def code_in(reply: bytes) -> str:
+    """Raises ValueError."""
+    try:
+        code = msgspec.json.decode(reply, type=Created).code
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if not _CODE.fullmatch(code):
+        raise ValueError(f"{code[:30]!r} cannot stand in a path")
+    return code
+
+
+def path_of(code: str) -> str:
+    return f"/{quote(code, safe='')}"
+
+
+def _condensed(body: bytes) -> bytes:
+    if len(body) <= _LONGEST_KEPT:
+        return body
+    return b"%b... (%d bytes, SHA-256 %b)" % (body[:40], len(body), hashlib.sha256(body).hexdigest().encode())
+
+
+def _shown(body: bytes) -> str:
+    return repr(body[:200].decode(errors="replace"))
+
+
+@dataclass(frozen=True)
+class CodeChecker:
+    items: Items
+    seeded_codes: Sequence[str] = ()
+    """Bound for each trial."""
+
+    def state(self, fetch: Fetch) -> object:
+        """No answer waits for background work."""
+        return ()
+
+    def sweep(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[SweepReply]:
+        made = [each for chunk in history for _, each in self._creations(chunk, Evidence())]
+        made = made[:: -(-len(made) // _MOST_SWEPT) or 1]
+        seeded = range(0, self.items.seeded, -(-self.items.seeded // _SWEPT_OF_DATASET))
+        replies = []
+        for item, code, *_ in [*made, *map(self._seeded, seeded), _Made(_UNKNOWN, unknown_code(0))]:
+            sent_ns = now_ns()
+            status, body = fetch(path_of(code), {})
+            replies.append(SweepReply(item, path_of(code), status, _condensed(body), sent_ns, now_ns()))
+            if not _is_an_answer(status):
+                # Asking on would only wait out one timeout after another.
+                break
+        return replies
+
+    def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
+        judge = _Judge(self.items)
+        for item in range(self.items.seeded):
+            judge.created(self._seeded(item))
+        by_row: dict[int, _Made] = {}
+        for chunk in history:
+            for row, made in self._creations(chunk, judge.evidence):
+                by_row[row] = made
+                judge.created(made)
+                judge.checked["writes"] += 1
+            self._reads(chunk, by_row, judge)
+        by_path = {path_of(made.code): made for made in by_row.values()}
+        unverifiable = ""
+        for reply in sweep:
+            if not _is_an_answer(reply.status):
+                unverifiable = f"the final sweep could not be read: {describe_status(reply.status)}"
+            elif reply.user == _UNKNOWN:
+                judge.guessed(reply.target, reply.status)
+            else:
+                made = by_path[reply.target] if reply.user >= self.items.seeded else self._seeded(reply.user)
+                judge.read(
+                    made._replace(code=unquote(reply.target[1:])),
+                    reply.status,
+                    reply.body,
+                    reply.sent_ns,
+                    reply.done_ns,
+                )
+                judge.checked[f"final_{self.items.noun}s"] += 1
+        return Judgement(judge.evidence.counterexamples(), dict(judge.checked), unverifiable)
+
+    def _seeded(self, item: int) -> _Made:
+        return _Made(item, self.seeded_codes[item])
+
+    def _creations(self, chunk: Chunk, evidence: Evidence) -> Iterator[tuple[int, _Made]]:
+        for at in np.flatnonzero(chunk.operations == Operation.CREATE).tolist():
+            row, status = chunk.first_row + at, int(chunk.status[at])
+            if is_ok(status):
+                reply = chunk.replies.get(row, b"")
+                try:
+                    code = code_in(reply)
+                except ValueError as error:
+                    evidence.add("false success", f"a creation got status {status} with {_shown(reply)}: {error}")
+                    continue
+                yield row, _Made(int(chunk.arguments["item"][at]), code, int(chunk.sent_ns[at]), int(chunk.done_ns[at]))
+
+    def _reads(self, chunk: Chunk, by_row: dict[int, _Made], judge: "_Judge") -> None:
+        operations, status = chunk.operations, chunk.status
+        answered = (operations != Operation.CREATE) & (((status > 0) & (status < 400)) | (status == NOT_FOUND))
+        judge.checked["read_statuses"] += int(answered.sum())
+        # Most reads are right by their status alone, and need no closer look.
+        plain = (operations == Operation.READ) & (status == self.items.found_status)
+        plain |= (operations == Operation.READ_UNKNOWN) & (status == NOT_FOUND)
+        plain[[row - chunk.first_row for row in chunk.replies]] = False
+        for at in np.flatnonzero(answered & ~plain).tolist():
+            item, body = int(chunk.arguments["item"][at]), chunk.replies.get(chunk.first_row + at)
+            if operations[at] == Operation.READ_UNKNOWN:
+                judge.guessed(path_of(unknown_code(item)), int(status[at]))
+                continue
+            made = (
+                self._seeded(item)
+                if operations[at] == Operation.READ
+                else by_row.get(chunk.arguments["made_in_row"][at])
+            )
+            if made is not None:
+                judge.checked["read_contents"] += body is not None
+                judge.read(
+                    made, int(status[at]), body and _condensed(body), int(chunk.sent_ns[at]), int(chunk.done_ns[at])
+                )
+
+
+def _is_an_answer(status: int) -> bool:
+    return is_ok(status) or status == NOT_FOUND
+
+
+class _Judge:
+    def __init__(self, items: Items) -> None:
+        self._items = items
+        self._item_by_code: dict[str, int] = {}
+        self._code_by_item: dict[int, str] = {}
+        self.evidence = Evidence()
+        self.checked: Counter[str] = Counter()
+
+    def created(self, made: _Made) -> None:
+        noun = self._items.noun
+        if self._item_by_code.setdefault(made.code, made.item) != made.item:
+            self.evidence.add("code clash", f"two different {noun}s were given the code {made.code}")
+        if (
+            self._items.repeats_share_a_code
+            and (code := self._code_by_item.setdefault(made.item, made.code)) != made.code
+        ):
+            self.evidence.add("not deduplicated", f"one user's {noun} was given both {code} and {made.code}")
+
+    def guessed(self, path: str, status: int) -> None:
+        if status != NOT_FOUND:
+            self.evidence.add("false success", f"{path} was never made, and answered with status {status}")
+
+    def read(self, made: _Made, status: int, body: bytes | None, sent_ns: int, done_ns: int) -> None:
+        """`body` is condensed, or None where it was not kept."""
+        items = self._items
+        where = f"the {items.noun} {made.code}"
+        life_ns = items.life_ms(made.item) * NS_PER_MS
+        leeway_ns = _CLOCK_GRAIN_NS + life_ns * _CLOCK_SLEW
+        # Its life began at some moment while its creation was in flight, and so did the read's look at the clock.
+        surely_alive = not life_ns or done_ns < made.sent_ns + life_ns - leeway_ns
+        overdue_ns = sent_ns - made.done_ns - life_ns if life_ns else 0
+        if overdue_ns > leeway_ns:
+            self.checked["reads_after_expiry"] += 1
+        if status == NOT_FOUND:
+            if surely_alive:
+                self.evidence.add("lost", f"{where} was acknowledged, and then answered with status 404")
+        elif status != items.found_status:
+            self.evidence.add("false success", f"{where} answered with status {status}, not {items.found_status}")
+        elif overdue_ns > leeway_ns:
+            self.evidence.add(
+                "expired", f"{where} was served {format_duration(overdue_ns / NS_PER_S)} after its expiry"
+            )
+        elif body is not None and body != (expected := _condensed(items.content(made.item))):
+            self.evidence.add("altered", f"{where} came back as {_shown(body)}, not {_shown(expected)}")

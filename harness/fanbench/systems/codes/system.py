@@ -1,0 +1,193 @@
+"""A system of codes as the runner sees it. The shortener and the pastebin each add their items and their names."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+from msgspec.structs import replace
+
+from fanbench.load.pacing import describe_load, peak_factor, validate_load
+from fanbench.load.trace_file import write_trace
+from fanbench.model.errors import InputError, unknown
+from fanbench.model.summary import Metric, Note, Span
+from fanbench.model.system import Exam
+from fanbench.model.trace import Trace
+from fanbench.model.units import NS_PER_S, format_duration, format_number, format_size
+from fanbench.model.workload import Event, Workload
+from fanbench.systems.codes.api.seed import PRESENT_MS, Seed
+from fanbench.systems.codes.api.settings import ENTRY_OVERHEAD_BYTES, CodeSettings
+from fanbench.systems.codes.binding import Adoption, bind
+from fanbench.systems.codes.check import NOT_FOUND, CodeChecker
+from fanbench.systems.codes.popularity import Popularity
+from fanbench.systems.codes.spec import MAX_DATASET_BYTES, Items, ItemsSpec, Operation
+from fanbench.systems.codes.traffic import BOUND_FIELDS, SURGE, VIRAL, Traffic
+
+_OUTSIDE_ITEMS = 5_000
+_MAX_RATE = 1_000_000
+_MAX_WRITTEN_BYTES = 20_000_000_000
+_MAX_DB_CONNECTIONS = 480
+
+
+def cost_metrics(read: str, create: str) -> tuple[Metric, ...]:
+    return (
+        Metric("goodput", "goodput", "requests/s", "higher", kind="goodput"),
+        Metric("cpu", "CPU per operation", "ms", headline=True),
+        Metric("memory", "peak memory, all processes", "MB"),
+        Metric("stored", "data stored", "MB", headline=True),
+        Metric("cache_hits/cache_lookups", "cache hit ratio", "%", "higher", kind="work", headline=True),
+        Metric("work.db_queries", "database queries per request", "", kind="work", headline=True),
+        Metric(f"{read}.db_queries", "database queries per read", "", kind="work"),
+        Metric(f"{create}.db_queries", "database queries per write", "", kind="work", headline=True),
+        Metric(f"{create}.collisions", "collisions per write", "", kind="work", headline=True),
+    )
+
+
+class CodedSystem(ABC):
+    names: tuple[str, str, str, str]
+    """Of the operations."""
+    size_key: str
+    """The key of `[dataset]` that counts the items."""
+    full_scale: str
+    freshness_kinds: tuple[str, ...] = ()
+    default_store = "postgres"
+    driver = "fanbench.load.driver"
+
+    @abstractmethod
+    def items(self, workload: Workload) -> Items: ...
+
+    def operations(self, workload: Workload) -> list[str]:
+        return list(self.names)
+
+    def completed(self, workload: Workload) -> Workload:
+        return workload
+
+    def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
+        """There are no users to count, so this is the number of items. The cache keeps its share of them."""
+        settings = dict(workload.settings)
+        if settings["cache_size"] and "cache_size" not in fixed_settings:
+            settings["cache_size"] = max(1, round(settings["cache_size"] * users / workload.dataset[self.size_key]))
+        return replace(workload, dataset=workload.dataset | {self.size_key: users}, settings=settings)
+
+    def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
+        return self.resized(workload, min(workload.dataset[self.size_key], _OUTSIDE_ITEMS), fixed_settings)
+
+    def validate(self, workload: Workload) -> None:
+        load, items = workload.load, self.items(workload)
+        spec, settings = _shared_tables(workload)
+        validate_load(load)
+        if workload.requests or workload.variables:
+            raise InputError('[[requests]] and [variables] belong to system = "http"')
+        _, create, read_new, _ = self.names
+        if load.per_second.get(read_new):
+            if not load.per_second.get(create) or spec.revisit_s <= 1:
+                raise InputError(f"{read_new} needs a rate of {create}, and dataset.revisit over 1s")
+            if load.processes > 1:
+                raise InputError(f"{read_new} needs an earlier reply, so load.processes must be 1")
+        if spec.hot_traffic < spec.hot_share:
+            raise InputError("dataset.hot_traffic must be at least dataset.hot_share; equal shares are an even spread")
+        if settings.api_processes * settings.db_connections > _MAX_DB_CONNECTIONS:
+            raise InputError(f"api_processes times db_connections is over the limit of {_MAX_DB_CONNECTIONS}")
+        for number, event in enumerate(workload.events, 1):
+            if event.kind not in (SURGE, VIRAL):
+                raise unknown(f"kind of event {number}", event.kind, (SURGE, VIRAL))
+            if event.read_surge is None and (event.kind == VIRAL or event.write_surge is None):
+                raise InputError(f"event {number} needs read_surge = {{ factor = ..., lasting = ... }}")
+        surges = [surge for event in workload.events for surge in (event.read_surge, event.write_surge) if surge]
+        if load.rate * peak_factor(load) * max([1, *(surge.factor for surge in surges)]) > _MAX_RATE:
+            raise InputError(f"the load would pass {_MAX_RATE:,} operations a second, which is the limit")
+        extra_s = sum((s.factor - 1) * s.lasting_s for event in workload.events if (s := event.write_surge))
+        writes = load.per_second.get(create, 0) * peak_factor(load) * (load.duration_s + load.warmup_s + extra_s)
+        _validate_sizes(items, writes, settings.code_length)
+
+    def prepare(self, workload: Workload, folder: Path) -> Exam:
+        items, (spec, settings), load = self.items(workload), _shared_tables(workload), workload.load
+        popularity = Popularity(
+            items.seeded, spec.hot_share, spec.hot_traffic, np.random.default_rng([workload.seed, 1])
+        )
+        traffic = Traffic(workload, self.names, spec, items, popularity)
+        numbers = range(items.seeded)
+        warm = popularity.last_read[~np.isin(popularity.last_read, traffic.viral) & spec.warm_cache]
+        seed = Seed.of(map(items.content, numbers), np.fromiter(map(items.owner, numbers), np.int64), warm)
+        trace_file, dataset_file = folder / "trace.arrows", folder / "dataset.npz"
+        seed.save(dataset_file)
+        written = write_trace(trace_file, traffic.schedules())
+        digest = hashlib.sha256()
+        for part in (seed.text, seed.bounds.tobytes(), seed.owners.tobytes(), warm.tobytes(), written.digest):
+            digest.update(part)
+        reads_per_s = load.per_second.get(self.names[Operation.READ], 0)
+        gap = f"; the average one is read every {format_duration(items.seeded / reads_per_s)}" if reads_per_s else ""
+        return Exam(
+            trace=Trace(
+                path=str(trace_file),
+                sha256=digest.hexdigest(),
+                rows=written.rows,
+                duration_ns=round(load.duration_s * NS_PER_S),
+                warmup_ns=round(load.warmup_s * NS_PER_S),
+                operations=self.operations(workload),
+                bound_fields=BOUND_FIELDS,
+                reach=written.reach,
+                also_ok={int(Operation.READ_UNKNOWN): NOT_FOUND} | self.also_ok(),
+            ),
+            dataset_file=dataset_file,
+            present_ms=PRESENT_MS,
+            checker=CodeChecker(items),
+            adoption=Adoption(items),
+            bind=partial(bind, items),
+            facts={
+                "Load": describe_load(load),
+                "Dataset": f"{items.seeded:,} {items.noun}s, {format_size(len(seed.text))} in all{gap}",
+                "Popularity": f"{spec.hot_share:.0%} of them take {spec.hot_traffic:.0%} of the reads "
+                f"(Zipf, exponent {format_number(popularity.exponent)})",
+                "Cache": _describe_cache(settings, spec, len(seed.text) + ENTRY_OVERHEAD_BYTES * items.seeded),
+                "At full scale": self.full_scale,
+            },
+            scale={self.size_key: items.seeded, "dataset_bytes": len(seed.text)},
+            notes=[Note("This dataset fits in the database's memory, so a cache miss costs less than at full scale.")],
+            events=[self._span(event, items, load.duration_s) for event in workload.events],
+        )
+
+    def also_ok(self) -> dict[int, int]:
+        return {}
+
+    def _span(self, event: Event, items: Items, duration_s: float) -> Span:
+        surges = {what: surge for what, surge in (("reads", event.read_surge), ("writes", event.write_surge)) if surge}
+        parts = [f"a cold {items.noun} goes viral"] if event.kind == VIRAL else []
+        parts += [f"{surge.factor:g} times the {what}" for what, surge in surges.items()]
+        lasting_s = max(surge.lasting_s for surge in surges.values())
+        return Span(", ".join(parts), event.at_s, min(event.at_s + lasting_s, duration_s))
+
+
+def _shared_tables(workload: Workload) -> tuple[ItemsSpec, CodeSettings]:
+    return msgspec.convert(workload.dataset, ItemsSpec), msgspec.convert(workload.settings, CodeSettings)
+
+
+def _validate_sizes(items: Items, writes: float, code_length: int) -> None:
+    if (size := items.seeded * items.mean_bytes) > MAX_DATASET_BYTES:
+        raise InputError(
+            f"the dataset would have {format_size(size)}, over the limit of {format_size(MAX_DATASET_BYTES)}"
+        )
+    if (size := writes * items.mean_bytes) > _MAX_WRITTEN_BYTES:
+        raise InputError(
+            f"a trial would write {format_size(size)}, over the limit of {format_size(_MAX_WRITTEN_BYTES)}"
+        )
+    if (needed := round(items.seeded + writes)) > (codes := 62**code_length) * 0.75:
+        raise InputError(
+            f"{needed:,} {items.noun}s would fill over three quarters of the {codes:,} codes; raise code_length"
+        )
+
+
+def _describe_cache(settings: CodeSettings, spec: ItemsSpec, dataset_bytes: int) -> str:
+    if not settings.cache:
+        return "off"
+    share = min(1, settings.cache_size / dataset_bytes)
+    size = f"{format_size(settings.cache_size)}, room for {share:.0%} of the dataset" if share else "no size limit"
+    parts = [size, "warm" if spec.warm_cache else "cold"]
+    parts.append(
+        f"unknown codes kept {format_duration(s)}" if (s := settings.negative_cache_s) else "no negative caching"
+    )
+    parts.append("one fill per miss" if settings.single_fill else "every reader fills")
+    return "; ".join([*parts, f"client {settings.cache_client}"])

@@ -1,0 +1,46 @@
+"""The pastebin as the runner sees it."""
+
+import msgspec
+
+from fanbench.model.errors import InputError
+from fanbench.model.summary import Metric
+from fanbench.model.workload import Workload
+from fanbench.systems.codes.check import NOT_FOUND
+from fanbench.systems.codes.spec import Items, Operation
+from fanbench.systems.codes.system import CodedSystem, cost_metrics
+from fanbench.systems.pastebin.api.settings import Settings
+from fanbench.systems.pastebin.pastes import DatasetSpec, Pastes
+
+_SMALLEST = 100
+
+
+class Pastebin(CodedSystem):
+    names = ("read_paste", "create_paste", "read_new", "read_unknown")
+    size_key = "pastes"
+    full_scale = "360M pastes and 457 GB after three years"
+    backlog_unit = "expired pastes"
+    dataset: type[msgspec.Struct] = DatasetSpec
+    settings: type[msgspec.Struct] = Settings
+    metrics: tuple[Metric, ...] = (
+        Metric("read_paste.p50", "paste read p50", "ms", kind="latency", headline=True),
+        Metric("read_paste.p99", "paste read p99", "ms", kind="latency", headline=True),
+        Metric("create_paste.p50", "paste write p50", "ms", kind="latency", headline=True),
+        Metric("create_paste.p99", "paste write p99", "ms", kind="latency", headline=True),
+        *cost_metrics("read_paste", "create_paste"),
+        Metric("work.object_calls", "object store calls per request", "", kind="work", headline=True),
+    )
+
+    def items(self, workload: Workload) -> Items:
+        return Pastes(msgspec.convert(workload.dataset, DatasetSpec), workload.seed)
+
+    def also_ok(self) -> dict[int, int]:
+        """A new paste may have expired. The checker says whether it had."""
+        return {int(Operation.READ_NEW): NOT_FOUND}
+
+    def validate(self, workload: Workload) -> None:
+        spec = msgspec.convert(workload.dataset, DatasetSpec)
+        if not _SMALLEST <= spec.mean_size <= spec.largest <= workload.settings["max_paste_size"]:
+            raise InputError(
+                f"sizes must rise in this order: {_SMALLEST} bytes, dataset.mean_size, dataset.largest, max_paste_size"
+            )
+        super().validate(workload)

@@ -1,0 +1,29 @@
+"""The shortener as the runner sees it."""
+
+import msgspec
+
+from fanbench.model.summary import Metric
+from fanbench.model.workload import Workload
+from fanbench.systems.codes.spec import Items
+from fanbench.systems.codes.system import CodedSystem, cost_metrics
+from fanbench.systems.shortener.api.settings import Settings
+from fanbench.systems.shortener.links import DatasetSpec, Links
+
+
+class Shortener(CodedSystem):
+    names = ("redirect", "shorten", "redirect_new", "redirect_unknown")
+    size_key = "links"
+    full_scale = "3.6B new links a year, and about 10 GB of cache"
+    backlog_unit = ""
+    dataset: type[msgspec.Struct] = DatasetSpec
+    settings: type[msgspec.Struct] = Settings
+    metrics: tuple[Metric, ...] = (
+        Metric("redirect.p50", "redirect p50", "ms", kind="latency", headline=True),
+        Metric("redirect.p99", "redirect p99", "ms", kind="latency", headline=True),
+        Metric("shorten.p50", "shorten p50", "ms", kind="latency", headline=True),
+        Metric("shorten.p99", "shorten p99", "ms", kind="latency", headline=True),
+        *cost_metrics("redirect", "shorten"),
+    )
+
+    def items(self, workload: Workload) -> Items:
+        return Links(msgspec.convert(workload.dataset, DatasetSpec), workload.settings["deduplicate"], workload.seed)
