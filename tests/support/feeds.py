@@ -16,8 +16,8 @@ from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.rendering import parse_cursor
 from fanbench_impls.feed.seeding import Seeding
 from fanbench_impls.feed.service import Feed
-from fanbench_impls.feed.snowflake import Snowflakes
 from fanbench_impls.feed.strategy import Parts
+from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.work import UNCOUNTED, Ledger, stats
 from fanbench_impls.serving.worker import Worker
 
@@ -55,7 +55,7 @@ class LocalFeed:
         return Feed(self.parts, self.strategy, Snowflakes(machine, self.parts.clock))
 
     def close(self):
-        self.store.housekeeping.close()
+        self.store.close()
         self.run(self.backend.clean())
         self.run(asyncio.sleep(0))
         self.loop.close()

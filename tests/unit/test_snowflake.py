@@ -1,5 +1,5 @@
 from fanbench.systems.feed.dataset import PRESENT_MS
-from fanbench_impls.feed.snowflake import Snowflakes, created_at
+from fanbench_impls.serving.snowflake import Snowflakes, created_at
 
 
 def test_an_id_holds_its_time_and_machine():

@@ -9,6 +9,7 @@ from msgspec import Struct
 from fanbench.model.summary import Profile
 from fanbench.model.workload import Contender
 
+USER_HEADER = "x-user-id"
 # Requests with this header (warm-up, probes, the final sweep) stay out of the work counts.
 UNCOUNTED_HEADER = "x-uncounted"
 

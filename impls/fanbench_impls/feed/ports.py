@@ -4,13 +4,14 @@ Each call is atomic within one user's partition, and nothing is assumed across p
 start a call before it is awaited, so two calls made before either is awaited can share a round trip.
 """
 
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 
+from fanbench_impls.serving.housekeeping import Housekeeping
 from fanbench_impls.serving.worker import Queue
 
 UserId = int
@@ -158,16 +159,6 @@ class PageCache(Protocol):
     def drop(self, reader: UserId) -> Awaitable[None]: ...
 
 
-class Housekeeping(Protocol):
-    async def claim_machine_id(self) -> int:
-        """A number that no earlier caller got."""
-
-    async def add_counts(self, counts: Mapping[str, int]) -> None: ...
-    async def counts(self) -> dict[str, int]: ...
-    async def ping(self) -> None: ...
-    def close(self) -> None: ...
-
-
 @dataclass(frozen=True)
 class Store:
     posts: Posts
@@ -178,3 +169,4 @@ class Store:
     pages: PageCache
     jobs: Queue[Job]
     housekeeping: Housekeeping
+    close: Callable[[], None] = lambda: None

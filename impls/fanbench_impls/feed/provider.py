@@ -1,32 +1,28 @@
 """Assembles a strategy and a store into the processes of a feed."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
-import uvloop
 
 from fanbench.model.deployment import Deployment
-from fanbench.model.errors import InputError, ServiceError
 from fanbench.model.summary import Profile
 from fanbench.model.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.delivery import Delivery
-from fanbench_impls.feed.registry import strategy_named, strategy_names
+from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.routes import FeedRoutes
 from fanbench_impls.feed.service import Feed
-from fanbench_impls.feed.snowflake import Snowflakes
 from fanbench_impls.feed.stores.backend import Backend
 from fanbench_impls.feed.stores.memory import MemoryBackend
 from fanbench_impls.feed.stores.redis.backend import RedisBackend
 from fanbench_impls.feed.strategy import Layout, Parts
 from fanbench_impls.serving.clock import wall_clock
-from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.http import serve
+from fanbench_impls.serving.launching import ask_store, commands_for
+from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.worker import Worker
 
 if TYPE_CHECKING:
@@ -35,14 +31,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 BACKENDS: dict[str, type[Backend]] = {"redis": RedisBackend, "memory": MemoryBackend}
-_REPORT_EVERY_S = 0.1
 
 
 class FeedProvider:
     """What needs numpy is imported where it is used, so that servers start sooner and stay smaller."""
 
     def implementations(self) -> Mapping[str, str]:
-        return {name: _idea(name) for name in strategy_names()}
+        return STRATEGIES.ideas()
 
     def stores(self) -> Mapping[str, tuple[str, ...]]:
         return {name: backend.services for name, backend in BACKENDS.items()}
@@ -56,7 +51,9 @@ class FeedProvider:
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         from fanbench_impls.feed.profile import profile
 
-        return profile(_idea(contender.impl), _layout(contender), dataset_file, BACKENDS[contender.store].shared)
+        return profile(
+            STRATEGIES.idea(contender.impl), _layout(contender), dataset_file, BACKENDS[contender.store].shared
+        )
 
     def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
         contender = deployment.contender
@@ -65,7 +62,7 @@ class FeedProvider:
         if BACKENDS[contender.store].shared:
             workers = settings.workers if _layout(contender).inboxes else 0
             roles = ["api"] * settings.api_processes + ["worker"] * workers
-        return [(role, [sys.executable, "-P", "-m", "fanbench_impls.serving", role, str(saved_at)]) for role in roles]
+        return commands_for(roles, saved_at)
 
     def seed(self, deployment: Deployment) -> None:
         if BACKENDS[deployment.contender.store].shared:
@@ -91,26 +88,10 @@ class FeedProvider:
                 tasks.create_task(Worker(parts.store.jobs, delivery.perform, settings.worker_concurrency).run())
             if role == "api":
                 ids = Snowflakes(await parts.store.housekeeping.claim_machine_id(), parts.clock)
-                routes = FeedRoutes(parts, Feed(parts, strategy_named(contender.impl), ids))
+                routes = FeedRoutes(parts, Feed(parts, STRATEGIES[contender.impl], ids))
                 tasks.create_task(serve(routes, deployment.host, deployment.port))
-                tasks.create_task(_keep_reporting(routes))
+                tasks.create_task(routes.books.keep_reporting())
             print("ready", flush=True)
-
-
-async def _keep_reporting(routes: FeedRoutes) -> None:
-    """Whichever API process is asked for the stats then knows the others' work."""
-    while True:
-        await asyncio.sleep(_REPORT_EVERY_S)
-        with suppress(StoreUnavailable):
-            await routes.report_counts()
-
-
-def _idea(name: str) -> str:
-    try:
-        return " ".join((strategy_named(name).__doc__ or "").split("\n\n")[0].split())
-    except InputError as error:
-        # One broken package must not stop the strategies that work.
-        return str(error)
 
 
 def _settings(contender: Contender) -> Settings:
@@ -118,7 +99,7 @@ def _settings(contender: Contender) -> Settings:
 
 
 def _layout(contender: Contender) -> Layout:
-    return strategy_named(contender.impl).layout(_settings(contender))
+    return STRATEGIES[contender.impl].layout(_settings(contender))
 
 
 def _seeding(deployment: Deployment) -> "Seeding | None":
@@ -136,10 +117,4 @@ def _with_backend(deployment: Deployment, act: Callable[[Backend], Awaitable[T]]
     async def run() -> T:
         return await act(BACKENDS[contender.store](deployment.urls, deployment.namespace, _settings(contender)))
 
-    try:
-        return uvloop.run(run())
-    except StoreUnavailable as error:
-        raise ServiceError(
-            f"the {contender.store} store cannot be used: {error}. "
-            "If it is your own, check store.url and that the server is up"
-        ) from None
+    return ask_store(deployment, run())

@@ -6,8 +6,8 @@ import msgspec
 
 from fanbench.systems.feed.api.contract import Item, NewPost
 from fanbench_impls.feed.ports import Entry, PostId
-from fanbench_impls.feed.snowflake import created_at
 from fanbench_impls.serving.errors import Refusal
+from fanbench_impls.serving.snowflake import created_at
 
 _CURSOR = re.compile(r"p[0-7][0-9a-f]{15}")
 

@@ -1,35 +1,20 @@
 """The feed's HTTP contract."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from urllib.parse import parse_qsl
 
-import msgspec
-
-from fanbench.model.deployment import UNCOUNTED_HEADER
-from fanbench.systems.feed.api.contract import (
-    MAX_BODY_BYTES,
-    MAX_ID,
-    MAX_PAGE_SIZE,
-    USER_HEADER,
-    NewPost,
-    OtherUser,
-)
+from fanbench.model.deployment import USER_HEADER
+from fanbench.systems.feed.api.contract import MAX_BODY_BYTES, MAX_PAGE_SIZE, NewPost, OtherUser
 from fanbench_impls.feed.ports import END_OF_TIME, Page, Relation
 from fanbench_impls.feed.rendering import parse_cursor
 from fanbench_impls.feed.service import Feed
 from fanbench_impls.feed.strategy import Parts
 from fanbench_impls.serving.errors import Refusal
-from fanbench_impls.serving.http import Exchange, Reply, Scope, read_json
-from fanbench_impls.serving.work import UNCOUNTED, Ledger, stats
+from fanbench_impls.serving.housekeeping import Bookkeeper
+from fanbench_impls.serving.http import JSON, Exchange, Reply, Scope, read_json, whole_number
 
 _RELATIONS = {"follow": Relation.FOLLOW, "mute": Relation.MUTE, "block": Relation.BLOCK}
-_NO_CONTENT = (204, b"")
-
-
-def _number(text: str | None, name: str, most: int = MAX_ID) -> int:
-    if text and len(text) < 20 and text.isascii() and text.isdigit() and 0 < (number := int(text)) <= most:
-        return number
-    raise Refusal(400, f"{name} must be a whole number from 1 to {most}")
+_NO_CONTENT: Reply = (204, [], b"")
 
 
 class FeedRoutes:
@@ -37,7 +22,7 @@ class FeedRoutes:
         self._store = parts.store
         self._feed = feed
         self._first_page = Page(END_OF_TIME, parts.settings.page_size)
-        self._ledger = Ledger()
+        self.books = Bookkeeper(parts.store.housekeeping, ("inbox_writes", "entries_read"))
 
     async def __call__(self, scope: Scope, exchange: Exchange) -> Reply:
         method, path = scope.method, scope.path
@@ -45,15 +30,11 @@ class FeedRoutes:
             query = scope.query_string
             page = self._page(query)
             reader = self._acting_user(scope, "read_more" if "cursor=" in query else "read_feed")
-            return 200, await self._feed.read(reader, page)
+            return 200, JSON, await self._feed.read(reader, page)
         allowed, handle = self._route(path, scope, exchange)
         if method != allowed or handle is None:
             raise Refusal(405, f"this route takes {allowed}")
         return await handle()
-
-    async def report_counts(self) -> None:
-        if counts := self._ledger.take():
-            await self._store.housekeeping.add_counts(counts)
 
     def _route(self, path: str, scope: Scope, exchange: Exchange) -> tuple[str, Callable[[], Awaitable[Reply]] | None]:
         match path.split("/")[1:]:
@@ -72,17 +53,14 @@ class FeedRoutes:
             case ["v1", "stats"]:
                 return "GET", self._stats
             case ["healthz"]:
-                return "GET", self._health
+                return "GET", self.books.health
         raise Refusal(404, "no such route")
-
-    def _open_tab(self, headers: Mapping[str, str], operation: str) -> None:
-        self._ledger.open(UNCOUNTED if UNCOUNTED_HEADER in headers else operation)
 
     def _acting_user(self, scope: Scope, operation: str) -> int:
         # granian copies the headers each time they are asked for.
         headers = scope.headers
-        self._open_tab(headers, operation)
-        return _number(headers.get(USER_HEADER), "the header X-User-Id")
+        self.books.open_tab(headers, operation)
+        return whole_number(headers.get(USER_HEADER), "the header X-User-Id")
 
     def _page(self, query: str) -> Page:
         if not query:
@@ -90,7 +68,7 @@ class FeedRoutes:
         given = dict(parse_qsl(query))
         return Page(
             parse_cursor(given["cursor"]) if "cursor" in given else END_OF_TIME,
-            _number(given["limit"], "limit", MAX_PAGE_SIZE) if "limit" in given else self._first_page.limit,
+            whole_number(given["limit"], "limit", MAX_PAGE_SIZE) if "limit" in given else self._first_page.limit,
         )
 
     async def _publish(self, scope: Scope, exchange: Exchange) -> Reply:
@@ -98,34 +76,26 @@ class FeedRoutes:
         post = await read_json(scope, exchange, NewPost, MAX_BODY_BYTES)
         if not post.text and not post.media_ids:
             raise Refusal(400, "a post needs text or media_ids")
-        return 201, b'{"post_id":"%d"}' % await self._feed.publish(author, post)
+        return 201, JSON, b'{"post_id":"%d"}' % await self._feed.publish(author, post)
 
     async def _delete(self, scope: Scope, post_id: str) -> Reply:
-        await self._feed.delete(self._acting_user(scope, "delete"), _number(post_id, "the post id"))
+        await self._feed.delete(self._acting_user(scope, "delete"), whole_number(post_id, "the post id"))
         return _NO_CONTENT
 
     async def _add_relation(self, scope: Scope, exchange: Exchange, name: str) -> Reply:
         reader = self._acting_user(scope, name)
         other = await read_json(scope, exchange, OtherUser, MAX_BODY_BYTES)
-        await self._feed.relate(reader, _number(str(other.user_id), "user_id"), _RELATIONS[name], True)
+        await self._feed.relate(reader, whole_number(str(other.user_id), "user_id"), _RELATIONS[name], True)
         return _NO_CONTENT
 
     async def _lift_relation(self, scope: Scope, name: str, other: str) -> Reply:
         reader = self._acting_user(scope, f"un{name}")
-        await self._feed.relate(reader, _number(other, "the user id"), _RELATIONS[name], False)
+        await self._feed.relate(reader, whole_number(other, "the user id"), _RELATIONS[name], False)
         return _NO_CONTENT
 
     async def _posts_of(self, scope: Scope, author: str) -> Reply:
-        self._open_tab(scope.headers, "read_posts")
-        return 200, await self._feed.posts_of(_number(author, "the user id"), self._page(scope.query_string))
+        self.books.open_tab(scope.headers, "read_posts")
+        return 200, JSON, await self._feed.posts_of(whole_number(author, "the user id"), self._page(scope.query_string))
 
     async def _stats(self) -> Reply:
-        await self.report_counts()
-        # The backlog first: once it reads 0, the counts that follow hold every job's work.
-        backlog = await self._store.jobs.backlog()
-        counts = await self._store.housekeeping.counts()
-        return 200, msgspec.json.encode(stats(backlog, counts, ("inbox_writes", "entries_read")))
-
-    async def _health(self) -> Reply:
-        await self._store.housekeeping.ping()
-        return 200, b'{"status":"ok"}'
+        return await self.books.stats(await self._store.jobs.backlog())

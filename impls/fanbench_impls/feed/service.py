@@ -10,9 +10,9 @@ from fanbench_impls.feed.delivery import align_followers
 from fanbench_impls.feed.inboxes import InboxReader
 from fanbench_impls.feed.ports import END_OF_TIME, Align, Entry, Page, PostId, Relation, UserId
 from fanbench_impls.feed.rendering import render_page, render_post
-from fanbench_impls.feed.snowflake import Snowflakes
 from fanbench_impls.feed.strategy import Parts, Strategy
 from fanbench_impls.serving.errors import Refusal
+from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.work import count
 
 # A cached page begins with its deadline and its limit.

@@ -1,1 +1,1 @@
-"""The HTTP adapter, the worker process and the work counters, shared by every system."""
+"""What every system's processes share: HTTP, the clients of the servers, workers and work counters."""

@@ -5,11 +5,14 @@ from typing import Protocol, TypeVar
 
 import msgspec
 
+from fanbench.model.ids import MAX_ID
 from fanbench_impls.serving.errors import Refusal, StoreUnavailable
 
 T = TypeVar("T")
 
-_JSON = [("content-type", "application/json")]
+Headers = list[tuple[str, str]]
+
+JSON: Headers = [("content-type", "application/json")]
 # granian stops accepting at this many open connections, and its default would stall a large pool.
 _MAX_CONNECTIONS = 16_384
 
@@ -24,24 +27,33 @@ class Scope(Protocol):
 class Exchange(Protocol):
     def __call__(self) -> Awaitable[bytes]: ...
     def __aiter__(self) -> AsyncIterator[bytes]: ...
-    def response_empty(self, status: int, headers: list[tuple[str, str]]) -> None: ...
-    def response_bytes(self, status: int, headers: list[tuple[str, str]], body: bytes) -> None: ...
+    def response_empty(self, status: int, headers: Headers) -> None: ...
+    def response_bytes(self, status: int, headers: Headers, body: bytes) -> None: ...
 
 
-Reply = tuple[int, bytes]
+Reply = tuple[int, Headers, bytes]
 Routes = Callable[[Scope, Exchange], Awaitable[Reply]]
+
+
+def whole_number(text: str | None, name: str, most: int = MAX_ID) -> int:
+    if text and len(text) < 20 and text.isascii() and text.isdigit() and 0 < (number := int(text)) <= most:
+        return number
+    raise Refusal(400, f"{name} must be a whole number from 1 to {most}")
 
 
 async def read_json(scope: Scope, exchange: Exchange, shape: type[T], max_bytes: int) -> T:
     length = scope.headers.get("content-length")
-    if length is not None and int(length) <= max_bytes:
-        body = await exchange()
-    else:
-        body = b""
+    body: bytes | bytearray
+    if length is None:
+        body = bytearray()
         async for chunk in exchange:
             body += chunk
             if len(body) > max_bytes:
-                raise Refusal(413, f"a body may have at most {max_bytes:,} bytes")
+                break
+    else:
+        body = await exchange() if int(length) <= max_bytes else b""
+    if int(length or len(body)) > max_bytes:
+        raise Refusal(413, f"a body may have at most {max_bytes:,} bytes")
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
@@ -56,15 +68,15 @@ async def serve(routes: Routes, host: str, port: int) -> None:
 
     async def application(scope: Scope, exchange: Exchange) -> None:
         try:
-            status, body = await routes(scope, exchange)
+            status, headers, body = await routes(scope, exchange)
         except Refusal as refusal:
-            status, body = refusal.status, msgspec.json.encode({"error": str(refusal)})
+            status, headers, body = refusal.status, JSON, msgspec.json.encode({"error": str(refusal)})
         except StoreUnavailable as error:
-            status, body = 503, msgspec.json.encode({"error": f"the store is unavailable: {error}"})
+            status, headers, body = 503, JSON, msgspec.json.encode({"error": f"the store is unavailable: {error}"})
         if body:
-            exchange.response_bytes(status, _JSON, body)
+            exchange.response_bytes(status, headers, body)
         else:
-            exchange.response_empty(status, [])
+            exchange.response_empty(status, headers)
 
     # Embedded, so that each API process is one process, which the harness can measure and end.
     await Server(

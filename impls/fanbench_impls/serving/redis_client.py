@@ -10,12 +10,12 @@ import ssl
 from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 import hiredis
 
 from fanbench_impls.serving.errors import StoreUnavailable
-from fanbench_impls.serving.work import current_tab
+from fanbench_impls.serving.work import count_call
 
 T = TypeVar("T")
 Command = tuple[bytes | str | int, ...]
@@ -44,6 +44,20 @@ def ignored(_reply: Any) -> None:
     return None
 
 
+def database_of(url: SplitResult) -> str:
+    """Empty for the default one."""
+    return parse_qs(url.query).get("db", ["" if url.scheme == "unix" else url.path.strip("/")])[0]
+
+
+async def connect(url: SplitResult, protocol: asyncio.BaseProtocol) -> None:
+    loop = asyncio.get_running_loop()
+    if url.scheme == "unix":
+        await loop.create_unix_connection(lambda: protocol, unquote(url.path))
+    else:
+        tls = ssl.create_default_context() if url.scheme == "rediss" else None
+        await loop.create_connection(lambda: protocol, url.hostname or "127.0.0.1", url.port or 6379, ssl=tls)
+
+
 class RedisClient(asyncio.Protocol):
     """Connects on first use, and again after a failure. `timeout_s` of silence fails what is waiting."""
 
@@ -66,11 +80,7 @@ class RedisClient(asyncio.Protocol):
 
     def call(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
         """Send a command, counted as work of the current operation."""
-        tab = current_tab()
-        tab.counters["store_calls"] += 1
-        if tab.last_batch != self.batch:
-            tab.last_batch = self.batch
-            tab.counters["round_trips"] += 1
+        count_call(self.batch)
         return self.send(command, decode)
 
     def send(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
@@ -104,16 +114,9 @@ class RedisClient(asyncio.Protocol):
             self._connecting = self._loop.create_task(self._connect())
 
     async def _connect(self) -> None:
-        url = self._url
         try:
             async with asyncio.timeout(self._timeout_s):
-                if url.scheme == "unix":
-                    await self._loop.create_unix_connection(lambda: self, unquote(url.path))
-                else:
-                    tls = ssl.create_default_context() if url.scheme == "rediss" else None
-                    await self._loop.create_connection(
-                        lambda: self, url.hostname or "127.0.0.1", url.port or 6379, ssl=tls
-                    )
+                await connect(self._url, self)
         except OSError as error:
             self._fail(str(error) or "connecting timed out")
 
@@ -134,9 +137,7 @@ class RedisClient(asyncio.Protocol):
         greeting: list[Command] = []
         if url.password is not None:
             greeting.append((b"AUTH", unquote(url.username or "default"), unquote(url.password)))
-        in_path = "" if url.scheme == "unix" else url.path.strip("/")
-        database = parse_qs(url.query).get("db", [in_path])[0]
-        if database:
+        if database := database_of(url):
             greeting.append((b"SELECT", database))
         return greeting + [(b"SCRIPT", b"LOAD", script.source) for script in self._scripts]
 

@@ -10,6 +10,9 @@ from fanbench.model.deployment import Stats
 UNCOUNTED = "uncounted"
 REBUILD = "rebuild"
 REDELIVERY = "redelivery"
+SWEEP = "sweep"
+VIEWS = "view_counts"
+_APART = (REBUILD, REDELIVERY, SWEEP, VIEWS)
 _ALWAYS_REPORTED = ("store_calls", "round_trips")
 
 
@@ -55,6 +58,27 @@ def count(name: str, amount: int = 1) -> None:
     current_tab().counters[name] += amount
 
 
+def count_call(batch: int | None = None) -> None:
+    """One call to a store. Calls of one tab with the same `batch` share a round trip."""
+    tab = current_tab()
+    tab.counters["store_calls"] += 1
+    if batch is None:
+        tab.counters["round_trips"] += 1
+    elif tab.last_batch != batch:
+        tab.last_batch = batch
+        tab.counters["round_trips"] += 1
+
+
+def count_query() -> None:
+    count_call()
+    count("db_queries")
+
+
+def count_object_call() -> None:
+    count_call()
+    count("object_calls")
+
+
 @contextmanager
 def charged_to(operation: str) -> Iterator[None]:
     outer = current_tab()
@@ -72,7 +96,7 @@ def stats(backlog: int, counts: Mapping[str, int], headline: tuple[str, ...]) ->
     totals = dict.fromkeys(_ALWAYS_REPORTED + headline, 0)
     for key, amount in sorted(counts.items()):
         operation, name = key.split(".")
-        if operation in (REBUILD, REDELIVERY):
+        if operation in _APART:
             apart.setdefault(operation, {})[name] = amount
         else:
             by_operation.setdefault(operation, {})[name] = amount

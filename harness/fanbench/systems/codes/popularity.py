@@ -34,4 +34,4 @@ class Popularity:
 
     def draw(self, count: int, random: np.random.Generator) -> NDArray[np.int64]:
         ranks = np.searchsorted(self._running, random.random(count) * self._running[-1])
-        return self._by_rank[ranks].astype(np.int64)
+        return np.asarray(self._by_rank[ranks], np.int64)

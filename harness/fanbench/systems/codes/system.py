@@ -18,7 +18,8 @@ from fanbench.model.system import Exam
 from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S, format_duration, format_number, format_size
 from fanbench.model.workload import Event, Workload
-from fanbench.systems.codes.api.seed import PRESENT_MS, Seed
+from fanbench.systems.codes.api.contract import PRESENT_MS
+from fanbench.systems.codes.api.seed import Seed
 from fanbench.systems.codes.api.settings import ENTRY_OVERHEAD_BYTES, CodeSettings
 from fanbench.systems.codes.binding import Adoption, bind
 from fanbench.systems.codes.check import NOT_FOUND, CodeChecker

@@ -12,6 +12,7 @@ from fanbench.load.pacing import stretch_of, whole_load
 from fanbench.model.trace import PLACEHOLDER, Schedule
 from fanbench.model.units import NS_PER_S
 from fanbench.model.workload import Workload
+from fanbench.systems.codes.api.contract import OPERATION_HEADER
 from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import Items, ItemsSpec, Operation
 
@@ -23,7 +24,7 @@ _SAMPLED_BYTES = 64 * 1024 * 1024
 _BYTES_PER_SCHEDULE = 32 * 1024 * 1024
 # Time enough for the reply that holds the code.
 _SOONEST_REVISIT_NS = NS_PER_S
-_READ = b"GET /%b HTTP/1.1\r\n\r\n" % PLACEHOLDER
+_READ = b"GET /%b HTTP/1.1\r\n%b\r\n"
 _CREATE = b"POST %b HTTP/1.1\r\n%bContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%b"
 _ROW = np.dtype([("due_ns", np.int64), ("operation", np.int16), ("item", np.int64), ("needs", np.int64)])
 Rows = NDArray[np.void]
@@ -70,6 +71,8 @@ class Traffic:
                     stream = Stream(arrivals(stretch, surges.spawn(1)[0] if poisson else None))
                     item = self.viral[-1] if event.kind == VIRAL and operation is Operation.READ else -1
                     self._surges.append((stream, operation, item))
+        named = [b"%b: %b\r\n" % (OPERATION_HEADER.encode(), name.encode()) for name in names]
+        self._reads = [_READ % (PLACEHOLDER, named[kind] if kind != Operation.READ else b"") for kind in Operation]
         self._revisits = bool(rates[Operation.READ_NEW])
         reads = (rates[Operation.READ] + rates[Operation.READ_NEW]) * (load.duration_s + load.warmup_s)
         self._sampled_share = min(_SAMPLED_READS, _SAMPLED_BYTES / items.mean_bytes) / max(1.0, reads)
@@ -125,12 +128,12 @@ class Traffic:
 
     def _encode(self, rows: Rows) -> Schedule:
         due_ns, operations, item, needs = (np.ascontiguousarray(rows[name]) for name in _ROW.names or ())
-        requests = [_READ] * len(rows)
+        requests = [self._reads[operation] for operation in operations.tolist()]
         creating, guessing = operations == Operation.CREATE, operations == Operation.READ_UNKNOWN
         for at in np.flatnonzero(creating).tolist():
             requests[at] = create_request(self._items, int(item[at]))
         for at in np.flatnonzero(guessing).tolist():
-            requests[at] = _READ.replace(PLACEHOLDER, unknown_code(item[at]).encode())
+            requests[at] = requests[at].replace(PLACEHOLDER, unknown_code(item[at]).encode())
         warmup = int(np.searchsorted(due_ns, 0))
         requests[:warmup] = map(uncounted, requests[:warmup])
         return Schedule(

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.model.history import NEVER, Chunk, Outcome, SweepReply, describe_status, is_ok
+from fanbench.model.ids import MAX_ID
 from fanbench.model.system import Fetch, Judgement
 from fanbench.systems.evidence import Evidence
-from fanbench.systems.feed.api.contract import MAX_ID, FeedPage, Item, Published
+from fanbench.systems.feed.api.contract import FeedPage, Item, Published
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.sweep import LATER_PAGE_SIZE, sweep

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fanbench.inputs.graphs import read_graph
 from fanbench.model.errors import InputError
 from fanbench.model.graph import Graph
+from fanbench.model.ids import ID_EPOCH_MS, TIME_SHIFT
 from fanbench.model.units import SECONDS_PER_DAY
-from fanbench.systems.feed.api.contract import ID_EPOCH_MS, TIME_SHIFT
 from fanbench.systems.feed.api.seed import Index, Seed
 from fanbench.systems.feed.spec import DatasetSpec
 from fanbench.systems.feed.synthetic_graph import generate_graph

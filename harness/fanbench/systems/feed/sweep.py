@@ -7,9 +7,10 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from fanbench.model.deployment import USER_HEADER
 from fanbench.model.history import SweepReply, is_ok
 from fanbench.model.system import Fetch
-from fanbench.systems.feed.api.contract import USER_HEADER, FeedPage
+from fanbench.systems.feed.api.contract import FeedPage
 from fanbench.systems.feed.api.seed import Index
 from fanbench.systems.feed.dataset import Dataset
 

@@ -8,6 +8,7 @@ from fanbench.model.workload import Workload
 from fanbench.systems.codes.check import NOT_FOUND
 from fanbench.systems.codes.spec import Items, Operation
 from fanbench.systems.codes.system import CodedSystem, cost_metrics
+from fanbench.systems.pastebin.api.contract import OPERATIONS
 from fanbench.systems.pastebin.api.settings import Settings
 from fanbench.systems.pastebin.pastes import DatasetSpec, Pastes
 
@@ -15,7 +16,7 @@ _SMALLEST = 100
 
 
 class Pastebin(CodedSystem):
-    names = ("read_paste", "create_paste", "read_new", "read_unknown")
+    names = OPERATIONS
     size_key = "pastes"
     full_scale = "360M pastes and 457 GB after three years"
     backlog_unit = "expired pastes"

@@ -6,12 +6,13 @@ from fanbench.model.summary import Metric
 from fanbench.model.workload import Workload
 from fanbench.systems.codes.spec import Items
 from fanbench.systems.codes.system import CodedSystem, cost_metrics
+from fanbench.systems.shortener.api.contract import OPERATIONS
 from fanbench.systems.shortener.api.settings import Settings
 from fanbench.systems.shortener.links import DatasetSpec, Links
 
 
 class Shortener(CodedSystem):
-    names = ("redirect", "shorten", "redirect_new", "redirect_unknown")
+    names = OPERATIONS
     size_key = "links"
     full_scale = "3.6B new links a year, and about 10 GB of cache"
     backlog_unit = ""

@@ -23,6 +23,7 @@ from fanbench_impls.feed.ports import (
     Store,
     UserId,
 )
+from fanbench_impls.serving.housekeeping import MemoryHousekeeping
 from fanbench_impls.serving.work import count, current_tab
 from fanbench_impls.serving.worker import Claim
 
@@ -303,33 +304,12 @@ class _Pages:
         self._pages.pop(reader, None)
 
 
-class _Housekeeping:
-    def __init__(self) -> None:
-        self.totals: Counter[str] = Counter()
-        self._machines = itertools.count(1)
-
-    async def claim_machine_id(self) -> int:
-        return next(self._machines)
-
-    async def add_counts(self, counts: Mapping[str, int]) -> None:
-        self.totals.update(counts)
-
-    async def counts(self) -> dict[str, int]:
-        return dict(self.totals)
-
-    async def ping(self) -> None:
-        """Always up."""
-
-    def close(self) -> None:
-        """Nothing is open."""
-
-
 class MemoryBackend:
     services: ClassVar[tuple[str, ...]] = ()
     shared: ClassVar[bool] = False
 
     def __init__(self, urls: Mapping[str, str], namespace: str, settings: Settings) -> None:
-        self._housekeeping = _Housekeeping()
+        self._housekeeping = MemoryHousekeeping()
         self._jobs = _Jobs(self._housekeeping.totals)
         self._relations = _Relations(self._jobs)
         self._followers = _Followers(self._jobs)

@@ -8,9 +8,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-# When every seeded item was made, and the present of every trial.
-PRESENT_MS = 1_767_225_600_000 + 15 * 86_400_000
-
 
 @dataclass(frozen=True)
 class Seed:

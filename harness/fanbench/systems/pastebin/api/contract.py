@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+OPERATIONS = ("read_paste", "create_paste", "read_new", "read_unknown")
 MAX_LIFE_S = 100 * 366 * 86_400
 
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+OPERATIONS = ("redirect", "shorten", "redirect_new", "redirect_unknown")
 MAX_URL_BYTES = 8_192
-MAX_ALIAS_LENGTH = 64
 MAX_BODY_BYTES = 64 * 1024
 
 

@@ -4,6 +4,7 @@ import struct
 from importlib.resources import files
 
 from fanbench_impls.serving.redis_client import Script
+from fanbench_impls.serving.redis_space import COUNTS, prefix_of
 
 # A Redis score is a double and cannot hold a Snowflake id, so entries are bytes that sort by id.
 ENTRY = struct.Struct(">QQ")
@@ -17,7 +18,7 @@ class Keys:
     """Those with a `%d` take a user id."""
 
     def __init__(self, namespace: str) -> None:
-        prefix = self.prefix = f"fanbench:{namespace}:".encode()
+        prefix = self.prefix = prefix_of(namespace)
         self.posts = prefix + b"posts"  # hash: post id -> JSON
         self.latest = prefix + b"latest"  # hash: author -> newest entry
         self.timeline = prefix + b"timeline:%d"  # sorted set of entries, by bytes
@@ -32,8 +33,7 @@ class Keys:
         self.page = prefix + b"page:%d"
         self.jobs = prefix + b"jobs"  # stream
         self.backlog = prefix + b"backlog"  # hash: job -> deliveries left, with `total`
-        self.counts = prefix + b"counts"  # hash
-        self.machines = prefix + b"machines"
+        self.counts = prefix + COUNTS  # hash
 
 
 SCRIPTS: list[Script] = []

@@ -1,8 +1,8 @@
-"""Post ids that sort by time and need no coordination."""
+"""Ids that sort by time and need no coordination."""
 
 from datetime import UTC, datetime, timedelta
 
-from fanbench.systems.feed.api.contract import ID_EPOCH_MS, MACHINE_BITS, SEQUENCE_BITS, TIME_SHIFT
+from fanbench.model.ids import ID_EPOCH_MS, MACHINE_BITS, SEQUENCE_BITS, TIME_SHIFT
 from fanbench_impls.serving.clock import Clock
 
 _EPOCH = datetime.fromtimestamp(ID_EPOCH_MS / 1000, UTC)
@@ -22,6 +22,6 @@ class Snowflakes:
         return ms << TIME_SHIFT | self._machine << SEQUENCE_BITS | sequence
 
 
-def created_at(post_id: int) -> str:
-    moment = _EPOCH + timedelta(milliseconds=post_id >> TIME_SHIFT)
+def created_at(snowflake: int) -> str:
+    moment = _EPOCH + timedelta(milliseconds=snowflake >> TIME_SHIFT)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

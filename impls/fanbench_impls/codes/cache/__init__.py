@@ -1,0 +1,1 @@
+"""The cache: its policy, where it keeps entries, and the clients that reach Redis."""

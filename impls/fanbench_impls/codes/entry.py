@@ -1,0 +1,19 @@
+"""What a code stands for, and until when."""
+
+from typing import NamedTuple
+
+NEVER = 2**63 - 1
+DEADLINE_BYTES = 8
+
+
+class Entry(NamedTuple):
+    content: bytes
+    deadline_ms: int = NEVER
+    """It is gone from this moment on."""
+
+    def packed(self) -> bytes:
+        return self.deadline_ms.to_bytes(DEADLINE_BYTES) + self.content
+
+
+def unpack(packed: bytes) -> Entry:
+    return Entry(packed[DEADLINE_BYTES:], int.from_bytes(packed[:DEADLINE_BYTES]))

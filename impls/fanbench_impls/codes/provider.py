@@ -1,0 +1,130 @@
+"""What it takes to deploy a system of codes. What needs numpy is imported late, so that servers stay small."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+import msgspec
+
+from fanbench.model.deployment import Deployment
+from fanbench.model.summary import Profile
+from fanbench.model.workload import Contender
+from fanbench.systems.codes.api.settings import CodeSettings
+from fanbench_impls.codes.entry import Entry
+from fanbench_impls.codes.routes import CodeRoutes
+from fanbench_impls.codes.servers import Servers
+from fanbench_impls.serving.catalogue import Catalogue
+from fanbench_impls.serving.http import serve
+from fanbench_impls.serving.launching import ask_store, commands_for
+
+if TYPE_CHECKING:
+    from fanbench.systems.codes.api.seed import Seed
+
+S = TypeVar("S", bound=CodeSettings)
+T = TypeVar("T")
+
+MEMORY = "memory"
+
+
+class CodeProvider(ABC, Generic[S]):
+    strategies: Catalogue[Any]
+    settings_type: type[S]
+    possible_services: tuple[str, ...]
+    other_roles: tuple[str, ...] = ()
+
+    @abstractmethod
+    def storage_services(self, contender: Contender) -> tuple[str, ...]: ...
+
+    @abstractmethod
+    async def codes_for(self, contender: Contender, seed: "Seed") -> list[str]:
+        """The same on every call."""
+
+    @abstractmethod
+    async def load(self, servers: Servers, contender: Contender, seed: "Seed | None") -> list[str]:
+        """Make the namespace ready, fill it in bulk, and return the codes."""
+
+    @abstractmethod
+    async def assemble(
+        self, role: str, deployment: Deployment, servers: Servers, tasks: asyncio.TaskGroup
+    ) -> CodeRoutes:
+        """Start the role's background work, and return what an API process serves."""
+
+    def settings(self, contender: Contender) -> S:
+        return msgspec.convert(contender.settings, self.settings_type)
+
+    def implementations(self) -> Mapping[str, str]:
+        return self.strategies.ideas()
+
+    def stores(self) -> Mapping[str, tuple[str, ...]]:
+        return {"postgres": self.possible_services, MEMORY: ()}
+
+    def services(self, contender: Contender) -> tuple[str, ...]:
+        if contender.store == MEMORY:
+            return ()
+        cache = ("redis",) if self.settings(contender).cache else ()
+        return tuple(dict.fromkeys(self.storage_services(contender) + cache))
+
+    def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
+        return asyncio.run(self.codes_for(contender, _seed_in(dataset_file)))
+
+    def profile(self, contender: Contender, dataset_file: Path) -> Profile:
+        facts = {"Servers": ", ".join(self.services(contender)) or "none"}
+        return Profile(
+            idea=self.strategies.idea(contender.impl), facts=facts, timings_comparable=contender.store != MEMORY
+        )
+
+    def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
+        if deployment.contender.store == MEMORY:
+            return commands_for(["api"], saved_at)
+        return commands_for(["api"] * self.settings(deployment.contender).api_processes + [*self.other_roles], saved_at)
+
+    def seed(self, deployment: Deployment) -> None:
+        if deployment.urls:
+            self._ask(deployment, lambda servers: self.prepare(servers, deployment))
+
+    def stored_bytes(self, deployment: Deployment) -> int | None:
+        return self._ask(deployment, Servers.stored_bytes) if deployment.urls else None
+
+    def clean(self, deployment: Deployment) -> None:
+        self._ask(deployment, Servers.remove)
+
+    async def run(self, role: str, deployment: Deployment) -> None:
+        settings = self.settings(deployment.contender)
+        async with (servers := self.servers(deployment)), asyncio.TaskGroup() as tasks:
+            if not deployment.urls:
+                await self.prepare(servers, deployment)
+            await servers.connect(settings.db_connections if role == "api" else 1)
+            routes = await self.assemble(role, deployment, servers, tasks)
+            if role == "api":
+                tasks.create_task(serve(routes, deployment.host, deployment.port))
+                # At a pastebin's rates, reports that nobody needs would show in the cost.
+                if settings.api_processes > 1:
+                    tasks.create_task(routes.books.keep_reporting())
+            print("ready", flush=True)
+
+    def servers(self, deployment: Deployment) -> Servers:
+        return Servers(deployment.urls, deployment.namespace, self.settings(deployment.contender))
+
+    async def prepare(self, servers: Servers, deployment: Deployment) -> None:
+        seed = _seed_in(Path(deployment.dataset_file)) if deployment.dataset_file else None
+        codes = await self.load(servers, deployment.contender, seed)
+        warm = seed.last_read[::-1].tolist() if seed else []
+        await servers.warm((codes[item], Entry(seed.content(item))) for item in warm if seed)
+
+    def _ask(self, deployment: Deployment, question: Callable[[Servers], Awaitable[T]]) -> T:
+        async def errand() -> T:
+            servers = self.servers(deployment)
+            try:
+                return await question(servers)
+            finally:
+                await servers.aclose()
+
+        return ask_store(deployment, errand())
+
+
+def _seed_in(path: Path) -> "Seed":
+    from fanbench.systems.codes.api.seed import Seed
+
+    return Seed.load(path)

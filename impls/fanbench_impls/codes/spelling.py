@@ -1,0 +1,26 @@
+"""How a code is written."""
+
+import re
+import string
+from random import Random
+
+CODE = re.compile(r"[A-Za-z0-9_-]{1,64}")
+# These are routes.
+RESERVED = frozenset({"healthz", "v1"})
+# With three quarters of all codes taken, this many tries fail once in a trillion.
+MOST_TRIES = 100
+
+_DIGITS = string.digits + string.ascii_lowercase + string.ascii_uppercase
+
+
+def base62(number: int, length: int = 1) -> str:
+    """Padded to `length`, and longer if the number needs it."""
+    code = ""
+    while number:
+        number, digit = divmod(number, 62)
+        code = _DIGITS[digit] + code
+    return code.rjust(length, "0")
+
+
+def random_code(random: Random, length: int) -> str:
+    return base62(random.randrange(62**length), length)

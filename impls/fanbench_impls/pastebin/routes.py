@@ -1,0 +1,60 @@
+"""The pastebin's HTTP contract."""
+
+import msgspec
+
+from fanbench.systems.pastebin.api.contract import OPERATIONS, NewPaste
+from fanbench_impls.codes.routes import CodeRoutes, require
+from fanbench_impls.codes.spelling import CODE
+from fanbench_impls.pastebin.service import Pastebin
+from fanbench_impls.serving.errors import Refusal
+from fanbench_impls.serving.housekeeping import Housekeeping
+from fanbench_impls.serving.http import JSON, Exchange, Reply, Scope, read_json
+from fanbench_impls.serving.work import UNCOUNTED
+
+_INERT_TEXT = [
+    ("content-type", "text/plain; charset=utf-8"),
+    ("x-content-type-options", "nosniff"),
+    ("content-security-policy", "default-src 'none'; sandbox"),
+    # A browser's or proxy's copy would outlive the expiry.
+    ("cache-control", "no-store"),
+]
+# JSON spells a control character in six bytes.
+_MOST_ESCAPED = 6
+_ENVELOPE_BYTES = 1_024
+
+
+class PastebinRoutes(CodeRoutes):
+    create_path = "/v1/pastes"
+    operations = OPERATIONS
+
+    def __init__(self, pastebin: Pastebin, housekeeping: Housekeeping) -> None:
+        super().__init__(housekeeping)
+        self._pastebin = pastebin
+
+    async def read(self, code: str, scope: Scope) -> Reply | None:
+        if (text := await self._pastebin.read(code)) is None:
+            return None
+        if scope.method == "GET":
+            self._pastebin.count_view(code)
+        return 200, _INERT_TEXT, text
+
+    async def create(self, scope: Scope, exchange: Exchange) -> str:
+        largest = self._pastebin.settings.max_paste_size
+        paste = await read_json(scope, exchange, NewPaste, largest * _MOST_ESCAPED + _ENVELOPE_BYTES)
+        if len(text := paste.text.encode()) > largest:
+            raise Refusal(413, f"a paste may have at most {largest:,} bytes")
+        return await self._pastebin.create(text, paste.expires_in_s)
+
+    async def backlog(self) -> int:
+        self.books.ledger.open(UNCOUNTED)
+        return await self._pastebin.backlog()
+
+    async def other(self, scope: Scope) -> Reply:
+        match scope.path.split("/")[1:]:
+            case ["v1", "pastes", code, "views"] if CODE.fullmatch(code):
+                require(scope, "GET")
+                self.books.open_tab(scope.headers, "read_views")
+                if (views := await self._pastebin.views(code)) is None:
+                    raise Refusal(404, "no such code")
+                return 200, JSON, msgspec.json.encode({"views": views})
+        return await super().other(scope)

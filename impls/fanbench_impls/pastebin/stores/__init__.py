@@ -1,0 +1,1 @@
+"""Where pastes are kept."""

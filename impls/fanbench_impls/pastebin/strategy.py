@@ -1,0 +1,43 @@
+"""What a way of keeping pastes has to supply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar
+
+from fanbench_impls.codes.entry import Entry
+from fanbench_impls.pastebin.ports import Records, Store
+from fanbench_impls.serving.clock import Clock
+
+
+class Strategy(ABC):
+    """By default, the text is the record."""
+
+    services: ClassVar[tuple[str, ...]]
+    """Which of postgres, redis and s3 it keeps pastes in."""
+
+    def __init__(self, store: Store, clock: Clock) -> None:
+        self.store = store
+        self.clock = clock
+        self.records = self.records_in(store)
+
+    @abstractmethod
+    def records_in(self, store: Store) -> Records: ...
+
+    async def add(self, code: str, paste: Entry) -> bool:
+        """False if the code is taken."""
+        return await self.records.add(code, paste)
+
+    async def get(self, code: str) -> Entry | None:
+        return await self.records.get(code)
+
+    async def remove(self, codes: Sequence[str]) -> None:
+        """These have expired."""
+        await self.records.remove(codes, self.clock())
+
+    async def remove_orphans(self, made_before_ms: int) -> int:
+        """What failed writes left behind. Returns how many there were."""
+        return 0
+
+    async def create(self, pastes: Sequence[tuple[str, bytes]]) -> None:
+        """Make the store, and load these in bulk."""
+        await self.records.create(pastes)

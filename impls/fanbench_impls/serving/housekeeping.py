@@ -1,0 +1,76 @@
+"""What a store keeps for the processes themselves, and the two routes that every system answers from it."""
+
+import asyncio
+import itertools
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Protocol
+
+import msgspec
+
+from fanbench.model.deployment import UNCOUNTED_HEADER
+from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.http import JSON, Reply
+from fanbench_impls.serving.work import UNCOUNTED, Ledger, stats
+
+_REPORT_EVERY_S = 0.1
+
+
+class Housekeeping(Protocol):
+    async def claim_machine_id(self) -> int:
+        """A number that no earlier caller got."""
+
+    async def add_counts(self, counts: Mapping[str, int]) -> None: ...
+    async def counts(self) -> dict[str, int]: ...
+    async def ping(self) -> None: ...
+
+
+class MemoryHousekeeping:
+    def __init__(self) -> None:
+        self.totals: Counter[str] = Counter()
+        self._machines = itertools.count(1)
+
+    async def claim_machine_id(self) -> int:
+        return next(self._machines)
+
+    async def add_counts(self, counts: Mapping[str, int]) -> None:
+        self.totals.update(counts)
+
+    async def counts(self) -> dict[str, int]:
+        return dict(self.totals)
+
+    async def ping(self) -> None:
+        """Always up."""
+
+
+class Bookkeeper:
+    """One process's work counts. `headline` names those that are reported even at zero."""
+
+    def __init__(self, housekeeping: Housekeeping, headline: tuple[str, ...] = ()) -> None:
+        self._housekeeping = housekeeping
+        self._headline = headline
+        self.ledger = Ledger()
+
+    def open_tab(self, headers: Mapping[str, str], operation: str) -> None:
+        self.ledger.open(UNCOUNTED if UNCOUNTED_HEADER in headers else operation)
+
+    async def report(self) -> None:
+        if counts := self.ledger.take():
+            await self._housekeeping.add_counts(counts)
+
+    async def keep_reporting(self) -> None:
+        """Whichever API process is asked for the stats then knows the others' work."""
+        while True:
+            await asyncio.sleep(_REPORT_EVERY_S)
+            with suppress(StoreUnavailable):
+                await self.report()
+
+    async def stats(self, backlog: int) -> Reply:
+        """The backlog is read first: once it is 0, the counts that follow hold every job's work."""
+        await self.report()
+        return 200, JSON, msgspec.json.encode(stats(backlog, await self._housekeeping.counts(), self._headline))
+
+    async def health(self) -> Reply:
+        await self._housekeeping.ping()
+        return 200, JSON, b'{"status":"ok"}'

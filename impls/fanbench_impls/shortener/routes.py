@@ -1,0 +1,49 @@
+"""The shortener's HTTP contract."""
+
+import re
+
+import ada_url
+
+from fanbench.model.deployment import USER_HEADER
+from fanbench.systems.shortener.api.contract import MAX_BODY_BYTES, MAX_URL_BYTES, OPERATIONS, NewLink
+from fanbench_impls.codes.routes import CodeRoutes
+from fanbench_impls.codes.spelling import CODE, RESERVED
+from fanbench_impls.serving.errors import Refusal
+from fanbench_impls.serving.housekeeping import Housekeeping
+from fanbench_impls.serving.http import Exchange, Reply, Scope, read_json, whole_number
+from fanbench_impls.shortener.ports import NOBODY
+from fanbench_impls.shortener.service import Shortener
+
+# The parser forgives what a Location header cannot carry unchanged, and "http:path" would resolve against us.
+_AS_GIVEN = re.compile(r"https?://[^\x00-\x1f\x7f]*[^\x00-\x20\x7f]", re.IGNORECASE | re.ASCII)
+
+
+def _checked(url: str) -> bytes:
+    if len(encoded := url.encode()) > MAX_URL_BYTES:
+        raise Refusal(400, f"url may have at most {MAX_URL_BYTES:,} bytes")
+    if not _AS_GIVEN.fullmatch(url) or not ada_url.check_url(url):
+        raise Refusal(400, "url must be a valid http:// or https:// link, without control characters or outer spaces")
+    return encoded
+
+
+class ShortenerRoutes(CodeRoutes):
+    create_path = "/v1/links"
+    operations = OPERATIONS
+
+    def __init__(self, shortener: Shortener, housekeeping: Housekeeping) -> None:
+        super().__init__(housekeeping)
+        self._shortener = shortener
+
+    async def read(self, code: str, scope: Scope) -> Reply | None:
+        url = await self._shortener.resolve(code)
+        return None if url is None else (301, [("location", url.decode())], b"")
+
+    async def create(self, scope: Scope, exchange: Exchange) -> str:
+        link = await read_json(scope, exchange, NewLink, MAX_BODY_BYTES)
+        user = scope.headers.get(USER_HEADER)
+        url, owner = _checked(link.url), NOBODY if user is None else whole_number(user, "the header X-User-Id")
+        if link.alias is None:
+            return await self._shortener.shorten(url, owner)
+        if not CODE.fullmatch(link.alias) or link.alias in RESERVED:
+            raise Refusal(400, "alias takes 1 to 64 letters, digits, - and _, and cannot be healthz or v1")
+        return await self._shortener.claim(link.alias, url, owner)

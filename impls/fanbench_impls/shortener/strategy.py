@@ -1,0 +1,32 @@
+"""What a way of making codes has to supply."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from random import Random
+
+from fanbench.systems.shortener.api.settings import Settings
+from fanbench_impls.serving.snowflake import Snowflakes
+from fanbench_impls.shortener.ports import Links
+
+
+@dataclass(frozen=True)
+class Parts:
+    links: Links
+    settings: Settings
+    random: Random
+    snowflakes: Snowflakes
+
+
+class Strategy(ABC):
+    repeats_itself = False
+    """Whether a URL always gets the same codes, so that a taken one may be this very link."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    async def start(self) -> None:  # noqa: B027
+        """Called once in each process, before it serves."""
+
+    @abstractmethod
+    async def propose(self, url: bytes, attempt: int) -> str:
+        """A code for this URL. If it is taken, this is asked again, with `attempt` one higher."""
