@@ -15,7 +15,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest
 
 bench: $(VENV)/.runtime
-	for name in generators feed_server memory seeding; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in generators feed_server shortener memory seeding; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

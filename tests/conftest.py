@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from fanbench.model.errors import ServiceMissing
 from fanbench.services.processes import Nursery
-from fanbench.services.redis import Redis
+from fanbench.services.registry import SERVICES
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -19,9 +19,8 @@ def nursery():
         yield nursery
 
 
-@pytest.fixture(scope="session")
-def redis_service(nursery):
-    service = Redis()
+def located(name, nursery):
+    service = SERVICES[name]()
     try:
         service.locate(nursery, print)
     except ServiceMissing as error:
@@ -31,8 +30,32 @@ def redis_service(nursery):
     return service
 
 
-@pytest.fixture(scope="session")
-def redis_url(redis_service, nursery):
-    server, url = redis_service.start(nursery, None)
+def started(service, nursery):
+    server, url = service.start(nursery, None)
     with server:
         yield url
+
+
+@pytest.fixture(scope="session")
+def redis_service(nursery):
+    return located("redis", nursery)
+
+
+@pytest.fixture(scope="session")
+def redis_url(redis_service, nursery):
+    yield from started(redis_service, nursery)
+
+
+@pytest.fixture(scope="session")
+def postgres_url(nursery):
+    yield from started(located("postgres", nursery), nursery)
+
+
+@pytest.fixture(scope="session")
+def s3_url(nursery):
+    yield from started(located("s3", nursery), nursery)
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio", {"use_uvloop": True}

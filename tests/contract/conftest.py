@@ -1,6 +1,7 @@
 import pytest
 
 from fanbench_impls.feed.provider import BACKENDS
+from support.codes import STORES, Local
 from support.feeds import VARIANTS, LocalFeed
 
 
@@ -26,3 +27,9 @@ def open_feed(store):
     yield open_feed
     for feed in feeds:
         feed.close()
+
+
+@pytest.fixture(params=STORES)
+async def local(request):
+    async with Local(request, request.param) as local:
+        yield local

@@ -1,35 +1,21 @@
 """The HTTP contract, on real processes."""
 
 import json
-from contextlib import contextmanager
-from importlib.resources import files
 
-import httpx
 import msgspec
 import pytest
 
 from fanbench.model.workload import Contender
-from fanbench.runner.hosting import Host
-from fanbench.services.placement import Placement
 from fanbench.systems.feed.api.settings import Settings
-from fanbench_impls.registry import PROVIDERS
 from support.cli import eventually
 from support.feeds import VARIANTS
+from support.hosted import check_against_openapi, hosted_api
 
 
-@contextmanager
 def served(nursery, variant, store, url):
     impl, own = VARIANTS[variant]
     settings = msgspec.to_builtins(Settings(workers=1, celebrity_threshold=2, group_size=2, **own))
-    contender = Contender(impl, impl, store, settings)
-    host = Host("feed", PROVIDERS["feed"], [url] if url else [], nursery, Placement(niceness=0))
-    host.locate([contender], print)
-    with (
-        host.running(contender, None, print) as hosted,
-        httpx.Client(base_url=f"http://{hosted.target.authority}", trust_env=False) as client,
-    ):
-        client.hosted = hosted
-        yield client
+    return hosted_api(nursery, "feed", Contender(impl, impl, store, settings), [url] if url else [])
 
 
 @pytest.fixture(scope="module")
@@ -123,17 +109,10 @@ def test_the_callers_faults_are_json_errors(api):
 
 
 def test_every_route_of_the_openapi_document_answers_as_documented(api):
-    document = json.loads((files("fanbench.systems.feed.api") / "openapi.json").read_text())
-    schemas = document["components"]["schemas"]
-    for path, methods in document["paths"].items():
-        for method, operation in methods.items():
-            body = {"text": "text", "user_id": 51} if "requestBody" in operation else None
-            target = path.format(user_id=51, post_id=publish(api, 50, "text"))
-            reply = api.request(method, target, headers=as_user(50), json=body)
-            documented = operation["responses"][str(reply.status_code)]
-            if "content" in documented:
-                schema = schemas[documented["content"]["application/json"]["schema"]["$ref"].rpartition("/")[2]]
-                assert set(schema["required"]) <= set(reply.json()) <= set(schema["properties"])
+    def path_values():
+        return {"user_id": 51, "post_id": publish(api, 50, "text")}
+
+    check_against_openapi(api, "feed", {"text": "text", "user_id": 51}, path_values, as_user(50))
 
 
 def test_a_store_that_is_down_is_a_503(nursery, redis_service):

@@ -14,6 +14,7 @@ from support.cli import (
     children_with,
     eventually,
     fanbench,
+    installed_in,
     is_driving,
     is_gone,
     start,
@@ -69,7 +70,7 @@ def test_every_bundled_workload_runs_to_a_valid_trial(workload, tmp_path):
 
 
 def test_each_broken_feed_is_judged_wrong(tmp_path):
-    env = broken_feeds.installed_in(tmp_path)
+    env = installed_in(tmp_path, broken_feeds.ENTRY_POINTS)
     flags = [*SMALL, "--impl", "loses,doubles,reorders,leaks,push", "--out", tmp_path / "run"]
     summary = summary_of("run", "feed/churn", *flags, env=env, status=1)
     kinds = {trial["impl"]: {each["kind"] for each in trial["counterexamples"]} for trial in summary["trials"]}

@@ -1,7 +1,5 @@
 """Feeds with one fault each, added through the entry point as a third party would."""
 
-from pathlib import Path
-
 from fanbench_impls.feed import Plan, Push
 
 
@@ -43,12 +41,9 @@ class Leaks(Push):
         parts.store.relations.are_sources = everyone
 
 
-def installed_in(folder):
-    """The environment in which fanbench finds these."""
-    info = folder / "broken_feeds-1.0.dist-info"
-    info.mkdir()
-    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: broken-feeds\nVersion: 1.0\n")
-    lines = [f"{name.lower()} = support.broken_feeds:{name}" for name in ("Loses", "Doubles", "Reorders", "Leaks")]
-    lines.append("unloadable = no_such_module:Nothing")
-    (info / "entry_points.txt").write_text("\n".join(["[fanbench.feed_strategies]", *lines]))
-    return {"PYTHONPATH": f"{folder}:{Path(__file__).parents[1]}"}
+ENTRY_POINTS = {
+    "fanbench.feed_strategies": {
+        each.lower(): f"{__name__}:{each}" for each in ("Loses", "Doubles", "Reorders", "Leaks")
+    }
+    | {"unloadable": "no_such_module:Nothing"}
+}

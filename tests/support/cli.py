@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 
@@ -88,3 +89,15 @@ def is_gone(process):
 
 def accounted_for(requests):
     return requests["scheduled"] == requests["ok"] + requests["failed"] + requests["timed_out"] + requests["dropped"]
+
+
+def installed_in(folder, entry_points):
+    """The environment in which fanbench finds a package with these entry points."""
+    info = folder / "broken-1.0.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: broken\nVersion: 1.0\n")
+    lines = []
+    for group, targets in entry_points.items():
+        lines += [f"[{group}]", *(f"{name} = {target}" for name, target in targets.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines))
+    return {"PYTHONPATH": f"{folder}:{Path(__file__).parents[1]}"}

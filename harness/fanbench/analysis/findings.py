@@ -147,11 +147,11 @@ def _overload(sound: dict[str, list[Trial]]) -> list[Finding]:
 
 
 def _comparisons(summary: Summary, metrics: Sequence[Metric]) -> list[Finding]:
-    found = []
+    found, key = [], summary.sweep.key if summary.sweep else ""
     for metric in metrics:
         topic = metric.label[0].upper() + metric.label[1:]
         if not is_one_field(summary):
-            trends = [_trend(series, points, metric) for series, points in curves(summary, metric).items()]
+            trends = [_trend(series, key, points, metric) for series, points in curves(summary, metric).items()]
             if text := " ".join(filter(None, [*trends, _leaders(summary, metric)])):
                 found.append(Finding(topic, text))
             continue
@@ -162,7 +162,7 @@ def _comparisons(summary: Summary, metrics: Sequence[Metric]) -> list[Finding]:
     return found
 
 
-def _trend(series: str, points: Sequence[tuple[SweepPoint, Standing]], metric: Metric) -> str:
+def _trend(series: str, key: str, points: Sequence[tuple[SweepPoint, Standing]], metric: Metric) -> str:
     sound = [(point, each) for point, each in points if each.unranked_because != "wrong answers"]
     if not sound:
         return ""
@@ -172,7 +172,7 @@ def _trend(series: str, points: Sequence[tuple[SweepPoint, Standing]], metric: M
     stops = []
     for point, each in (sound[at] for at in shown):
         doubt = "" if each.unranked_because in ("", "one repeat", "too scattered") else f" ({each.unranked_because})"
-        stops.append(f"{_figure(each, metric)} at {point.label}{doubt}")
+        stops.append(f"{_figure(each, metric)} at {key}={point.label}{doubt}")
     lows, highs = ([getattr(each.estimate, end) for _, each in sound] for end in ("low", "high"))
     flat = len(set(values)) > 1 and None not in lows and max(lows) <= min(highs)
     return f"{series}: {', '.join(stops)}{'; the repeats cannot tell its points apart' * flat}."

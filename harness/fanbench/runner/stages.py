@@ -22,7 +22,7 @@ class Stage:
         return replace(contender, label=self.label_of(contender.label))
 
     def label_of(self, contender: str) -> str:
-        return ", ".join(filter(None, [contender, self.point.label]))
+        return _qualified(contender, self.point.label)
 
 
 class Exams:
@@ -66,6 +66,10 @@ def blank_summary(workload: Workload, system: System, stages: Sequence[Stage], e
     )
 
 
+def _qualified(contender: str, values: str) -> str:
+    return f"{contender} ({values})" if values else contender
+
+
 def _stated(versions: dict[str, list[str]]) -> str:
     if len(versions) == 1:
         return next(iter(versions))
@@ -81,6 +85,6 @@ def _sweep_of(stages: Sequence[Stage]) -> Sweep | None:
         (_, label), *others = stage.point.values.items()
         point = points.setdefault(label, SweepPoint(label, stage.point.x, {}))
         for contender in stage.lineup.contenders:
-            series = ", ".join([contender.label, *(f"{name}={value}" for name, value in others)])
+            series = _qualified(contender.label, ", ".join(f"{name}={value}" for name, value in others))
             point.series[stage.label_of(contender.label)] = series
     return Sweep(key, list(points.values()))

@@ -16,6 +16,7 @@ from fanbench_impls.shortener.service import Shortener
 
 # The parser forgives what a Location header cannot carry unchanged, and "http:path" would resolve against us.
 _AS_GIVEN = re.compile(r"https?://[^\x00-\x1f\x7f]*[^\x00-\x20\x7f]", re.IGNORECASE | re.ASCII)
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
 
 def _checked(url: str) -> bytes:
@@ -24,6 +25,11 @@ def _checked(url: str) -> bytes:
     if not _AS_GIVEN.fullmatch(url) or not ada_url.check_url(url):
         raise Refusal(400, "url must be a valid http:// or https:// link, without control characters or outer spaces")
     return encoded
+
+
+def _location(url: bytes) -> str:
+    """A header is ASCII, and granian drops one that is not. Escaped, other characters lead to the same place."""
+    return (url if url.isascii() else _NOT_ASCII.sub(lambda byte: b"%%%02X" % ord(byte[0]), url)).decode()
 
 
 class ShortenerRoutes(CodeRoutes):
@@ -36,7 +42,7 @@ class ShortenerRoutes(CodeRoutes):
 
     async def read(self, code: str, scope: Scope) -> Reply | None:
         url = await self._shortener.resolve(code)
-        return None if url is None else (301, [("location", url.decode())], b"")
+        return None if url is None else (301, [("location", _location(url))], b"")
 
     async def create(self, scope: Scope, exchange: Exchange) -> str:
         link = await read_json(scope, exchange, NewLink, MAX_BODY_BYTES)

@@ -1,0 +1,38 @@
+"""A contender's real processes, and a client for them."""
+
+import json
+from contextlib import contextmanager
+from importlib.resources import files
+
+import httpx
+
+from fanbench.runner.hosting import Host
+from fanbench.services.placement import Placement
+from fanbench_impls.registry import PROVIDERS
+
+
+@contextmanager
+def hosted_api(nursery, system, contender, urls):
+    host = Host(system, PROVIDERS[system], list(urls), nursery, Placement(niceness=0))
+    host.locate([contender], print)
+    with (
+        host.running(contender, None, print) as hosted,
+        httpx.Client(base_url=f"http://{hosted.target.authority}", trust_env=False, timeout=30) as client,
+    ):
+        client.hosted = hosted
+        yield client
+
+
+def check_against_openapi(api, system, body, path_values, headers=None):
+    """Every route succeeds, with a documented status and body."""
+    document = json.loads((files(f"fanbench.systems.{system}.api") / "openapi.json").read_text())
+    for path, methods in document["paths"].items():
+        for method, operation in methods.items():
+            sent = body if "requestBody" in operation else None
+            reply = api.request(method, path.format(**path_values()), headers=headers, json=sent)
+            content = operation["responses"][str(reply.status_code)].get("content", {})
+            assert not content or reply.headers["content-type"].partition(";")[0] in content
+            if "application/json" in content:
+                name = content["application/json"]["schema"]["$ref"].rpartition("/")[2]
+                schema = document["components"]["schemas"][name]
+                assert set(schema["required"]) <= set(reply.json()) <= set(schema["properties"])
