@@ -4,14 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from plotly.offline import get_plotlyjs
-
 from fanbench.analysis.findings import cautions, explanations, findings
 from fanbench.analysis.sweeps import is_one_field
 from fanbench.model.summary import Manifest, Run
 from fanbench.model.units import format_number
 from fanbench_dashboards.contenders import contenders_of, series_by_name
+from fanbench_dashboards.rendering import render
 from fanbench_dashboards.sections import sections_of
 from fanbench_dashboards.tables.trials import failures_table, trials_table
 from fanbench_dashboards.trust import audit_of, counterexamples_of, tally_of_verdicts
@@ -19,17 +17,9 @@ from fanbench_dashboards.wording import counted
 
 
 def render_page(runs: Sequence[Run]) -> str:
-    templates = Environment(
-        loader=PackageLoader("fanbench_dashboards"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["counted"] = counted
     parts = [_part(run) for run in runs]
-    drawn = any(section.charts for part in parts for section in part["sections"])
-    return templates.get_template("page.html").render(parts=parts, plotly_js=get_plotlyjs() if drawn else "")
+    title = ", ".join(run.summary.name for run in runs) or "No runs"
+    return render("page.html", title, [section for part in parts for section in part["sections"]], parts=parts)
 
 
 def _part(run: Run) -> dict[str, Any]:
@@ -51,12 +41,12 @@ def _part(run: Run) -> dict[str, Any]:
         "counterexamples": counterexamples_of(summary),
         "trust_tables": list(filter(None, [trials_table(summary, contenders), failures_table(contenders)])),
         "sections": sections_of(summary, contenders),
-        "provenance": _provenance(run.manifest),
+        "provenance": provenance_of(run.manifest),
         "workload": json.dumps(run.manifest.workload, indent=2, ensure_ascii=False, default=str),
     }
 
 
-def _provenance(manifest: Manifest) -> dict[str, str]:
+def provenance_of(manifest: Manifest) -> dict[str, str]:
     machine = manifest.machine
     memory = f"{format_number(machine.memory_bytes / 1e9)} GB of memory"
     return {

@@ -41,12 +41,14 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
     else:
         ranked = [_standings(summary, contenders, charted=False)] if is_one_field(summary) else []
         sections = [_sweep(summary, contenders), *ranked, *_details(summary, contenders)]
+    if summary.counts_only:
+        sections = [section for section in sections if section.key not in ("tail", "time")]
     return [section for section in sections if section.charts or section.tables]
 
 
 def _standings(summary: Summary, contenders: Sequence[Contender], charted: bool = True) -> Section:
     timings = [m for m in summary.metrics if m.headline and m.kind in ("latency", "freshness", "goodput")]
-    return _section(
+    return section_of(
         "contenders",
         "Contenders" if len(contenders) > 1 else "Figures",
         "The trial is the unit: intervals come from repeats, not from single requests.",
@@ -59,7 +61,7 @@ def _sweep(summary: Summary, contenders: Sequence[Contender]) -> Section:
     assert summary.sweep is not None
     one_field = is_one_field(summary)
     alone = len(series_of(summary)) == 1
-    return _section(
+    return section_of(
         "sweep",
         f"As {summary.sweep.key} changes",
         "Every point is a contender of its own, with its own trials.",
@@ -71,7 +73,7 @@ def _sweep(summary: Summary, contenders: Sequence[Contender]) -> Section:
 def _point(number: int, place: str, summary: Summary) -> Section:
     contenders = contenders_of(summary)
     tables = [standings_table(summary, contenders), limits_table(contenders), work_table(contenders)]
-    return _section(
+    return section_of(
         f"point-{number}",
         f"At {place}",
         "",
@@ -87,22 +89,22 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
     # CPU and memory have charts of their own, and a sweep has drawn the rest as curves.
     costs = [m for m in summary.metrics if m.headline and m.kind in ("work", "cost") and m.key not in ("cpu", "memory")]
     return [
-        _section(
+        section_of(
             "tail",
             "Tail latency",
             "Timed from when each request was due. One that timed out or was dropped counts for the time it waited.",
             [tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)],
             [operations_table(contenders)],
         ),
-        _section("time", "Over time", "", [timeline_chart(contenders, summary.events, summary.backlog_unit)], []),
-        _section(
+        section_of("time", "Over time", "", [timeline_chart(contenders, summary.events, summary.backlog_unit)], []),
+        section_of(
             "freshness",
             "Freshness",
             "How long a post takes to become visible, measured from outside by probe readers that poll for it.",
             [freshness_chart(contenders, kind) for kind in kinds_of(contenders)],
             [freshness_table(contenders)],
         ),
-        _section(
+        section_of(
             "cost",
             "Work, CPU and memory",
             "",
@@ -127,7 +129,7 @@ def _tails_to_draw(summary: Summary, contenders: Sequence[Contender]) -> list[st
     return [None, *apart] if ALL_OPERATIONS in named or not (few and apart) else [*apart]
 
 
-def _section(
+def section_of(
     key: str, title: str, lead: str, charts: Iterable[Chart | None], tables: Iterable[Table | None]
 ) -> Section:
     return Section(key, title, lead, list(filter(None, charts)), list(filter(None, tables)))

@@ -34,6 +34,15 @@ class Look:
     symbol: str
 
 
+BEFORE, AFTER = Look("#8794a6", "dot", "circle"), Look("#332288", "solid", "diamond")
+RULINGS = {
+    "pass": ("#17633f", "circle"),
+    "regressed": ("#a4262c", "x"),
+    "inconclusive": ("#b7791f", "diamond"),
+    "invalid": ("#b7791f", "diamond"),
+}
+
+
 def looks(impls: Sequence[str]) -> list[Look]:
     """One for each contender, given its implementation. Those that share a colour differ in dash and marker."""
     found: list[Look] = []

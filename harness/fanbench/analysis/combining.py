@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from fanbench.model.summary import Manifest, Note, Run, Summary, Sweep, SweepPoint, Trial
+from fanbench.model.summary import Machine, Manifest, Note, Run, Summary, Sweep, SweepPoint, Trial
+from fanbench.model.units import format_size
 from fanbench.model.workload import flattened
 
 _NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
@@ -25,6 +26,11 @@ def differences(runs: Sequence[Run]) -> list[str]:
     return [f"{key} ({' against '.join(seen)})" for key, seen in values.items() if len(set(seen)) > 1]
 
 
+def describe_machine(machine: Machine) -> str:
+    memory = f" with {format_size(machine.memory_bytes)}" if machine.memory_bytes else ""
+    return f"{machine.cores} x {machine.cpu}{memory} ({machine.os})"
+
+
 def _merge(runs: Mapping[str, Run]) -> Run:
     everyone = list(runs.values())
     first = everyone[0]
@@ -37,7 +43,7 @@ def _merge(runs: Mapping[str, Run]) -> Run:
     elif unlike:
         notes.append(Note(f"These runs sent the same trace, and differ in {unlike}."))
     if len(machines := dict.fromkeys(run.manifest.machine for run in everyone)) > 1:
-        described = " against ".join(f"{machine.cores} x {machine.cpu} ({machine.os})" for machine in machines)
+        described = " against ".join(map(describe_machine, machines))
         notes.append(Note(f"These runs come from different machines: {described}.", "warning"))
 
     def marked(trials: Sequence[Trial], name: str) -> list[Trial]:

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fanbench.analysis.ratios import student_quantile
 from fanbench.model.summary import Metric, Summary, Trial, Verdict
 
 CONFIDENCE = 0.95
@@ -43,10 +44,7 @@ def estimate(values: Sequence[float]) -> Estimate:
     if len(set(values)) == 1:
         bound = values[0] if len(values) > 1 else None
         return Estimate(values[0], bound, bound, len(values))
-    # Imported late: it takes longer than all the rest of the command line's start.
-    from scipy.special import stdtrit
-
-    quantile = float(stdtrit(len(points) - 1, (1 + CONFIDENCE) / 2))
+    quantile = student_quantile(len(points) - 1, 1 - CONFIDENCE)
     half_width = quantile * statistics.stdev(points) / math.sqrt(len(points))
     return Estimate(back(mean), back(mean - half_width), back(mean + half_width), len(values))
 
@@ -125,6 +123,8 @@ def _standing(summary: Summary, label: str, trials: Sequence[Trial], metric: Met
     if not values:
         return Standing(label, None, unranked_because="no samples")
     found = estimate(values)
+    if summary.counts_only:
+        found = replace(found, low=min(values), high=max(values))
     floors = [trial.metric_floors[metric.key] for trial in shown if metric.key in trial.metric_floors]
     if floors and found.low is not None:
         # Polling cannot tell apart what happened between two polls, so the interval reaches down to them.

@@ -75,15 +75,17 @@ def cautions(summary: Summary) -> list[Note]:
     for label, profile in summary.contenders.items():
         if profile.behaves_as:
             warnings.append(f"With these settings {label} is the same as {profile.behaves_as}: {profile.because}.")
-    if apart := [label for label, profile in summary.contenders.items() if not profile.timings_comparable]:
+    apart = [label for label, profile in summary.contenders.items() if not profile.timings_comparable]
+    if apart and not summary.counts_only:
         warnings.append(
             f"{listed(apart)} ran on a store inside the API process. "
             "Its timings are not comparable with a real store's, so only work counts are ranked."
         )
     notes = [Note(text, "warning") for text in warnings] + summary.notes
-    if len(groups) > 1 and all(len(trials) == 1 for trials in groups.values()):
+    needs_repeats = len(groups) > 1 and not summary.counts_only
+    if needs_repeats and all(len(trials) == 1 for trials in groups.values()):
         notes.append(Note("One repeat gives no interval, so nothing is ranked. Use --repeats 3 or more.", "warning"))
-    elif len(groups) > 1 and all(len(trials) <= 2 for trials in groups.values()):
+    elif needs_repeats and all(len(trials) <= 2 for trials in groups.values()):
         notes.append(Note("Two repeats give such wide intervals that nearly everything ties. Use --repeats 3 or more."))
     notes += [
         Note(f"{trial.contender}, repeat {trial.repeat + 1}, was tried again: {'; '.join(trial.reasons)}.")

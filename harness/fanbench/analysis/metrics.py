@@ -29,6 +29,11 @@ def measure(trial: Trial, key: str) -> float | None:
     return _of_whole_trial(trial, key)
 
 
+def figure_of(trial: Trial, key: str) -> float | None:
+    """As it was saved, if it was."""
+    return trial.metrics[key] if key in trial.metrics else measure(trial, key)
+
+
 def served(trial: Trial) -> int:
     """What the servers' CPU was spent on: requests that timed out cost as much as others, and so do polls."""
     return trial.requests.sent + trial.probe_polls

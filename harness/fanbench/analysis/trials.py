@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from fanbench.analysis.metrics import floors, measure
 from fanbench.analysis.tally import Tally
 from fanbench.model.deployment import Stats
 from fanbench.model.history import Fault, Sighting, describe_status
-from fanbench.model.summary import Drain, Metric, ProcessCost, Trial, Verdict
+from fanbench.model.summary import Drain, Metric, Percentiles, ProcessCost, Timeline, Trial, Verdict
 from fanbench.model.system import Judgement
 from fanbench.model.units import NS_PER_S, format_number
 from fanbench.model.workload import Audit, Contender, Workload
@@ -104,3 +105,15 @@ def summarise_trial(
     )
     values = {metric.key: measure(trial, metric.key) for metric in metrics}
     return replace(trial, metrics=values, metric_floors=floors(trial, metrics))
+
+
+def without_timings(trial: Trial) -> Trial:
+    """For a trial on a virtual clock, whose times would read as measurements."""
+    untimed: dict[str, Any] = {
+        "latency_ms": Percentiles(),
+        "service_ms": Percentiles(),
+        "mean_latency_ms": None,
+        "tail_ms": [],
+    }
+    operations = {name: replace(each, **untimed) for name, each in trial.operations.items()}
+    return replace(trial, **untimed, lag_ms=Percentiles(), operations=operations, timeline=Timeline(), limits=[])

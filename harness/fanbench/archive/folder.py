@@ -15,6 +15,7 @@ from fanbench.model.summary import FORMAT, Manifest, Run, Summary
 T = TypeVar("T")
 
 MANIFEST, SUMMARY, DASHBOARD = "manifest.json", "summary.json", "dashboard.html"
+COMPARISON, COMPARISON_PAGE = "comparison.json", "comparison.html"
 _MAX_JSON_BYTES = 512 * 1024 * 1024
 
 
@@ -29,6 +30,11 @@ def slug(name: str) -> str:
 def write_whole(path: Path, content: bytes) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_symlink() or (path.exists() and not path.is_file()):
+            # Such as /dev/stdout, which must be written to and not replaced.
+            path.write_bytes(content)
+            return
         with draft.open("wb") as file:
             file.write(content)
             os.fsync(file.fileno())
@@ -40,6 +46,14 @@ def write_whole(path: Path, content: bytes) -> None:
             draft.unlink()
 
 
+def check_output(path: Path) -> None:
+    """Before the work whose result is to go there."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file")
+    if path.name in (MANIFEST, SUMMARY) and (path.parent / MANIFEST).exists():
+        raise InputError(f"{path} is part of a run, and runs are never overwritten; choose another name")
+
+
 def as_json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
@@ -49,25 +63,29 @@ def refuse_if_used(path: Path | None) -> None:
         raise InputError(f"{path} exists and is not an empty folder. Runs are never overwritten: choose another --out")
 
 
+def new_folder(out: Path | None, name: str, claim: str) -> Path:
+    """Without `out`, under results/. It holds the empty file `claim`, which of two commands only one can make."""
+    stem = f"{slug(name)}-{datetime.now().astimezone():%Y%m%d-%H%M%S}"
+    for attempt in itertools.count(1):
+        path = out or Path("results", stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            refuse_if_used(out)
+            path.mkdir(parents=True, exist_ok=out is not None)
+            (path / claim).touch(exist_ok=False)
+            break
+        except OSError as error:
+            if out is not None or not (isinstance(error, FileExistsError) and path.exists()):
+                raise InputError(f"cannot make the run folder {path}: {error.strerror}; use --out") from None
+    return path
+
+
 class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
     @classmethod
     def create(cls, out: Path | None, name: str, manifest: Manifest) -> "RunFolder":
-        """Without `out`, a new folder under results/."""
-        stem = f"{slug(name)}-{datetime.now().astimezone():%Y%m%d-%H%M%S}"
-        for attempt in itertools.count(1):
-            path = out or Path("results", stem if attempt == 1 else f"{stem}-{attempt}")
-            try:
-                refuse_if_used(out)
-                path.mkdir(parents=True, exist_ok=out is not None)
-                # Exclusive, so that of two runs given one folder only the first gets it.
-                (path / MANIFEST).touch(exist_ok=False)
-                break
-            except OSError as error:
-                if out is not None or not (isinstance(error, FileExistsError) and path.exists()):
-                    raise InputError(f"cannot make the run folder {path}: {error.strerror}; use --out") from None
+        path = new_folder(out, name, MANIFEST)
         write_whole(path / MANIFEST, as_json(manifest))
         return cls(path)
 

@@ -1,7 +1,7 @@
 from msgspec.structs import replace
 
 from fanbench.cli import options
-from fanbench.cli.running import conclude, run_workload
+from fanbench.cli.running import conclude, plan_of, run_plan
 from fanbench.cli.terminal import console
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.model.errors import ServiceMissing
@@ -16,9 +16,9 @@ def command(assignments: options.Assignments = None, out: options.Out = None, as
     """Compare push, pull, hybrid and grouped fan-out as celebrities post. Takes about three minutes."""
     workload = resolve_workload("feed/demo", SYSTEMS, Adjustments(assignments or ()))
     try:
-        result = run_workload(workload, out)
+        result = run_plan(plan_of(workload, out))
     except ServiceMissing as error:
         text = "No Redis could be had, so the demo runs on the memory store."
         console(stderr=True).print(f"{text} The cause: {error}.", style="yellow", soft_wrap=True)
-        result = run_workload(replace(workload, store=Store("memory")), out, [Note(text, "warning")])
+        result = run_plan(plan_of(replace(workload, store=Store("memory")), out, [Note(text, "warning")]))
     conclude(result, as_json)

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+from fanbench.model.comparison import Ruling
 from fanbench.model.summary import Summary
 
 
@@ -10,7 +11,16 @@ class Exit(IntEnum):
     FAILED = 1
     BAD_INPUT = 2
     INVALID = 3
+    INCONCLUSIVE = 4
     INTERRUPTED = 130
+
+
+EXIT_BY_RULING: dict[Ruling, Exit] = {
+    "pass": Exit.DONE,
+    "regressed": Exit.FAILED,
+    "invalid": Exit.INVALID,
+    "inconclusive": Exit.INCONCLUSIVE,
+}
 
 
 def exit_for(summary: Summary, enforce_limits: bool) -> Exit:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fanbench.cli import demo, graph, listing, load, replay, report, run, serve
+from fanbench.cli import compare, demo, gate, graph, listing, load, replay, report, run, serve
 from fanbench.cli.exits import Exit
 from fanbench.model.errors import FanbenchError
 
@@ -28,6 +28,8 @@ for name, module in {
     "load": load,
     "replay": replay,
     "report": report,
+    "compare": compare,
+    "gate": gate,
     "serve": serve,
     "graph": graph,
 }.items():

@@ -28,7 +28,6 @@ def command(
     path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
     if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
         raise InputError(f"--out {path} exists and is not a page; name an .html file")
-    path.parent.mkdir(parents=True, exist_ok=True)
     write_dashboard(combined, path)
     terminal = console()
     for run in combined:

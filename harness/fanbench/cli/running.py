@@ -19,7 +19,8 @@ from fanbench.model.secrets import redact_arguments
 from fanbench.model.summary import Note, Run
 from fanbench.model.workload import Workload
 from fanbench.runner.outside import Outside
-from fanbench.runner.run import Plan, Result, execute
+from fanbench.runner.plan import Plan, Result
+from fanbench.runner.run import execute
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
@@ -34,11 +35,15 @@ def repeat_command() -> str:
     return shlex.join(["fanbench", *redact_arguments(kept)])
 
 
-def run_workload(
-    workload: Workload, out: Path | None, notes: Sequence[Note] = (), outside: Outside | None = None
-) -> Result:
+def plan_of(
+    workload: Workload,
+    out: Path | None,
+    notes: Sequence[Note] = (),
+    outside: Outside | None = None,
+    counts_only: bool = False,
+) -> Plan:
     refuse_if_used(out)
-    plan = Plan(
+    return Plan(
         workload=workload,
         system=SYSTEMS[workload.system],
         provider=PROVIDERS.get(workload.system),
@@ -46,7 +51,11 @@ def run_workload(
         command=repeat_command(),
         out=out,
         notes=notes,
+        counts_only=counts_only,
     )
+
+
+def run_plan(plan: Plan) -> Result:
     with Bars() as bars:
         return execute(plan, bars)
 
@@ -63,7 +72,7 @@ def run_against(
     """Run an http workload that the flags describe."""
     table |= {"system": "http", "repeats": options.whole("--repeats", repeats)}
     workload = resolve_table(table, SYSTEMS, Adjustments(assignments or ()))
-    conclude(run_workload(workload, out, outside=Outside([target])), as_json, enforce_limits)
+    conclude(run_plan(plan_of(workload, out, outside=Outside([target]))), as_json, enforce_limits)
 
 
 def write_dashboard(runs: Sequence[Run], path: Path) -> None:
@@ -80,6 +89,8 @@ def conclude(result: Result, as_json: bool, enforce_limits: bool = False) -> NoR
     if summary.trials:
         print_comparison(summary, out)
         out.print(f"\nDashboard: {result.folder / DASHBOARD}", soft_wrap=True)
+    if enforce_limits and not result.run.manifest.workload.get("limits"):
+        out.print("Warning: the workload has no [limits], so --enforce had nothing to hold it to.", style="yellow")
     if isinstance(result.stopped_by, Exception):
         raise result.stopped_by
     if as_json:

@@ -1,6 +1,7 @@
 """Progress and results on the terminal. Users' text is never read as markup."""
 
 import sys
+from collections.abc import Sequence
 from typing import Self
 
 from rich import box
@@ -86,6 +87,14 @@ class Bars:
         )
         self._console.print(line, soft_wrap=True)
 
+    def paired(self, trials: Sequence[Trial]) -> None:
+        sides = []
+        for trial in trials:
+            figures = {"p50": trial.latency_ms.p50, "CPU": trial.metrics.get("cpu")}
+            known = [f"{name} {format_quantity(value, 'ms')}" for name, value in figures.items() if value is not None]
+            sides.append(", ".join([trial.verdict, *known, *trial.reasons[:1]]))
+        self.announce(f"{trials[1].contender}, repeat {trials[1].repeat + 1}: base {sides[0]}; new {sides[1]}")
+
     def _count_trials(self) -> None:
         description = f"{self._done} of {self._planned} trials"
         self._bars.update(self._run, total=self._planned, completed=self._done, description=description)
@@ -95,7 +104,7 @@ def print_comparison(summary: Summary, out: Console) -> None:
     for place, part in fields(summary).items():
         if part.trials:
             out.print(_standings_table(part, " at ".join(filter(None, [summary.name, place]))))
-    if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1:
+    if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1 and not summary.counts_only:
         out.print(_operations_table(summary.trials[0]))
     for finding in findings(summary):
         out.print(
@@ -123,7 +132,8 @@ def _standings_table(summary: Summary, title: str) -> Table:
         if any(standing.estimate for standing in row):
             table.add_row(Text(metric.label + (f" ({metric.unit})" if metric.unit else "")), *map(_cell, row))
     lags = [max(trial.lag_ms.p99 or 0 for trial in trials) for trials in groups.values()]
-    table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))
+    if not summary.counts_only:
+        table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))
     return table
 
 

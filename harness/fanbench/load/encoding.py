@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
+import msgspec
+
 from fanbench.model.deployment import UNCOUNTED_HEADER
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
@@ -42,3 +44,12 @@ def encode_request(method: str, target: str, headers: Iterable[tuple[str, str]] 
 
 def uncounted(request: bytes) -> bytes:
     return request.replace(b"\r\n", _UNCOUNTED, 1)
+
+
+def value_in(reply: bytes, field: str) -> bytes:
+    """A field of a JSON reply, fit to stand in a later request; empty for null. Raises ValueError."""
+    try:
+        value = msgspec.json.decode(reply)[field]
+    except (LookupError, TypeError, RecursionError) as error:
+        raise ValueError(error) from None
+    return b"" if value is None else quote(str(value), safe="").encode()

@@ -11,12 +11,10 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from time import monotonic_ns
 from typing import BinaryIO
-from urllib.parse import quote
-
-import msgspec
 
 from fanbench.load.batches import Batch, Special
 from fanbench.load.connection import Connection
+from fanbench.load.encoding import value_in
 from fanbench.load.pool import Pool
 from fanbench.load.spool import write_frame
 from fanbench.load.target import Target
@@ -217,9 +215,8 @@ class Generator:
         ok = is_ok(status)
         if special.binds and ok:
             try:
-                value = msgspec.json.decode(body)[self._bound_fields[special.binds - 1]]
-                self._bound[special.row] = b"" if value is None else quote(str(value), safe="").encode()
-            except (ValueError, LookupError, TypeError, RecursionError):
+                self._bound[special.row] = value_in(body, self._bound_fields[special.binds - 1])
+            except ValueError:
                 # The request that needs it will be dropped, and the checker sees why.
                 batch.replies[special.row] = body
         if special.keep:

@@ -12,6 +12,8 @@ from fanbench.model.workload import Contender
 USER_HEADER = "x-user-id"
 # Requests with this header (warm-up, probes, the final sweep) stay out of the work counts.
 UNCOUNTED_HEADER = "x-uncounted"
+# A stepped deployment sets its clock by this header, in milliseconds since 1970. A GET of the path does nothing else.
+CLOCK_HEADER, CLOCK_PATH = "x-virtual-ms", "/v1/clock"
 
 
 class Deployment(Struct, frozen=True, kw_only=True):
@@ -28,6 +30,8 @@ class Deployment(Struct, frozen=True, kw_only=True):
     dataset_file: str | None = None
     clock_offset_ms: int = 0
     """Added to the wall clock, so that every trial begins at the dataset's own present."""
+    stepped_from_ms: int | None = None
+    """If set, one process does everything, on a virtual clock that starts here and only requests move."""
 
 
 class Stats(Struct, frozen=True):
@@ -79,5 +83,7 @@ class Provider(Protocol):
     def clean(self, deployment: Deployment) -> None:
         """Remove the namespace."""
 
+
+class InstalledProvider(Provider, Protocol):
     async def run(self, role: str, deployment: Deployment) -> None:
         """Be one of the processes, until it is ended."""

@@ -203,6 +203,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     name: str
     description: str = ""
     figures: Literal["measured", "modelled"] = "measured"
+    counts_only: bool = False
+    """One operation at a time on a virtual clock: the work is exact, and nothing was timed."""
     facts: dict[str, str] = {}
     """The dataset, the load and what was scaled, in words."""
     scale: dict[str, float] = {}
@@ -234,6 +236,9 @@ class Manifest(Struct, frozen=True, kw_only=True):
     machine: Machine
     placement: str
     commit: str | None = None
+    committed_at: str | None = None
+    gate: str | None = None
+    """The two runs of one gate share this mark. Their repeats are pairs, added until they could decide."""
 
 
 class Run(Struct, frozen=True):

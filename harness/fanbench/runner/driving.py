@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
@@ -65,36 +66,39 @@ class Drive:
         self._origin_ns = 0
         self.seen = Observations()
 
-    def run(self) -> None:
-        load = self._rig.load
-        with ExitStack() as stack:
-            drivers = [stack.enter_context(self._start(orders)) for orders in self._orders]
-            client = stack.enter_context(closing(Client(self._hosted.target, _STATS_TIMEOUT_S)))
-            for driver in drivers:
-                driver.wait_until(partial(driver.said, READY), _DRIVER_TIMEOUT_S + load.timeout_s)
-            stack.enter_context(kept_awake(self._rig.placement.awake_cores, self._rig.nursery))
-            self._origin_ns = time.monotonic_ns() + round(_LEAD_S * NS_PER_S) + self._exam.trace.warmup_ns
-            for driver in drivers:
-                driver.tell(f"{START} {self._origin_ns}")
+    def launch(self, stack: ExitStack) -> None:
+        self._drivers = [stack.enter_context(self._start(orders)) for orders in self._orders]
+        self._client = stack.enter_context(closing(Client(self._hosted.target, _STATS_TIMEOUT_S)))
 
-            while (left_s := -self._now_s()) > 0 and not self._interrupt.asked:
-                self._show("warming up", 0)
-                time.sleep(min(left_s, _SAMPLE_S))
-            servers, generators = ResourceMeter(self._hosted.children), ResourceMeter(drivers)
-            self._watch_load(drivers, client, [servers, generators])
-            if self._exam.checker is not None and self._rig.has_backlog:
-                self._watch_drain(self._settling(self._exam.checker, client), servers)
-            self.seen.processes = servers.costs()
-            self.seen.stored_bytes = self._hosted.stored_bytes()
+    def wait_until_ready(self) -> None:
+        for driver in self._drivers:
+            driver.wait_until(partial(driver.said, READY), _DRIVER_TIMEOUT_S + self._rig.load.timeout_s)
 
-            self._pause(self._exam.settle_s)
-            self.seen.interrupted = self._interrupt.asked
-            for driver, orders in zip(drivers, self._orders, strict=True):
-                driver.tell(INTERRUPT if self.seen.interrupted else LAST_CALL)
-                self._reports.append(self._report_of(driver, orders))
-            self.seen.sightings = [sighting for report in self._reports for sighting in report.sightings]
-            peak_bytes = sum(cost.peak_memory_bytes for cost in generators.costs())
-            self.seen.generator = ProcessCost("generator", round(sum(r.cpu_s for r in self._reports), 3), peak_bytes)
+    def watch(self, start_ns: int) -> None:
+        """The warm-up begins at `start_ns`. This starts no process, so it may run in a thread."""
+        drivers, client = self._drivers, self._client
+        self._origin_ns = start_ns + self._exam.trace.warmup_ns
+        for driver in drivers:
+            driver.tell(f"{START} {self._origin_ns}")
+        while (left_s := -self._now_s()) > 0 and not self._interrupt.asked:
+            self._show("warming up", 0)
+            time.sleep(min(left_s, _SAMPLE_S))
+        servers, self._generators = ResourceMeter(self._hosted.children), ResourceMeter(drivers)
+        self._watch_load(drivers, client, [servers, self._generators])
+        if self._exam.checker is not None and self._rig.has_backlog:
+            self._watch_drain(self._settling(self._exam.checker, client), servers)
+        self.seen.processes = servers.costs()
+
+    def finish(self) -> None:
+        self.seen.stored_bytes = self._hosted.stored_bytes()
+        self._pause(self._exam.settle_s)
+        self.seen.interrupted = self._interrupt.asked
+        for driver, orders in zip(self._drivers, self._orders, strict=True):
+            driver.tell(INTERRUPT if self.seen.interrupted else LAST_CALL)
+            self._reports.append(self._report_of(driver, orders))
+        self.seen.sightings = [sighting for report in self._reports for sighting in report.sightings]
+        peak_bytes = sum(cost.peak_memory_bytes for cost in self._generators.costs())
+        self.seen.generator = ProcessCost("generator", round(sum(r.cpu_s for r in self._reports), 3), peak_bytes)
 
     @property
     def cut_at_ns(self) -> int | None:
@@ -192,3 +196,24 @@ class Drive:
 
     def _now_s(self) -> float:
         return self.now_ns() / NS_PER_S
+
+
+def drive_together(drives: Sequence[Drive], rig: Rig, stagger_ns: int = 0) -> None:
+    """Each starts `stagger_ns` after the one before it."""
+    with ExitStack() as stack:
+        for drive in drives:
+            drive.launch(stack)
+        for drive in drives:
+            drive.wait_until_ready()
+        stack.enter_context(kept_awake(rig.placement.awake_cores, rig.nursery))
+        start_ns = time.monotonic_ns() + round(_LEAD_S * NS_PER_S)
+        first, *others = drives
+        threads = ThreadPoolExecutor()
+        # After a second Ctrl-C nothing is waited for. The threads end when their drivers do.
+        stack.callback(threads.shutdown, wait=False)
+        watches = [threads.submit(drive.watch, start_ns + at * stagger_ns) for at, drive in enumerate(others, 1)]
+        first.watch(start_ns)
+        for watch in watches:
+            watch.result()
+        for drive in drives:
+            drive.finish()

@@ -85,6 +85,7 @@ class Host:
         dataset: tuple[Path, int] | None,
         announce: Callable[[str], None],
         address: Target | None = None,
+        stepped: bool = False,
     ) -> Iterator[Hosted]:
         """`dataset` is its file and the moment at which its history ends."""
         with ExitStack() as stack:
@@ -97,6 +98,8 @@ class Host:
                     child, urls[name] = self._services[name].start(self._nursery, self._placement.server)
                     children.append(stack.enter_context(child))
             deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset[0]) if dataset else None)
+            if stepped:
+                deployment = replace(deployment, stepped_from_ms=dataset[1] if dataset else 0)
             empty_bytes = self._provider.stored_bytes(deployment)
             if self._own.keys() & urls:
                 stack.callback(self._clean, deployment, announce)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from fanbench.model.deployment import Provider
 from fanbench.model.errors import InputError
@@ -10,6 +11,7 @@ from fanbench.model.system import Exam
 from fanbench.model.workload import Contender, Workload
 from fanbench.runner.contenders import contenders_of
 from fanbench.runner.hosting import Host, Hosted
+from fanbench.runner.launching import Launch
 from fanbench.runner.outside import IMPL, Outside, check_reachable, prepare_target, profile_of
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Nursery
@@ -22,11 +24,13 @@ class Lineup:
         self.workload = workload
         self._provider = provider
         self._outside = outside
+        self._nursery = nursery
+        self._placement = placement
         self._theirs = outside.contenders()
         self._ours = contenders_of(workload, provider, [IMPL] if self._theirs else []) if provider else []
         self._host = Host(workload.system, provider, workload.store.urls, nursery, placement) if provider else None
         self.contenders = self._ours + [contender for contender, _ in self._theirs.values()]
-        self.hosts_any = bool(self._ours)
+        self.hosts_any = bool(self._ours or outside.launch)
         if not self.contenders:
             raise InputError(
                 f"the system {workload.system!r} has no implementations here; name a service with --target"
@@ -55,15 +59,23 @@ class Lineup:
         return profiles | {label: profile_of(target) for label, (_, target) in self._theirs.items()}
 
     @contextmanager
-    def running(self, contender: Contender, exam: Exam, show: Callable[[str], None]) -> Iterator[tuple[Hosted, Exam]]:
+    def running(
+        self, contender: Contender, exam: Exam, show: Callable[[str], None], stepped: bool
+    ) -> Iterator[tuple[Hosted, Exam]]:
         """The seeded contender, and the exam as it applies to it."""
         if contender.label in self._theirs:
             _, target = self._theirs[contender.label]
-            yield prepare_target(target, self._outside.reset, exam, self.workload.load, show)
+            if isinstance(target, Launch):
+                show("starting")
+                with target.running(self._nursery, self._placement) as (child, address):
+                    hosted, exam = prepare_target(address, self._outside.reset, exam, self.workload.load, show, True)
+                    yield replace(hosted, children=[child]), exam
+            else:
+                yield prepare_target(target, self._outside.reset, exam, self.workload.load, show)
         else:
             assert self._host is not None
             dataset = (exam.dataset_file, exam.present_ms) if exam.dataset_file else None
             if exam.bind is not None and exam.dataset_file is not None and self._provider is not None:
                 exam = exam.bind(exam, self._provider.seeded_names(contender, exam.dataset_file))
-            with self._host.running(contender, dataset, show) as hosted:
+            with self._host.running(contender, dataset, show, stepped=stepped) as hosted:
                 yield hosted, exam

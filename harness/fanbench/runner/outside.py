@@ -20,6 +20,7 @@ from fanbench.model.summary import Note, Profile
 from fanbench.model.system import Exam
 from fanbench.model.workload import Contender, Load
 from fanbench.runner.hosting import Hosted
+from fanbench.runner.launching import Launch
 from fanbench.runner.settling import EmptyBacklog, Settling, StillAnswers, read_stats
 
 IMPL, STORE = "target", "external"
@@ -36,8 +37,12 @@ class Outside:
     targets: Sequence[Target] = ()
     reset: str | None = None
     """A shell command that empties the targets."""
+    launch: Launch | None = None
+    """In place of targets: how to start one for each trial."""
 
-    def contenders(self) -> dict[str, tuple[Contender, Target]]:
+    def contenders(self) -> dict[str, tuple[Contender, Target | Launch]]:
+        if self.launch is not None:
+            return {IMPL: (Contender(IMPL, IMPL, STORE, {}), self.launch)}
         labels = [IMPL if len(self.targets) == 1 else f"{IMPL} {at + 1}" for at in range(len(self.targets))]
         return {
             label: (Contender(label, IMPL, STORE, {"url": target.url}), target)
@@ -55,8 +60,8 @@ class Outside:
         return [Note(text) for text in texts]
 
 
-def profile_of(target: Target) -> Profile:
-    return Profile(idea=f"Your service at {target.url}.")
+def profile_of(target: Target | Launch) -> Profile:
+    return Profile(idea=f"Your service at {target.url}." if isinstance(target, Target) else "Your service.")
 
 
 def check_reachable(target: Target) -> None:
@@ -77,7 +82,7 @@ def check_reachable(target: Target) -> None:
 
 
 def prepare_target(
-    target: Target, reset: str | None, exam: Exam, load: Load, show: Callable[[str], None]
+    target: Target, reset: str | None, exam: Exam, load: Load, show: Callable[[str], None], just_started: bool = False
 ) -> tuple[Hosted, Exam]:
     if reset is not None:
         show("resetting")
@@ -85,7 +90,7 @@ def prepare_target(
     if exam.adoption is None:
         return Hosted(target), exam
     with closing(Client(target, _SEEDING_TIMEOUT_S)) as client:
-        _wait_until_ready(client, target, _READY_TIMEOUT_S if reset else 1)
+        _wait_until_ready(client, target, _READY_TIMEOUT_S if reset or just_started else 1)
         show("seeding through its API")
         send = partial(send_all, target, at_once=_SEEDING_AT_ONCE, timeout_s=_SEEDING_TIMEOUT_S)
         exam = exam.adoption.seeded(exam, send, is_empty=reset is not None)

@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,14 +12,17 @@ from pathlib import Path
 import msgspec
 import psutil
 
+from fanbench.model.errors import InputError
 from fanbench.model.secrets import redact_table
 from fanbench.model.summary import Machine, Manifest
 from fanbench.model.workload import Workload
+from fanbench.services.git import git
 
 _PACKAGES = ("fanbench", "granian", "hiredis", "httptools", "numpy", "uvloop")
 
 
 def manifest_of(workload: Workload, command: str, servers: Mapping[str, str], placement: str) -> Manifest:
+    commit, committed_at = commit_of()
     return Manifest(
         started_at=datetime.now(UTC).isoformat(timespec="seconds"),
         command=command,
@@ -32,7 +34,8 @@ def manifest_of(workload: Workload, command: str, servers: Mapping[str, str], pl
         },
         machine=this_machine(),
         placement=placement,
-        commit=_commit(),
+        commit=commit,
+        committed_at=committed_at,
     )
 
 
@@ -46,9 +49,11 @@ def this_machine() -> Machine:
     return Machine(system, cpu, cores, psutil.virtual_memory().total)
 
 
-def _commit() -> str | None:
-    """Of the working directory, which holds the code under test."""
-    command = ["git", "--no-optional-locks", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
-    with suppress(OSError, subprocess.SubprocessError):
-        return subprocess.run(command, capture_output=True, text=True, timeout=10, check=True).stdout.strip()
-    return None
+def commit_of(ref: str | None = None) -> tuple[str | None, str | None]:
+    """Its id and its date. Without a ref, of the working directory, which holds the code under test."""
+    with suppress(InputError):
+        commit, date = git("log", "-1", "--no-show-signature", "--format=%H %cI", ref or "HEAD", "--").split()
+        # Not `git describe --dirty`, which rewrites the index.
+        changed = ref is None and git("status", "--porcelain", "--untracked-files=no")
+        return f"{commit}-dirty" if changed else commit, date
+    return None, None

@@ -14,13 +14,14 @@ from fanbench.model.system import Exam
 from fanbench.runner.driving import Drive
 from fanbench.runner.hosting import Hosted
 from fanbench.runner.settling import read_stats
+from fanbench.runner.walking import Walk
 
 _SWEEP_TIMEOUT_S = 30.0
 # Each API process reports its counts this often, at the least.
 _COUNTS_SETTLE_S = 0.15
 
 
-def inspect_server(drive: Drive, hosted: Hosted, exam: Exam, folder: Path) -> list[SweepReply]:
+def inspect_server(drive: Drive | Walk, hosted: Hosted, exam: Exam, folder: Path) -> list[SweepReply]:
     """The last things that need the server."""
     seen = drive.seen
     sweep: list[SweepReply] = []
@@ -40,7 +41,7 @@ def inspect_server(drive: Drive, hosted: Hosted, exam: Exam, folder: Path) -> li
     return sweep
 
 
-def save_history(drive: Drive, exam: Exam, folder: Path) -> Tally:
+def save_history(drive: Drive | Walk, exam: Exam, folder: Path) -> Tally:
     trace, cut_at_ns = exam.trace, drive.cut_at_ns
     tally = Tally(trace.operations, trace.duration_ns if cut_at_ns is None else max(cut_at_ns, 1_000_000))
     write_history(folder / HISTORY, _tallied(drive.history(), tally), trace.operations)
@@ -48,7 +49,7 @@ def save_history(drive: Drive, exam: Exam, folder: Path) -> Tally:
     return tally
 
 
-def check_answers(drive: Drive, exam: Exam, sweep: list[SweepReply], folder: Path) -> None:
+def check_answers(drive: Drive | Walk, exam: Exam, sweep: list[SweepReply], folder: Path) -> None:
     seen = drive.seen
     write_records(folder / SWEEP, sweep)
     if exam.checker is not None:

@@ -12,12 +12,17 @@ from fanbench.model.deployment import Deployment
 from fanbench.model.summary import Profile
 from fanbench.model.workload import Contender
 from fanbench.systems.codes.api.settings import CodeSettings
+from fanbench_impls.codes.cache.aside import Shelf
+from fanbench_impls.codes.cache.stepped import SteppedShelf
 from fanbench_impls.codes.entry import Entry
 from fanbench_impls.codes.routes import CodeRoutes
 from fanbench_impls.codes.servers import Servers
 from fanbench_impls.serving.catalogue import Catalogue
+from fanbench_impls.serving.chores import Background, Chores
+from fanbench_impls.serving.clock import Clock, VirtualClock, clock_of
 from fanbench_impls.serving.http import serve
 from fanbench_impls.serving.launching import ask_store, commands_for
+from fanbench_impls.serving.stepping import Steps
 
 if TYPE_CHECKING:
     from fanbench.systems.codes.api.seed import Seed
@@ -47,9 +52,9 @@ class CodeProvider(ABC, Generic[S]):
 
     @abstractmethod
     async def assemble(
-        self, role: str, deployment: Deployment, servers: Servers, tasks: asyncio.TaskGroup
+        self, roles: Sequence[str], contender: Contender, servers: Servers, clock: Clock, chores: Chores
     ) -> CodeRoutes:
-        """Start the role's background work, and return what an API process serves."""
+        """Hand over the background work of a process with these roles, and return what an API process serves."""
 
     def settings(self, contender: Contender) -> S:
         return msgspec.convert(contender.settings, self.settings_type)
@@ -76,7 +81,7 @@ class CodeProvider(ABC, Generic[S]):
         )
 
     def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
-        if deployment.contender.store == MEMORY:
+        if _is_one_process(deployment):
             return commands_for(["api"], saved_at)
         return commands_for(["api"] * self.settings(deployment.contender).api_processes + [*self.other_roles], saved_at)
 
@@ -96,11 +101,14 @@ class CodeProvider(ABC, Generic[S]):
             if not deployment.urls:
                 await self.prepare(servers, deployment)
             await servers.connect(settings.db_connections if role == "api" else 1)
-            routes = await self.assemble(role, deployment, servers, tasks)
+            clock, alone = clock_of(deployment), _is_one_process(deployment)
+            chores = Steps(clock) if isinstance(clock, VirtualClock) else Background(tasks)
+            roles = [role, *self.other_roles] if alone else [role]
+            routes = await self.assemble(roles, deployment.contender, servers, clock, chores)
             if role == "api":
-                tasks.create_task(serve(routes, deployment.host, deployment.port))
+                tasks.create_task(serve(chores.around(routes), deployment.host, deployment.port))
                 # At a pastebin's rates, reports that nobody needs would show in the cost.
-                if settings.api_processes > 1:
+                if settings.api_processes > 1 and not alone:
                     tasks.create_task(routes.books.keep_reporting())
             print("ready", flush=True)
 
@@ -122,6 +130,15 @@ class CodeProvider(ABC, Generic[S]):
                 await servers.aclose()
 
         return ask_store(deployment, errand())
+
+
+def shelf_of(servers: Servers, clock: Clock) -> Shelf | None:
+    shelf = servers.shelf
+    return SteppedShelf(shelf, clock) if shelf is not None and isinstance(clock, VirtualClock) else shelf
+
+
+def _is_one_process(deployment: Deployment) -> bool:
+    return deployment.contender.store == MEMORY or deployment.stepped_from_ms is not None
 
 
 def _seed_in(path: Path) -> "Seed":

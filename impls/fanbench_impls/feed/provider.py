@@ -6,23 +6,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from fanbench.model.deployment import Deployment
 from fanbench.model.summary import Profile
 from fanbench.model.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.delivery import Delivery
+from fanbench_impls.feed.ports import Job
 from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.routes import FeedRoutes
 from fanbench_impls.feed.service import Feed
 from fanbench_impls.feed.stores.backend import Backend
 from fanbench_impls.feed.stores.memory import MemoryBackend
 from fanbench_impls.feed.stores.redis.backend import RedisBackend
+from fanbench_impls.feed.stores.stepped import stepped
 from fanbench_impls.feed.strategy import Layout, Parts
-from fanbench_impls.serving.clock import wall_clock
-from fanbench_impls.serving.http import serve
+from fanbench_impls.serving.clock import VirtualClock, clock_of
+from fanbench_impls.serving.http import Routes, serve
 from fanbench_impls.serving.launching import ask_store, commands_for
 from fanbench_impls.serving.snowflake import Snowflakes
+from fanbench_impls.serving.stepping import RECLAIM_GRACE_S, Steps
 from fanbench_impls.serving.worker import Worker
 
 if TYPE_CHECKING:
@@ -59,7 +63,7 @@ class FeedProvider:
         contender = deployment.contender
         settings = _settings(contender)
         roles = ["api"]
-        if BACKENDS[contender.store].shared:
+        if BACKENDS[contender.store].shared and deployment.stepped_from_ms is None:
             workers = settings.workers if _layout(contender).inboxes else 0
             roles = ["api"] * settings.api_processes + ["worker"] * workers
         return commands_for(roles, saved_at)
@@ -77,21 +81,39 @@ class FeedProvider:
     async def run(self, role: str, deployment: Deployment) -> None:
         contender = deployment.contender
         settings, layout = _settings(contender), _layout(contender)
-        backend = BACKENDS[contender.store](deployment.urls, deployment.namespace, settings)
+        backend, clock = _backend(deployment), clock_of(deployment)
         if not backend.shared:
             await backend.prepare(_seeding(deployment))
-        parts = Parts(backend.open(), settings, wall_clock(deployment.clock_offset_ms))
+        steps = Steps(clock) if isinstance(clock, VirtualClock) else None
+        parts = Parts(stepped(backend.open()) if steps else backend.open(), settings, clock)
+
+        def new_worker() -> Worker[Job]:
+            return Worker(parts.store.jobs, Delivery(parts, layout).perform, settings.worker_concurrency)
+
         async with asyncio.TaskGroup() as tasks:
-            own_workers = 0 if backend.shared else settings.workers
-            for _ in range(1 if role == "worker" else own_workers):
-                delivery = Delivery(parts, layout)
-                tasks.create_task(Worker(parts.store.jobs, delivery.perform, settings.worker_concurrency).run())
-            if role == "api":
-                ids = Snowflakes(await parts.store.housekeeping.claim_machine_id(), parts.clock)
+            if role == "worker":
+                tasks.create_task(new_worker().run())
+            else:
+                ids = Snowflakes(await parts.store.housekeeping.claim_machine_id(), clock)
                 routes = FeedRoutes(parts, Feed(parts, STRATEGIES[contender.impl], ids))
-                tasks.create_task(serve(routes, deployment.host, deployment.port))
-                tasks.create_task(routes.books.keep_reporting())
+                served: Routes = routes
+                if steps:
+                    steps.after_each(new_worker().drain)
+                    served = steps.around(routes)
+                else:
+                    tasks.create_task(routes.books.keep_reporting())
+                    for _ in range(0 if backend.shared else settings.workers):
+                        tasks.create_task(new_worker().run())
+                tasks.create_task(serve(served, deployment.host, deployment.port))
             print("ready", flush=True)
+
+
+def _backend(deployment: Deployment) -> Backend:
+    settings = _settings(deployment.contender)
+    if deployment.stepped_from_ms is not None:
+        # A store takes an inbox's life only as the time after which to reclaim it.
+        settings = replace(settings, inbox_life_s=settings.inbox_life_s + RECLAIM_GRACE_S)
+    return BACKENDS[deployment.contender.store](deployment.urls, deployment.namespace, settings)
 
 
 def _settings(contender: Contender) -> Settings:
@@ -112,9 +134,7 @@ def _seeding(deployment: Deployment) -> "Seeding | None":
 
 
 def _with_backend(deployment: Deployment, act: Callable[[Backend], Awaitable[T]]) -> T:
-    contender = deployment.contender
-
     async def run() -> T:
-        return await act(BACKENDS[contender.store](deployment.urls, deployment.namespace, _settings(contender)))
+        return await act(_backend(deployment))
 
     return ask_store(deployment, run())

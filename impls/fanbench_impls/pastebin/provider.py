@@ -1,16 +1,13 @@
 """Assembles a strategy, a store and a cache into the processes of a pastebin."""
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable
-from random import Random, SystemRandom
+from collections.abc import Sequence
+from random import Random
 from typing import TYPE_CHECKING
 
-from fanbench.model.deployment import Deployment
 from fanbench.model.workload import Contender
 from fanbench.systems.pastebin.api.settings import Settings
 from fanbench_impls.codes.cache.aside import CacheAside
-from fanbench_impls.codes.provider import MEMORY, CodeProvider
+from fanbench_impls.codes.provider import MEMORY, CodeProvider, shelf_of
 from fanbench_impls.codes.routes import CodeRoutes
 from fanbench_impls.codes.servers import Servers
 from fanbench_impls.codes.spelling import RESERVED, random_code
@@ -20,16 +17,15 @@ from fanbench_impls.pastebin.service import Pastebin
 from fanbench_impls.pastebin.stores.memory import MemoryStore
 from fanbench_impls.pastebin.stores.servers import ServerStore
 from fanbench_impls.pastebin.strategy import Strategy
+from fanbench_impls.serving.chores import Chore, Chores
 from fanbench_impls.serving.clock import Clock, wall_clock
-from fanbench_impls.serving.errors import StoreUnavailable
-from fanbench_impls.serving.housekeeping import Bookkeeper
+from fanbench_impls.serving.stepping import dice_for
 from fanbench_impls.serving.work import SWEEP, VIEWS
 
 if TYPE_CHECKING:
     from fanbench.systems.codes.api.seed import Seed
 
 _SWEEPER = "sweeper"
-_log = logging.getLogger(__name__)
 
 
 class PastebinProvider(CodeProvider[Settings]):
@@ -57,21 +53,30 @@ class PastebinProvider(CodeProvider[Settings]):
 
     async def open(self, contender: Contender, servers: Servers, clock: Clock) -> Pastebin:
         strategy, settings = _strategy(contender, servers, clock), self.settings(contender)
-        return Pastebin(strategy, CacheAside(servers.shelf, strategy.get, settings, clock), settings, SystemRandom())
+        cache = CacheAside(shelf_of(servers, clock), strategy.get, settings, clock)
+        return Pastebin(strategy, cache, settings, dice_for(clock))
 
     async def assemble(
-        self, role: str, deployment: Deployment, servers: Servers, tasks: asyncio.TaskGroup
+        self, roles: Sequence[str], contender: Contender, servers: Servers, clock: Clock, chores: Chores
     ) -> CodeRoutes:
-        pastebin = await self.open(deployment.contender, servers, wall_clock(deployment.clock_offset_ms))
+        pastebin = await self.open(contender, servers, clock)
         settings, routes = pastebin.settings, PastebinRoutes(pastebin, servers.housekeeping)
-        reports = role == _SWEEPER
-        if role == "api":
-            tasks.create_task(_repeat(pastebin.flush_views, settings.views_flush_every_s, VIEWS, routes.books, reports))
-        if role == _SWEEPER or deployment.contender.store == MEMORY:
-            tasks.create_task(_repeat(pastebin.sweep, settings.sweep_every_s, SWEEP, routes.books, reports))
-            tasks.create_task(
-                _repeat(pastebin.sweep_orphans, settings.orphan_scan_every_s, SWEEP, routes.books, reports)
-            )
+
+        def counted(chore: Chore, cause: str) -> Chore:
+            async def perform() -> None:
+                routes.books.ledger.open(cause)
+                await chore()
+                # An API process reports when it is asked for the stats.
+                if "api" not in roles:
+                    await routes.books.report()
+
+            return perform
+
+        if "api" in roles:
+            chores.every(settings.views_flush_every_s, counted(pastebin.flush_views, VIEWS))
+        if _SWEEPER in roles:
+            chores.every(settings.sweep_every_s, counted(pastebin.sweep, SWEEP))
+            chores.every(settings.orphan_scan_every_s, counted(pastebin.sweep_orphans, SWEEP))
         return routes
 
 
@@ -80,17 +85,3 @@ def _strategy(contender: Contender, servers: Servers, clock: Clock) -> Strategy:
         servers.in_process.setdefault("pastes", MemoryStore()) if contender.store == MEMORY else ServerStore(servers)
     )
     return STRATEGIES[contender.impl](store, clock)
-
-
-async def _repeat(
-    chore: Callable[[], Awaitable[None]], every_s: float, cause: str, books: Bookkeeper, reports: bool
-) -> None:
-    books.ledger.open(cause)
-    while True:
-        await asyncio.sleep(every_s)
-        try:
-            await chore()
-            if reports:
-                await books.report()
-        except StoreUnavailable as error:
-            _log.warning("%s will be tried again: %s", cause, error)

@@ -92,6 +92,14 @@ class Worker(Generic[J]):
                     continue
                 running.update(tasks.create_task(self.complete(claim)) for claim in claims)
 
+    async def drain(self) -> None:
+        """Perform every job, and those that follow from them, one after another."""
+        self._ledger.open(UNCOUNTED)
+        while await self._queue.backlog():
+            for claim in await self._queue.take(1):
+                # As a task, so that its tab is its own.
+                await asyncio.create_task(self.complete(claim))
+
     async def complete(self, claim: Claim[J]) -> None:
         again = claim.redelivered and claim.operation != UNCOUNTED
         self._ledger.open(REDELIVERY if again else claim.operation)

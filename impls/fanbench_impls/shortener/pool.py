@@ -23,6 +23,10 @@ class Pool(Strategy):
     async def start(self) -> None:
         await self._refill()
 
+    async def settle(self) -> None:
+        if self._refilling is not None:
+            await asyncio.wait([self._refilling])
+
     async def propose(self, url: bytes, attempt: int) -> str:
         settings = self.parts.settings
         while not self._claimed:

@@ -1,21 +1,22 @@
 """Assembles a strategy, a store and a cache into the processes of a shortener."""
 
-import asyncio
-from random import Random, SystemRandom
+from collections.abc import Sequence
+from random import Random
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from fanbench.model.deployment import Deployment
 from fanbench.model.workload import Contender
 from fanbench.systems.codes.api.contract import PRESENT_MS
 from fanbench.systems.shortener.api.settings import Settings
 from fanbench_impls.codes.cache.aside import CacheAside
-from fanbench_impls.codes.provider import MEMORY, CodeProvider
+from fanbench_impls.codes.provider import MEMORY, CodeProvider, shelf_of
 from fanbench_impls.codes.routes import CodeRoutes
 from fanbench_impls.codes.servers import Servers
-from fanbench_impls.serving.clock import Clock, wall_clock
+from fanbench_impls.serving.chores import Chores
+from fanbench_impls.serving.clock import Clock
 from fanbench_impls.serving.snowflake import Snowflakes
+from fanbench_impls.serving.stepping import dice_for
 from fanbench_impls.shortener.ports import Links
 from fanbench_impls.shortener.registry import STRATEGIES
 from fanbench_impls.shortener.service import Shortener
@@ -60,16 +61,17 @@ class ShortenerProvider(CodeProvider[Settings]):
             self.settings(contender),
             Snowflakes(await servers.housekeeping.claim_machine_id(), clock),
         )
-        strategy = STRATEGIES[contender.impl](Parts(links, settings, SystemRandom(), snowflakes))
+        strategy = STRATEGIES[contender.impl](Parts(links, settings, dice_for(clock), snowflakes))
         await strategy.start()
-        return Shortener(strategy, CacheAside(servers.shelf, links.get, settings, clock))
+        return Shortener(strategy, CacheAside(shelf_of(servers, clock), links.get, settings, clock))
 
     async def assemble(
-        self, role: str, deployment: Deployment, servers: Servers, tasks: asyncio.TaskGroup
+        self, roles: Sequence[str], contender: Contender, servers: Servers, clock: Clock, chores: Chores
     ) -> CodeRoutes:
         from fanbench_impls.shortener.routes import ShortenerRoutes
 
-        shortener = await self.open(deployment.contender, servers, wall_clock(deployment.clock_offset_ms))
+        shortener = await self.open(contender, servers, clock)
+        chores.after_each(shortener.settle)
         return ShortenerRoutes(shortener, servers.housekeeping)
 
     async def _shorten_all(self, contender: Contender, seed: "Seed", links: MemoryLinks) -> list[str]:

@@ -16,6 +16,7 @@ class Shortener:
         self._links = strategy.parts.links
         self._cache = cache
         self.resolve = cache.get
+        self.settle = strategy.settle
 
     async def shorten(self, url: bytes, owner: int) -> str:
         digest = hashlib.sha256(url).digest() if self._strategy.parts.settings.deduplicate else None

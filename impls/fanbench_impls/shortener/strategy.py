@@ -27,6 +27,9 @@ class Strategy(ABC):
     async def start(self) -> None:  # noqa: B027
         """Called once in each process, before it serves."""
 
+    async def settle(self) -> None:  # noqa: B027
+        """Wait for any background work that `propose` began. `run --counts` calls it after each request."""
+
     @abstractmethod
     async def propose(self, url: bytes, attempt: int) -> str:
         """A code for this URL. If it is taken, this is asked again, with `attempt` one higher."""

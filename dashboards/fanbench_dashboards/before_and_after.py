@@ -1,0 +1,84 @@
+"""A comparison of two runs as a page."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from fanbench.analysis.regression.wording import describe_side, headline, row_of, worth_showing
+from fanbench.model.comparison import Check, Comparison
+from fanbench.model.summary import Run, Summary
+from fanbench_dashboards.charts.changes import changes_chart, repeats_chart
+from fanbench_dashboards.charts.tail import tail_chart
+from fanbench_dashboards.contenders import contenders_of
+from fanbench_dashboards.page import provenance_of
+from fanbench_dashboards.rendering import render
+from fanbench_dashboards.sections import Section, section_of
+from fanbench_dashboards.tables.operations import operations_table
+from fanbench_dashboards.tables.table import Cell, Table, Tone, headings
+from fanbench_dashboards.tables.work import work_table
+from fanbench_dashboards.trust import audit_of
+from fanbench_dashboards.wording import NOTHING
+
+_MOST_REPEAT_CHARTS = 12
+_TONES: dict[str, Tone] = {"regressed": "bad", "improved": "good"}
+
+
+def render_comparison(comparison: Comparison, base: Run, new: Run) -> str:
+    checks, others = worth_showing(comparison)
+    paired = comparison.kind in ("paired", "sequential")
+    repeats = [repeats_chart(check, paired) for check in checks if check.base_repeats][:_MOST_REPEAT_CHARTS]
+    sections = [
+        section_of("checks", "Checks", others, [changes_chart(checks, comparison.noise)], [_checks_table(checks)]),
+        section_of("repeats", "Repeat by repeat", "", repeats, []),
+        _detail(base.summary, new.summary),
+    ]
+    return render(
+        "comparison.html",
+        f"{comparison.verdict}: {comparison.name}",
+        [section for section in sections if section.charts or section.tables or section.lead],
+        comparison=comparison,
+        headline=headline(comparison),
+        sides=f"{describe_side(comparison.new)}, against {describe_side(comparison.base)}",
+        provenance={"Base": _facts(base), "New": _facts(new)},
+    )
+
+
+def _checks_table(checks: Sequence[Check]) -> Table | None:
+    rows = [
+        [
+            Cell(row.contender),
+            Cell(row.metric, [row.reason] if row.reason else []),
+            *(Cell(text or NOTHING) for text in (row.base, row.new, row.change, row.interval)),
+            Cell(row.verdict, tone=_TONES.get(row.verdict, "plain")),
+        ]
+        for row in map(row_of, checks)
+    ]
+    head = headings("Contender", "Metric", "Base", "New", "Change", "Interval", "Verdict")
+    return Table("Every check", head, rows, labels=2) if rows else None
+
+
+def _detail(base: Summary, new: Summary) -> Section:
+    trials = [
+        replace(trial, contender=f"{trial.contender} ({side})")
+        for side, summary in (("base", base), ("new", new))
+        for trial in summary.trials
+        if trial.requests.scheduled
+    ]
+    trials.sort(key=lambda trial: trial.contender)
+    contenders = contenders_of(replace(new, trials=trials, contenders={}, sweep=None))
+    if not contenders:
+        return section_of("detail", "", "", [], [])
+    timed = not new.counts_only
+    return section_of(
+        "detail",
+        "Where to look",
+        "These figures are not judged.",
+        [tail_chart(contenders, None) if timed else None],
+        [operations_table(contenders) if timed else None, work_table(contenders)],
+    )
+
+
+def _facts(run: Run) -> dict[str, str]:
+    audit = audit_of(run) if run.manifest.command else {}
+    notes = {"Notes": " ".join(note.text for note in run.summary.notes), "Command": run.manifest.command}
+    return provenance_of(run.manifest) | audit | {name: text for name, text in notes.items() if text}

@@ -1,0 +1,84 @@
+"""Which metrics changed, and did the change clear the noise?"""
+
+import math
+from collections.abc import Sequence
+
+from fanbench.analysis.regression.wording import change, sentence
+from fanbench.model.comparison import Check
+from fanbench_dashboards.charts.axes import axis, linear_axis
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
+from fanbench_dashboards.theme import AFTER, BEFORE, EVENT, MUTED, RULINGS
+from fanbench_dashboards.wording import figure
+
+_MOST_ROWS = 40
+_TICKS = (0.01, 0.1, 0.25, 0.5, 0.67, 0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, 2, 4, 10, 100)
+
+
+def changes_chart(checks: Sequence[Check], noise: float) -> Chart | None:
+    rows = [(check, math.log(check.ratio)) for check in checks if check.ratio][:_MOST_ROWS]
+    if not rows:
+        return None
+    band = math.log1p(noise)
+    reach = max(1.6 * band, 0.02, *(1.5 * abs(value) for _, value in rows))
+    ends = [math.log(end) for check, _ in rows for end in (check.low, check.high) if end]
+    # An interval from few repeats runs off the chart rather than squeeze the rest.
+    reach = max([reach, *(min(1.1 * abs(end), 3 * reach) for end in ends)])
+    traces: list[Spec] = []
+    for row, (check, value) in enumerate(rows):
+        colour, symbol = RULINGS[check.verdict]
+        common = {"type": "scatter", "showlegend": False}
+        if check.low and check.high:
+            bar = {"x": [math.log(check.low), math.log(check.high)], "y": [row, row], "hoverinfo": "skip"}
+            traces.append(common | bar | {"mode": "lines", "line": {"color": colour, "width": 3}})
+        point = {"x": [value], "y": [row], "hovertext": [wrapped(sentence(check))], "hoverinfo": "text"}
+        traces.append(common | point | {"mode": "markers", "marker": {"color": colour, "symbol": symbol, "size": 11}})
+    ticks: list[float] = []
+    for tick in sorted(_TICKS, key=lambda tick: abs(math.log(tick))):
+        if all(abs(math.log(tick / other)) > reach / 2.6 for other in ticks):
+            ticks.append(tick)
+    x_axis = axis(
+        "Change from the base",
+        range=[-reach, reach],
+        tickvals=list(map(math.log, ticks)),
+        ticktext=list(map(change, ticks)),
+    )
+    labels = [wrapped(f"{check.contender}: {check.label}"[:60], 22) for check, _ in rows]
+    y_axis = axis("", tickvals=list(range(len(rows))), ticktext=labels, range=[len(rows) - 0.5, -0.5], showgrid=False)
+    upright = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
+    shapes = [
+        upright | {"type": "rect", "x0": -band, "x1": band, "fillcolor": EVENT, "line": {"width": 0}},
+        upright | {"type": "line", "x0": 0, "x1": 0, "line": {"color": MUTED, "width": 1}},
+    ]
+    reading = "A cross is a regression, a diamond is undecided, and a dot passes."
+    if ends:
+        reading += " The grey band is noise: a metric regressed only if its whole bar is beyond it, on the worse side."
+    return Chart(
+        "What changed", reading, figure_of(traces, 70 + 50 * len(rows), xaxis=x_axis, yaxis=y_axis, shapes=shapes), True
+    )
+
+
+def repeats_chart(check: Check, paired: bool) -> Chart | None:
+    if not (check.base_repeats and check.new_repeats):
+        return None
+    sides = (("base", check.base_repeats, BEFORE), ("new", check.new_repeats, AFTER))
+    traces = [
+        {
+            "type": "scatter",
+            "mode": "lines+markers" if paired else "markers",
+            "name": name,
+            "x": list(range(1, len(values) + 1)),
+            "y": values,
+            "marker": {"color": look.colour, "symbol": look.symbol, "size": 8},
+            "line": {"color": look.colour, "dash": look.dash, "width": 1.5},
+            "hovertext": [wrapped(f"{name}: {figure(value, check.unit)}") for value in values],
+            "hoverinfo": "text",
+        }
+        for name, values, look in sides
+    ]
+    x_axis = axis("Valid repeat", dtick=-(-max(len(values) for _, values, _ in sides) // 10))
+    y_axis = linear_axis(check.unit or "Count", [*check.base_repeats, *check.new_repeats])
+    reading = (
+        "The two of a repeat ran together, so what moves both is the machine." if paired else "One marker a trial."
+    )
+    title = f"{check.contender}: {check.label}"
+    return Chart(title, reading, figure_of(traces, 250, xaxis=x_axis, yaxis=y_axis, showlegend=True))

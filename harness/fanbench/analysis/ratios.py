@@ -1,0 +1,63 @@
+"""The ratio of two sets of repeats, with an interval. All work on logarithms, since timings scatter by factors."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# The confidence sequence is tightest for changes of about three standard deviations, which a few pairs can show.
+_MIXTURE_PRECISION = 0.1
+_LARGEST_LOG = 700
+
+
+class Ratio(NamedTuple):
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+def unpaired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+    """Welch's interval, which misses the truth with probability `risk`."""
+    sides = [[math.log(value) for value in side] for side in (base, new)]
+    shares = [statistics.variance(side) / len(side) for side in sides]
+    centre = statistics.fmean(sides[1]) - statistics.fmean(sides[0])
+    if not any(shares):
+        return _around(centre, 0)
+    freedom = sum(shares) ** 2 / sum(share**2 / (len(side) - 1) for share, side in zip(shares, sides, strict=True))
+    return _around(centre, student_quantile(freedom, risk) * math.sqrt(sum(shares)))
+
+
+def paired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+    changes = _changes(base, new)
+    error = statistics.stdev(changes) / math.sqrt(len(changes))
+    return _around(statistics.fmean(changes), student_quantile(len(changes) - 1, risk) * error)
+
+
+def sequential(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+    """For pairs that are looked at as they come: `risk` is that of any of the looks missing the truth.
+
+    This is the scale-invariant confidence sequence for a normal mean of Wang and Ramdas, "Anytime-valid t-tests
+    and confidence sequences for Gaussian means with unknown variance". The first few pairs give no bounds.
+    """
+    changes = _changes(base, new)
+    weight = len(changes) + _MIXTURE_PRECISION
+    level = (risk**2 * _MIXTURE_PRECISION / weight) ** (1 / len(changes))
+    centre, room = statistics.fmean(changes), level * weight - _MIXTURE_PRECISION
+    if room <= 0:
+        return Ratio(math.exp(centre))
+    return _around(centre, statistics.pstdev(changes) * math.sqrt(weight * (1 - level) / room))
+
+
+def student_quantile(freedom: float, risk: float) -> float:
+    # Imported late: it takes longer than all the rest of the command line's start.
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 1 - risk / 2))
+
+
+def _changes(base: Sequence[float], new: Sequence[float]) -> list[float]:
+    return [math.log(after) - math.log(before) for before, after in zip(base, new, strict=True)]
+
+
+def _around(centre: float, reach: float) -> Ratio:
+    return Ratio(*(math.exp(min(end, _LARGEST_LOG)) for end in (centre, centre - reach, centre + reach)))

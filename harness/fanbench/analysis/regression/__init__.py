@@ -1,0 +1,1 @@
+"""Did the new run get worse than the base?"""

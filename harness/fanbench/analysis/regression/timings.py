@@ -1,0 +1,114 @@
+"""Timings, which admit their noise: a change counts only when its whole interval clears the band."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from fanbench.analysis.comparison import MOST_NOT_OK, estimate
+from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
+from fanbench.analysis.metrics import figure_of
+from fanbench.analysis.ratios import Ratio
+from fanbench.analysis.regression.rivals import Rivals
+from fanbench.analysis.regression.soundness import LEAST_REPEATS, failing_unequally
+from fanbench.model.comparison import Check, Criteria, Ruling
+from fanbench.model.errors import unknown
+from fanbench.model.summary import PERCENTILES, Metric, Summary
+
+DEFAULT_METRICS = ("latency.p50", "cpu", "value")
+"""The last is a microbenchmark's."""
+TAILS = ("latency.p90", "latency.p99")
+
+Estimator = Callable[[Sequence[float], Sequence[float], float], Ratio]
+
+
+def known_metrics(summaries: Sequence[Summary], operations: Sequence[str] = ()) -> dict[str, Metric]:
+    trials = [trial for summary in summaries for trial in summary.trials]
+    subjects = [ALL_OPERATIONS, *operations, *(name for trial in trials for name in trial.operations)]
+    known = {
+        f"{subject}.{part}": Metric(f"{subject}.{part}", f"{subject} {part}", "ms", kind="latency")
+        for subject in dict.fromkeys(subjects)
+        for part in PERCENTILES
+    }
+    known["cpu"] = Metric("cpu", "CPU per operation", "ms")
+    for kind in dict.fromkeys(kind for trial in trials for kind in trial.freshness):
+        keys = (f"{subject}.{part}" for subject in (FRESHNESS, f"{FRESHNESS}_{kind}") for part in PERCENTILES)
+        known |= {key: Metric(key, key.replace(".", " "), "ms", kind="freshness") for key in keys}
+    return known | {metric.key: metric for summary in summaries for metric in summary.metrics}
+
+
+def chosen_metrics(known: dict[str, Metric], criteria: Criteria) -> list[Metric]:
+    for key in criteria.metrics:
+        if key not in known:
+            raise unknown("metric", key, known)
+    keys = [*(criteria.metrics or DEFAULT_METRICS), *(TAILS if criteria.tails else ())]
+    return [known[key] for key in dict.fromkeys(keys) if key in known]
+
+
+def is_measured(rivals: Rivals, metric: Metric) -> bool:
+    return any(figure_of(trial, metric.key) is not None for trial in (*rivals.base, *rivals.new))
+
+
+@dataclass(frozen=True)
+class Yardstick:
+    estimator: Estimator
+    paired: bool
+    band: float
+    risk: float
+    """Of each interval."""
+
+    def check(self, rivals: Rivals, metric: Metric) -> Check:
+        valid = rivals.valid(self.paired)
+        found = [[figure_of(trial, metric.key) for trial in side] for side in (valid.base, valid.new)]
+        base, new = ([value for value in side if value is not None] for side in found)
+        figures: dict[str, object] = {"unit": metric.unit, "base_repeats": base, "new_repeats": new}
+        figures |= {name: estimate(side).value for name, side in (("base", base), ("new", new)) if side}
+
+        def ruled(verdict: Ruling, reason: str = "", **more: object) -> Check:
+            return rivals.check(metric.key, metric.label, verdict, reason, **figures, **more)
+
+        for name, side in zip(("the base", "the new run"), found, strict=True):
+            if None in side:
+                return ruled("inconclusive", f"{name} has no {metric.key} in {side.count(None)} of {len(side)} repeats")
+        positive = bool(base and new) and min(*base, *new) > 0
+        if positive:
+            figures["ratio"] = estimate(new).value / estimate(base).value
+        if doubt := _doubt(valid, metric):
+            return ruled("inconclusive", doubt)
+        if min(len(base), len(new)) < LEAST_REPEATS:
+            counted = f"{len(base)} valid pairs" if self.paired else f"{len(base)} against {len(new)} valid"
+            return ruled("inconclusive", f"too few repeats ({counted}); it takes {LEAST_REPEATS} a side")
+        if not positive:
+            return ruled(*_with_zeros(base, new, metric))
+        _, low, high = self.estimator(base, new, self.risk)
+        if low is None or high is None:
+            return ruled("inconclusive", f"too few repeats ({len(base)} valid pairs) to bound it yet")
+        # As factors by which it got worse.
+        least, most = (low, high) if metric.better == "lower" else (1 / high, 1 / low if low else float("inf"))
+        if least > 1 + self.band:
+            return ruled("regressed", f"worse by more than the noise band of {100 * self.band:g}%", low=low, high=high)
+        if most > 1 + self.band:
+            return ruled("inconclusive", "the interval leaves a regression open; add repeats", low=low, high=high)
+        return ruled("pass", low=low, high=high, improved=most < 1 / (1 + self.band))
+
+
+def _doubt(valid: Rivals, metric: Metric) -> str:
+    subject = metric.key.rpartition(".")[0]
+    if metric.kind == "goodput":
+        return ""
+    for operation in (None, subject):
+        if doubt := failing_unequally(valid, operation, MOST_NOT_OK):
+            return doubt
+    if metric.kind in ("cost", "work") and any(t.drain and not t.drain.drained for t in (*valid.base, *valid.new)):
+        return "a backlog did not drain, so its cost is only a lower bound"
+    if metric.kind == "freshness" and any(each.never_seen for t in valid.new for each in t.freshness.values()):
+        return "a post was never seen, so this is only a lower bound"
+    return ""
+
+
+def _with_zeros(base: Sequence[float], new: Sequence[float], metric: Metric) -> tuple[Ruling, str]:
+    """There is no ratio to 0, so the repeats must not overlap."""
+    should_be_less, should_be_more = (new, base) if metric.better == "lower" else (base, new)
+    if max(should_be_less) <= min(should_be_more):
+        return "pass", ""
+    if not any(should_be_more) and all(should_be_less):
+        return "regressed", "it was 0" if metric.better == "lower" else "it fell to 0"
+    return "inconclusive", "some repeats are 0, which leaves no ratio"

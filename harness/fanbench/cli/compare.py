@@ -1,0 +1,36 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fanbench.analysis.regression.ruling import compare
+from fanbench.cli import options, rulings
+from fanbench.cli.exits import EXIT_BY_RULING
+from fanbench.cli.saved import read_saved
+
+EXAMPLE = "fanbench compare results/before results/after --noise 5% --markdown comment.md"
+
+
+def command(
+    base: Annotated[Path, typer.Argument(help="A run folder, or a pyperf file.")],
+    new: Annotated[Path, typer.Argument(help="The same, of the code in question.")],
+    metrics: rulings.Metrics = None,
+    tails: rulings.Tails = False,
+    noise: rulings.Noise = None,
+    matches: Annotated[
+        list[str] | None, typer.Option("--match", metavar="BASE=NEW", help="Compare these two contenders. Repeatable.")
+    ] = None,
+    enforce: options.Enforce = False,
+    markdown: rulings.Markdown = None,
+    junit: rulings.Junit = None,
+    html: rulings.Html = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Say whether a saved run is worse than another. Exits 0 for pass, 1 regressed, 3 invalid, 4 inconclusive."""
+    criteria = rulings.criteria_of(metrics, tails, noise, enforce, matches or ())
+    outputs = rulings.Outputs(markdown, junit, [html], as_json)
+    outputs.check()
+    runs = read_saved(base), read_saved(new)
+    comparison = compare(*runs, criteria, (str(base), str(new)))
+    outputs.deliver(comparison, runs)
+    raise typer.Exit(EXIT_BY_RULING[comparison.verdict])

@@ -1,0 +1,28 @@
+"""Finds saved results from what the user names."""
+
+from pathlib import Path
+
+from fanbench.archive.folder import COMPARISON, MANIFEST, folder_of, read_run
+from fanbench.inputs.microbenchmarks import read_pyperf
+from fanbench.model.errors import InputError
+from fanbench.model.summary import Run
+
+
+def read_saved(path: Path) -> Run:
+    if (folder := folder_of(path)).is_file():
+        return read_pyperf(folder)
+    if (folder / COMPARISON).exists() and not (folder / MANIFEST).exists():
+        raise InputError(f"{folder} is a gate's folder; its runs are {folder / 'base'} and {folder / 'new'}")
+    return read_run(folder)
+
+
+def runs_under(path: Path) -> list[Path]:
+    """The run itself, or else those in the folder. Of a gate, the new code's."""
+    folder = folder_of(path)
+    if not folder.is_dir() or (folder / MANIFEST).exists():
+        return [folder]
+    patterns = (f"*/{MANIFEST}", f"*/new/{MANIFEST}")
+    found = {manifest.parent for pattern in patterns for manifest in folder.glob(pattern)}
+    if not found:
+        raise InputError(f"{folder} is not a run folder, and holds none")
+    return sorted(found)

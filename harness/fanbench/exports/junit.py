@@ -1,0 +1,33 @@
+"""A comparison as JUnit XML, with a test case for each check."""
+
+import re
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from fanbench.analysis.regression.wording import sentence
+from fanbench.model.comparison import Comparison
+
+_ELEMENTS = {"regressed": "failure", "invalid": "error", "inconclusive": "skipped"}
+_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def as_junit(comparison: Comparison) -> bytes:
+    verdicts = Counter(check.verdict for check in comparison.checks)
+    totals = {
+        "tests": str(len(comparison.checks)),
+        "failures": str(verdicts["regressed"]),
+        "errors": str(verdicts["invalid"]),
+        "skipped": str(verdicts["inconclusive"]),
+    }
+    root = Element("testsuites", totals, name="fanbench")
+    suite = SubElement(root, "testsuite", totals, name=comparison.name)
+    for check in comparison.checks:
+        case = SubElement(suite, "testcase", classname=f"{comparison.name}.{check.contender}", name=check.metric)
+        if check.verdict == "pass":
+            SubElement(case, "system-out").text = sentence(check)
+        else:
+            SubElement(case, _ELEMENTS[check.verdict], message=sentence(check)).text = sentence(check)
+    SubElement(suite, "system-out").text = "\n".join([*comparison.warnings, comparison.method])
+    indent(root)
+    text = _NOT_XML.sub("\N{REPLACEMENT CHARACTER}", tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()

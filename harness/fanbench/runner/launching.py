@@ -1,0 +1,51 @@
+"""Starts a service of the user's from their own command, for one trial."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from fanbench.load.target import Target
+from fanbench.services.placement import Placement
+from fanbench.services.processes import Child, Nursery, free_port
+
+# The command may build the service first.
+_START_TIMEOUT_S = 1_800
+_LOOPBACK = "127.0.0.1"
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: str
+    """For a shell. It is to listen on $PORT, and stay in the foreground."""
+    folder: Path
+
+    @contextmanager
+    def running(self, nursery: Nursery, placement: Placement) -> Iterator[tuple[Child, Target]]:
+        target = Target(_LOOPBACK, free_port())
+        environment = os.environ | {"PORT": str(target.port), "PWD": str(self.folder)}
+        with nursery.start("service", ["sh", "-c", self.command], placement.server, self.folder, environment) as child:
+            child.forks = True
+            try:
+                child.wait_until(lambda: _accepts(target), _START_TIMEOUT_S)
+                yield child, target
+            finally:
+                if child.exit_status is None:
+                    _end_family(psutil.Process(child.pid))
+
+
+def _accepts(target: Target) -> bool:
+    with suppress(OSError), socket.create_connection((target.host, target.port), 1):
+        return True
+    return False
+
+
+def _end_family(parent: psutil.Process) -> None:
+    # The parent first, or it might replace the workers that it sees die.
+    for member in [parent, *parent.children(recursive=True)]:
+        with suppress(psutil.Error):
+            member.kill()

@@ -1,0 +1,162 @@
+"""A run in progress: its contenders, its exams, and the folder in which each trial is saved as it ends."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fanbench.analysis.tally import Tally
+from fanbench.analysis.trials import summarise_trial, without_timings
+from fanbench.archive.folder import RunFolder
+from fanbench.inputs.sweeps import points_of
+from fanbench.model.history import SweepReply
+from fanbench.model.summary import Note, Run, Summary, Trial
+from fanbench.model.system import Exam
+from fanbench.model.workload import Contender
+from fanbench.runner.driving import Drive, Rig, drive_together
+from fanbench.runner.hosting import OWN_SERVER, Hosted
+from fanbench.runner.interrupts import Interrupt, deferred_interrupt
+from fanbench.runner.lineup import Lineup
+from fanbench.runner.plan import Plan, Progress
+from fanbench.runner.provenance import manifest_of
+from fanbench.runner.stages import Exams, Stage, blank_summary
+from fanbench.runner.trial import check_answers, inspect_server, save_history
+from fanbench.runner.turns import in_turns
+from fanbench.runner.walking import Walk
+from fanbench.services.placement import Placement
+from fanbench.services.processes import Nursery
+
+_COUNTS_NOTE = Note(
+    "The trace was sent one operation at a time, each drained before the next, on a virtual clock. The counts are "
+    "exact and nothing was timed. Under load, requests share round trips and race for caches, so theirs differ."
+)
+
+
+class Sitting:
+    def __init__(self, plan: Plan, nursery: Nursery, progress: Progress) -> None:
+        """Finds the servers and makes the first exam. Nothing is saved until `open`."""
+        self.plan, self.nursery, self.progress = plan, nursery, progress
+        workload = plan.workload
+        self.placement = Placement.for_this_machine(workload.load.processes)
+        stages = [
+            Stage(point, Lineup(point.workload, plan.provider, plan.outside, nursery, self.placement))
+            for point in points_of(workload, plan.system)
+        ]
+        versions = {name: found for stage in stages for name, found in stage.lineup.locate(progress.announce).items()}
+        progress.show("making the dataset and the trace")
+        (scratch := nursery.new_path("exams")).mkdir()
+        self.exams = Exams(plan.system, scratch)
+        self.entries = [Entry(self, stage, contender) for stage in stages for contender in stage.lineup.contenders]
+        summary = blank_summary(workload, plan.system, stages, self.exams)
+        summary = replace(summary, notes=[*plan.notes, *summary.notes])
+        if plan.counts_only:
+            self.summary = _for_counts(summary)
+        else:
+            self.summary = replace(summary, notes=[*summary.notes, *_durability_notes(versions)])
+        placed = "" if plan.counts_only else self.placement.describe(stages[0].lineup.hosts_any)
+        self.manifest = manifest_of(workload, plan.command, versions, placed)
+
+    @property
+    def run(self) -> Run:
+        return Run(self.manifest, self.summary)
+
+    def open(self, out: Path | None) -> None:
+        self.folder = RunFolder.create(out, self.plan.workload.name, self.manifest)
+        self.save()
+
+    def save(self, **changes: object) -> None:
+        self.summary = replace(self.summary, **changes)
+        self.folder.save(self.summary)
+
+
+def _for_counts(summary: Summary) -> Summary:
+    metrics = [metric for metric in summary.metrics if metric.kind == "work"]
+    return replace(summary, counts_only=True, metrics=metrics, notes=[_COUNTS_NOTE, *summary.notes])
+
+
+def _durability_notes(versions: Mapping[str, str]) -> list[Note]:
+    started = [name for name, version in versions.items() if version != OWN_SERVER]
+    text = f"The servers that fanbench started ({', '.join(started)}) acknowledge a write without waiting for the disk."
+    return [Note(text)] if started else []
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A contender at one point of a run."""
+
+    sitting: Sitting
+    stage: Stage
+    contender: Contender
+
+    @property
+    def label(self) -> str:
+        return self.stage.label_of(self.contender.label)
+
+    @property
+    def exam(self) -> Exam:
+        return self.sitting.exams.of(self.stage)
+
+    @property
+    def rig(self) -> Rig:
+        sitting, system = self.sitting, self.sitting.plan.system
+        load = self.stage.point.workload.load
+        return Rig(system.driver, load, bool(system.backlog_unit), sitting.nursery, sitting.placement)
+
+
+@contextmanager
+def trials_of(entries: Sequence[Entry], repeat: int, turn_ns: int = 0) -> Iterator[list[Trial]]:
+    """One trial of each, all running at once and taking turns. Ctrl-C waits until the caller has saved them."""
+    with ExitStack() as holding_interrupts:
+        with ExitStack() as servers:
+            attempts = [_Attempt(entry, repeat, turn_ns, servers) for entry in entries]
+            interrupt = holding_interrupts.enter_context(deferred_interrupt())
+            drives = [attempt.begin(interrupt) for attempt in attempts]
+            if timed := [drive for drive in drives if isinstance(drive, Drive)]:
+                drive_together(timed, entries[0].rig, turn_ns)
+            for drive in drives:
+                if isinstance(drive, Walk):
+                    drive.run()
+            evidence = [attempt.collect() for attempt in attempts]
+        yield [attempt.judge(*found) for attempt, found in zip(attempts, evidence, strict=True)]
+    if interrupt.asked:
+        raise KeyboardInterrupt
+
+
+class _Attempt:
+    _hosted: Hosted
+    _drive: Drive | Walk
+
+    def __init__(self, entry: Entry, repeat: int, turn_ns: int, servers: ExitStack) -> None:
+        self._entry, self._sitting, self._repeat = entry, entry.sitting, repeat
+        self._counts_only = entry.sitting.plan.counts_only
+        running = entry.stage.lineup.running(entry.contender, entry.exam, self._show, self._counts_only)
+        self._hosted, exam = servers.enter_context(running)
+        self._exam = in_turns(exam, turn_ns) if turn_ns else exam
+
+    def begin(self, interrupt: Interrupt) -> Drive | Walk:
+        summary = self._sitting.summary
+        self._path = self._sitting.folder.new_trial(len(summary.trials) + len(summary.discarded) + 1, self._entry.label)
+        kind = Walk if self._counts_only else Drive
+        self._drive = kind(self._entry.rig, self._exam, self._hosted, interrupt, self._show)
+        return self._drive
+
+    def collect(self) -> tuple[Tally, list[SweepReply]]:
+        self._show("sweeping", 1)
+        tally = save_history(self._drive, self._exam, self._path)
+        return tally, inspect_server(self._drive, self._hosted, self._exam, self._path)
+
+    def judge(self, tally: Tally, sweep: list[SweepReply]) -> Trial:
+        self._show("checking", 1)
+        check_answers(self._drive, self._exam, sweep, self._path)
+        stage, sitting = self._entry.stage, self._sitting
+        named, digest = stage.named(self._entry.contender), self._exam.trace.sha256
+        trial = summarise_trial(
+            tally, self._drive.seen, stage.point.workload, named, self._repeat, digest, sitting.summary.metrics
+        )
+        trial = replace(trial, history=self._path.relative_to(sitting.folder.path).as_posix())
+        return without_timings(trial) if self._counts_only else trial
+
+    def _show(self, phase: str, fraction: float = 0) -> None:
+        self._sitting.progress.show(f"{self._entry.label}, repeat {self._repeat + 1}: {phase}", fraction)

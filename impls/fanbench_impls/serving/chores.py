@@ -1,0 +1,46 @@
+"""Work that a process does beside its requests."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Protocol
+
+from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.http import Routes
+
+Chore = Callable[[], Awaitable[None]]
+
+_log = logging.getLogger(__name__)
+
+
+class Chores(Protocol):
+    def every(self, every_s: float, chore: Chore) -> None: ...
+
+    def after_each(self, finish: Chore) -> None:
+        """`finish` completes whatever a request left running. Only a stepped process waits for that."""
+
+    def around(self, routes: Routes) -> Routes: ...
+
+
+class Background:
+    """By the wall clock, while requests are served."""
+
+    def __init__(self, tasks: asyncio.TaskGroup) -> None:
+        self._tasks = tasks
+
+    def every(self, every_s: float, chore: Chore) -> None:
+        async def repeat() -> None:
+            while True:
+                await asyncio.sleep(every_s)
+                try:
+                    await chore()
+                except StoreUnavailable as error:
+                    _log.warning("a chore will be tried again: %s", error)
+
+        self._tasks.create_task(repeat())
+
+    def after_each(self, finish: Chore) -> None:
+        """It goes on by itself."""
+
+    def around(self, routes: Routes) -> Routes:
+        return routes

@@ -1,0 +1,64 @@
+"""Serves one step at a time, so that the same requests always cause the same work.
+
+Nothing runs in the background. What would is done before a request, if it falls due by the virtual clock, or
+before the reply, if the request caused it.
+"""
+
+from dataclasses import dataclass
+from random import Random, SystemRandom
+
+from fanbench.model.deployment import CLOCK_HEADER, CLOCK_PATH
+from fanbench_impls.serving.chores import Chore
+from fanbench_impls.serving.clock import Clock, VirtualClock
+from fanbench_impls.serving.http import Exchange, Reply, Routes, Scope
+
+# A store reclaims space by the wall clock, which may run ahead of the virtual one. This outlasts any trial.
+RECLAIM_GRACE_S = 30 * 86_400
+
+
+def dice_for(clock: Clock) -> Random:
+    # Seed 0 made the dataset's codes.
+    return Random(1) if isinstance(clock, VirtualClock) else SystemRandom()
+
+
+@dataclass
+class _Recurring:
+    chore: Chore
+    every_ms: int
+    due_ms: int
+
+
+class Steps:
+    def __init__(self, clock: VirtualClock) -> None:
+        self._clock = clock
+        self._recurring: list[_Recurring] = []
+        self._after_each: list[Chore] = []
+
+    def every(self, every_s: float, chore: Chore) -> None:
+        every_ms = round(every_s * 1000)
+        self._recurring.append(_Recurring(chore, every_ms, self._clock() + every_ms))
+
+    def after_each(self, finish: Chore) -> None:
+        self._after_each.append(finish)
+
+    def around(self, routes: Routes) -> Routes:
+        async def step(scope: Scope, exchange: Exchange) -> Reply:
+            if (now_ms := scope.headers.get(CLOCK_HEADER)) is None:
+                return await routes(scope, exchange)
+            await self._advance_to(int(now_ms))
+            if scope.path == CLOCK_PATH:
+                return 204, [], b""
+            try:
+                return await routes(scope, exchange)
+            finally:
+                for finish in self._after_each:
+                    await finish()
+
+        return step
+
+    async def _advance_to(self, now_ms: int) -> None:
+        while (first := min(self._recurring, key=lambda each: each.due_ms, default=None)) and first.due_ms <= now_ms:
+            self._clock.now_ms = first.due_ms
+            first.due_ms += first.every_ms
+            await first.chore()
+        self._clock.now_ms = now_ms
