@@ -1,3 +1,4 @@
+import dataclasses
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -23,7 +24,7 @@ from fanbench.services.processes import Nursery
 
 EXAMPLE = "fanbench gate feed/gate --base origin/main --markdown comment.md"
 
-_TURN_S, _SHORTEST_TURN_S, _LONGEST_TURN_S = 0.1, 0.01, 60
+_TURN_S, _SHORTEST_TURN_S, _LONGEST_TURN_S = 0.05, 0.01, 60
 
 
 def command(
@@ -39,7 +40,7 @@ def command(
     ] = None,
     turn: Annotated[
         str | None,
-        typer.Option(metavar="D", help="The sides take turns of this length. Default: 100ms. 0: whole trials."),
+        typer.Option(metavar="D", help="The sides take turns of this length. Default: 50ms. 0: whole trials."),
     ] = None,
     metrics: rulings.Metrics = None,
     tails: rulings.Tails = False,
@@ -70,14 +71,16 @@ def command(
     targets = [Target.parse(url, verify=not insecure) for url in (base_target, target) if url is not None]
     given = flags.WorkloadFlags(impl, store, graph, undirected, users, rate, duration, warmup, seed, assignments)
     resolved = given.resolve(workload, for_outside=bool(targets or serve))
-    criteria, turn_s = rulings.criteria_of(metrics, tails, noise, enforce), _turn_s(turn, enforce)
+    criteria = rulings.criteria_of(metrics, tails, noise, enforce)
     check_criteria(criteria, counts)
     if counts:
         flags.check_countable(resolved, bool(targets or serve), enforce)
     if enforce and not resolved.limits:
         raise InputError("--enforce needs [limits] in the workload")
     rulings.Outputs(markdown, junit, [html], as_json).check()
-    plan = plan_of(resolved, out, counts_only=counts)
+    plan = dataclasses.replace(
+        plan_of(resolved, out, counts_only=counts), turn_s=0 if counts else _turn_s(turn, enforce)
+    )
 
     with Nursery() as nursery, Bars() as bars, ExitStack() as stack:
         if base is None:
@@ -95,7 +98,7 @@ def command(
         sittings = [Sitting(each, nursery, bars) for each in plans]
         commit, committed_at = commit_of(base_commit) if base_commit else (None, None)
         sittings[0].manifest = replace(sittings[0].manifest, commit=commit, committed_at=committed_at)
-        gate = Gate(sittings, criteria, turn_s, bars)
+        gate = Gate(sittings, criteria, bars)
         folder = folders.new_folder(out, f"gate-{resolved.name}", folders.COMPARISON)
         stopped_by = gate.run(folder, allowed)
 

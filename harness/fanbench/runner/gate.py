@@ -14,8 +14,7 @@ from fanbench.analysis.regression.soundness import LEAST_REPEATS
 from fanbench.analysis.regression.timings import chosen_metrics, known_metrics
 from fanbench.model.comparison import Comparison, Criteria
 from fanbench.model.errors import FanbenchError
-from fanbench.model.summary import Note, Run, Span, Trial
-from fanbench.model.units import NS_PER_S, format_duration
+from fanbench.model.summary import Run, Trial
 from fanbench.runner.plan import Progress
 from fanbench.runner.sitting import Entry, Sitting, trials_of
 
@@ -45,25 +44,18 @@ class Budget:
 
 
 class Gate:
-    def __init__(self, sittings: Sequence[Sitting], criteria: Criteria, turn_s: float, progress: GateProgress) -> None:
-        """`sittings` are the base's and the new code's. With a `turn_s` of 0, whole trials alternate."""
+    def __init__(self, sittings: Sequence[Sitting], criteria: Criteria, progress: GateProgress) -> None:
+        """`sittings` are the base's and the new code's."""
         self._sittings = sittings
         self._criteria = criteria
         self._progress = progress
         plan, summary = sittings[1].plan, sittings[1].summary
         self._counts_only = plan.counts_only
-        self._turn_ns = 0 if plan.counts_only else round(turn_s * NS_PER_S)
+        self._in_turns = bool(plan.turn_s)
         chosen_metrics(known_metrics([summary], sittings[1].entries[0].exam.trace.operations), criteria)
         mark = secrets.token_hex(8)
         for sitting in sittings:
             sitting.manifest = replace(sitting.manifest, gate=mark)
-            if self._turn_ns:
-                note = Note(
-                    f"This is one side of a gate. It was sent its requests in turns of {format_duration(turn_s)}, with "
-                    "none during the other side's, so its trials last twice as long and its mean rates are halved."
-                )
-                events = [Span(each.label, 2 * each.at_s, 2 * each.until_s) for each in sitting.summary.events]
-                sitting.summary = replace(sitting.summary, notes=[note, *sitting.summary.notes], events=events)
 
     @property
     def runs(self) -> list[Run]:
@@ -91,8 +83,8 @@ class Gate:
     def _sit(self, pair: Sequence[Entry], repeat: int) -> None:
         # ABBA, so that going first favours neither.
         order = pair[::-1] if repeat % 2 else pair
-        for together in [order] if self._turn_ns else [[entry] for entry in order]:
-            with trials_of(together, repeat, self._turn_ns) as trials:
+        for together in [order] if self._in_turns else [[entry] for entry in order]:
+            with trials_of(together, repeat) as trials:
                 for entry, trial in zip(together, trials, strict=True):
                     entry.sitting.save(trials=[*entry.sitting.summary.trials, trial])
         self._progress.paired([entry.sitting.summary.trials[-1] for entry in pair])

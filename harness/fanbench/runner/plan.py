@@ -31,6 +31,8 @@ class Plan:
     out: Path | None
     notes: Sequence[Note] = ()
     counts_only: bool = False
+    turn_s: float = 0
+    """If above 0, each trial takes turns of this length with another run's."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from fanbench.inputs.sweeps import points_of
 from fanbench.model.history import SweepReply
 from fanbench.model.summary import Note, Run, Summary, Trial
 from fanbench.model.system import Exam
+from fanbench.model.units import NS_PER_S
 from fanbench.model.workload import Contender
 from fanbench.runner.driving import Drive, Rig, drive_together
 from fanbench.runner.hosting import OWN_SERVER, Hosted
@@ -23,7 +24,7 @@ from fanbench.runner.plan import Plan, Progress
 from fanbench.runner.provenance import manifest_of
 from fanbench.runner.stages import Exams, Stage, blank_summary
 from fanbench.runner.trial import check_answers, inspect_server, save_history
-from fanbench.runner.turns import in_turns
+from fanbench.runner.turns import described_in_turns, in_turns
 from fanbench.runner.walking import Walk
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Nursery
@@ -39,7 +40,7 @@ class Sitting:
         """Finds the servers and makes the first exam. Nothing is saved until `open`."""
         self.plan, self.nursery, self.progress = plan, nursery, progress
         workload = plan.workload
-        self.placement = Placement.for_this_machine(workload.load.processes)
+        self.placement = Placement.for_this_machine(workload.load.processes, in_turns=bool(plan.turn_s))
         stages = [
             Stage(point, Lineup(point.workload, plan.provider, plan.outside, nursery, self.placement))
             for point in points_of(workload, plan.system)
@@ -51,6 +52,8 @@ class Sitting:
         self.entries = [Entry(self, stage, contender) for stage in stages for contender in stage.lineup.contenders]
         summary = blank_summary(workload, plan.system, stages, self.exams)
         summary = replace(summary, notes=[*plan.notes, *summary.notes])
+        if plan.turn_s:
+            summary = described_in_turns(summary, plan.turn_s)
         if plan.counts_only:
             self.summary = _for_counts(summary)
         else:
@@ -106,8 +109,9 @@ class Entry:
 
 
 @contextmanager
-def trials_of(entries: Sequence[Entry], repeat: int, turn_ns: int = 0) -> Iterator[list[Trial]]:
+def trials_of(entries: Sequence[Entry], repeat: int) -> Iterator[list[Trial]]:
     """One trial of each, all running at once and taking turns. Ctrl-C waits until the caller has saved them."""
+    turn_ns = round(entries[0].sitting.plan.turn_s * NS_PER_S)
     with ExitStack() as holding_interrupts:
         with ExitStack() as servers:
             attempts = [_Attempt(entry, repeat, turn_ns, servers) for entry in entries]
@@ -133,7 +137,10 @@ class _Attempt:
         self._counts_only = entry.sitting.plan.counts_only
         running = entry.stage.lineup.running(entry.contender, entry.exam, self._show, self._counts_only)
         self._hosted, exam = servers.enter_context(running)
-        self._exam = in_turns(exam, turn_ns) if turn_ns else exam
+        self._exam = exam
+        if turn_ns:
+            self._exam = in_turns(exam, turn_ns)
+            self._sitting.placement.pin_in_order(self._hosted.children)
 
     def begin(self, interrupt: Interrupt) -> Drive | Walk:
         summary = self._sitting.summary

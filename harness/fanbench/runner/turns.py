@@ -13,7 +13,9 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from fanbench.load.trace_file import read_schedules, write_trace
+from fanbench.model.summary import Note, Span, Summary
 from fanbench.model.system import Exam
+from fanbench.model.units import format_duration
 
 Moments = TypeVar("Moments", int, NDArray[np.int64])
 
@@ -41,3 +43,12 @@ def in_turns(exam: Exam, turn_ns: int) -> Exam:
         watches=[replace(watch, due_ns=spread(watch.due_ns)) for watch in trace.watches],
     )
     return dataclasses.replace(exam, trace=trace)
+
+
+def described_in_turns(summary: Summary, turn_s: float) -> Summary:
+    note = Note(
+        f"This is one side of a gate. It was sent its requests in turns of {format_duration(turn_s)}, with "
+        "none during the other side's, so its trials last twice as long and its mean rates are halved."
+    )
+    events = [Span(each.label, 2 * each.at_s, 2 * each.until_s) for each in summary.events]
+    return replace(summary, notes=[note, *summary.notes], events=events)

@@ -2,13 +2,18 @@
 
 import ctypes
 import fcntl
+import itertools
 import os
 import platform
 import resource
 import struct
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import psutil
+
+from fanbench.services.processes import Child
 from fanbench.services.wakefulness import cores_to_keep_awake
 
 _CORES_FOR_OWN_CORE = 4
@@ -27,9 +32,10 @@ class Placement:
     awake_cores: tuple[int, ...] = ()
 
     @classmethod
-    def for_this_machine(cls, generators: int = 1) -> "Placement":
+    def for_this_machine(cls, generators: int = 1, in_turns: bool = False) -> "Placement":
+        """Trials in turns are placed even on a small machine: cores differ in speed, and each side would keep to one."""
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        if len(cores) < _CORES_FOR_OWN_CORE - 1 + generators:
+        if len(cores) < generators + (1 if in_turns else _CORES_FOR_OWN_CORE - 1):
             return cls(awake_cores=cores_to_keep_awake())
         return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=cores_to_keep_awake())
 
@@ -45,6 +51,14 @@ class Placement:
             os.sched_setaffinity(0, self.server_cores)
         else:
             os.nice(self.niceness)
+
+    def pin_in_order(self, servers: Sequence[Child]) -> None:
+        """Each to one core, so that the like processes of two deployments get the same one."""
+        singles = [child for child in servers if not child.forks]
+        for child, core in zip(singles, itertools.cycle(sorted(self.server_cores)), strict=False):
+            with suppress(OSError, psutil.Error):
+                for thread in psutil.Process(child.pid).threads():
+                    os.sched_setaffinity(thread.id, {core})
 
     def describe(self, hosting: bool = True) -> str:
         unhosted = "the generator runs on any free core; the target is not fanbench's to place"

@@ -1,0 +1,77 @@
+"""Replays measured noise through the gate's own comparison, looking after every repeat as the gate does.
+
+python benchmarks/gate_simulation.py [NOISE_FILE]
+"""
+
+import json
+import math
+import random
+import statistics
+import sys
+from collections import Counter
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from fanbench.analysis.regression.ruling import DEFAULT_NOISE, compare
+from fanbench.analysis.regression.soundness import LEAST_REPEATS
+from fanbench.model.comparison import Criteria
+from fanbench.model.summary import Machine, Manifest, Percentiles, Requests, Run, Summary, Trial
+
+MEASURED_NOISE = Path(__file__).with_name("gate_noise.json")
+REPEATS_IN_BUDGET = 15
+
+_MANIFEST = Manifest(
+    started_at="", command="", workload={}, versions={}, machine=Machine("", "", 0, 0), placement="", gate="x"
+)
+_RATES = dict.fromkeys(("duration_s", "offered_per_s", "sent_per_s", "goodput_per_s"), 0)
+_TIMES = dict.fromkeys(("latency_ms", "service_ms", "lag_ms"), Percentiles())
+_TRIAL = Trial(contender="one", impl="one", store="", trace_sha256="", requests=Requests(), **_RATES, **_TIMES)
+
+
+def one_gate(noise: dict, dice: random.Random, slowdown: float, band: float, scale: float) -> str:
+    pairs, sides, verdict = noise["valid_pairs"], ([], []), "invalid"
+    for repeat in range(REPEATS_IN_BUDGET):
+        if dice.random() < len(pairs) / noise["repeats"]:
+            # Which side is the base is arbitrary on identical code.
+            latency, cpu = (slowdown * math.exp(scale * change) for change in _either_way(dice.choice(pairs), dice))
+            sides[0].append(replace(_TRIAL, repeat=repeat, metrics={"latency.p50": 1.0, "cpu": 1.0}))
+            sides[1].append(replace(_TRIAL, repeat=repeat, metrics={"latency.p50": latency, "cpu": cpu}))
+        if repeat + 1 >= LEAST_REPEATS:
+            runs = (Run(_MANIFEST, Summary(name="", complete=True, trials=trials)) for trials in sides)
+            if (verdict := compare(*runs, Criteria(noise=band)).verdict) in ("pass", "regressed"):
+                break
+    return verdict
+
+
+def _either_way(changes: list[float], dice: random.Random) -> list[float]:
+    return changes if dice.random() < 0.5 else [-change for change in changes]
+
+
+def simulate(
+    noise: dict, gates: int, slowdown: float = 1, band: float = DEFAULT_NOISE, scale: float = 1
+) -> Counter[str]:
+    dice = random.Random(1)
+    return Counter(one_gate(noise, dice, slowdown, band, scale) for _ in range(gates))
+
+
+def report_simulation(noise: dict, gates: int = 10_000) -> None:
+    latency, cpu = (statistics.stdev(column) for column in zip(*noise["valid_pairs"], strict=True))
+    print(
+        f"{len(noise['valid_pairs'])} valid pairs of {noise['repeats']}; scatter {latency:.1%} in latency, {cpu:.1%} in CPU"
+    )
+    for title, arguments in {
+        "identical": {},
+        "identical, five times the noise": {"scale": 5},
+        "identical, no band": {"band": 0},
+        "25% slower": {"slowdown": 1.25},
+        "15% slower": {"slowdown": 1.15},
+    }.items():
+        verdicts = simulate(noise, gates, **arguments)
+        print(
+            f"{title:<33}" + ", ".join(f"{verdict} {count / gates:.2%}" for verdict, count in sorted(verdicts.items()))
+        )
+
+
+if __name__ == "__main__":
+    report_simulation(json.loads(Path(sys.argv[1] if sys.argv[1:] else MEASURED_NOISE).read_text()))
