@@ -35,11 +35,8 @@ def gate(checkout: Path, out: Path) -> dict:
         trial for side in ("base", "new") for trial in json.loads((out / side / "summary.json").read_text())["trials"]
     ]
     found["repeats"] = len(trials) // 2
-    cpu = found["by_metric"].get("cpu", {})
-    print(
-        f"  {found['verdict']:<13}{found['seconds']:4.0f} s, {found['repeats']:2} repeats, CPU x {cpu.get('ratio') or 0:.3f}",
-        flush=True,
-    )
+    cpu = found["by_metric"].get("cpu", {}).get("ratio") or math.nan
+    print(f"  {found['verdict']:<13}{found['seconds']:4.0f} s, {found['repeats']} repeats, CPU x {cpu:.3f}", flush=True)
     return found
 
 
@@ -61,8 +58,8 @@ def tell(title: str, gates: list[dict]) -> None:
     seconds = [each["seconds"] for each in gates]
     ratios = [ratio for each in gates if (ratio := each["by_metric"].get("cpu", {}).get("ratio"))]
     print(
-        f"{title}: {dict(Counter(each['verdict'] for each in gates))}; median {statistics.median(seconds):.0f} s, longest "
-        f"{max(seconds):.0f} s; CPU x {statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
+        f"{title}: {dict(Counter(each['verdict'] for each in gates))}; median {statistics.median(seconds):.0f} s, "
+        f"longest {max(seconds):.0f} s; CPU x {statistics.median(ratios):.3f} ({min(ratios):.3f} to {max(ratios):.3f})"
     )
 
 

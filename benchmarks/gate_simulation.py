@@ -57,9 +57,8 @@ def simulate(
 
 def report_simulation(noise: dict, gates: int = 10_000) -> None:
     latency, cpu = (statistics.stdev(column) for column in zip(*noise["valid_pairs"], strict=True))
-    print(
-        f"{len(noise['valid_pairs'])} valid pairs of {noise['repeats']}; scatter {latency:.1%} in latency, {cpu:.1%} in CPU"
-    )
+    print(f"{len(noise['valid_pairs'])} valid pairs of {noise['repeats']}")
+    print(f"A pair's ratio scatters by {latency:.1%} in latency and {cpu:.1%} in CPU")
     for title, arguments in {
         "identical": {},
         "identical, five times the noise": {"scale": 5},

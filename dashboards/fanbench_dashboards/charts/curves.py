@@ -60,6 +60,20 @@ def line(contender: Contender, xs: Sequence[float | None], ys: Sequence[float | 
     }
 
 
+def interval_bars(contender: Contender, bars: Sequence[tuple[float, float, float]], width: float = 7) -> Spec:
+    """Each bar is its x, its low end and its high end."""
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": [each for x, _, _ in bars for each in (x, x, None)],
+        "y": [each for _, low, high in bars for each in (low, high, None)],
+        "line": {"color": translucent(contender.look.colour, 0.28), "width": width},
+        "legendgroup": plain(contender.label),
+        "showlegend": False,
+        "hoverinfo": "skip",
+    }
+
+
 def staggered(trace: Spec, turn: int, turns: int) -> Spec:
     """Contenders take turns to show a marker, so that a line hidden under another can still be followed."""
     points = len(trace["x"])

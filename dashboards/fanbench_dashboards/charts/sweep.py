@@ -3,21 +3,20 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from fanbench.analysis.comparison import CONFIDENCE, Standing
+from fanbench.analysis.comparison import CONFIDENCE, NOT_COMPARABLE, Standing
 from fanbench.analysis.sweeps import curves
 from fanbench.model.summary import Metric, Summary, Sweep, SweepPoint
 from fanbench_dashboards.charts.axes import axis, metric_axis
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
-from fanbench_dashboards.charts.curves import legend_entry, line
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
+from fanbench_dashboards.charts.curves import interval_bars, legend_entry, line
 from fanbench_dashboards.contenders import Contender
-from fanbench_dashboards.theme import translucent
 from fanbench_dashboards.wording import between, capital, figure
 
 _LOG_FROM_RATIO = 10
 _MOST_TICKS = 8
 # Curves are set this share of the axis apart, so that their intervals do not hide each other.
 _DODGE = 0.012
-_HARMLESS = ("", "one repeat", "too scattered", "timings not comparable")
+_HARMLESS = ("", "one repeat", "too scattered", NOT_COMPARABLE)
 
 
 def sweep_chart(summary: Summary, series: Mapping[str, Contender], metric: Metric) -> Chart | None:
@@ -68,7 +67,7 @@ def _curve(
     series: Contender, points: Sequence[tuple[SweepPoint, Standing]], xs: Sequence[float], metric: Metric, floor: float
 ) -> list[Spec]:
     values, hovers, symbols = [], [], []
-    bars: list[tuple[float | None, float | None]] = []
+    bars = []
     for x, (point, standing) in zip(xs, points, strict=True):
         found = standing.estimate
         assert found is not None
@@ -76,7 +75,7 @@ def _curve(
         lines = [series.label, f"{point.label}: {figure(found.value, metric.unit, standing.lower_bound)}", doubt]
         if found.low is not None and found.high is not None:
             lines.append(f"interval: {between(found.low, found.high, metric.unit)}")
-            bars += [(x, max(found.low, floor)), (x, max(found.high, floor)), (None, None)]
+            bars.append((x, max(found.low, floor), max(found.high, floor)))
         values.append(max(found.value, floor))
         hovers.append("<br>".join(map(wrapped, filter(None, lines))))
         symbols.append(series.look.symbol + "-open" * bool(doubt))
@@ -84,14 +83,4 @@ def _curve(
     trace["marker"] |= {"symbol": symbols, "line": {"width": 1.5, "color": series.look.colour}}
     # A line between two names would suggest that there is something in between.
     trace["mode"] = "markers" if points[0][0].x is None else "lines+markers"
-    intervals = {
-        "type": "scatter",
-        "mode": "lines",
-        "x": [x for x, _ in bars],
-        "y": [y for _, y in bars],
-        "line": {"color": translucent(series.look.colour, 0.28), "width": 7},
-        "legendgroup": plain(series.label),
-        "showlegend": False,
-        "hoverinfo": "skip",
-    }
-    return [intervals, trace]
+    return [interval_bars(series, bars), trace]

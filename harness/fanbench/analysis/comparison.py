@@ -10,6 +10,7 @@ from fanbench.model.summary import Metric, Summary, Trial, Verdict
 
 CONFIDENCE = 0.95
 MOST_NOT_OK = 0.01
+NOT_COMPARABLE = "timings not comparable"
 # Repeats that agree exactly, as counts do, must not turn a trifle into a win.
 _TRIFLE = 0.02
 
@@ -129,17 +130,17 @@ def _standing(summary: Summary, label: str, trials: Sequence[Trial], metric: Met
     if floors and found.low is not None:
         # Polling cannot tell apart what happened between two polls, so the interval reaches down to them.
         found = replace(found, low=min(found.low, estimate(floors).low or 0.0))
-    lower_bound = any(_is_lower_bound(trial, metric) for trial in shown)
-    return Standing(label, found, unranked_because=_objection(summary, label, trials, metric), lower_bound=lower_bound)
+    lower_bound = any(is_lower_bound(trial, metric) for trial in shown)
+    return Standing(label, found, unranked_because=objection(summary, label, trials, metric), lower_bound=lower_bound)
 
 
-def _is_lower_bound(trial: Trial, metric: Metric) -> bool:
+def is_lower_bound(trial: Trial, metric: Metric) -> bool:
     if metric.kind == "freshness":
         return any(found.never_seen and kind in metric.key for kind, found in trial.freshness.items())
     return metric.kind in ("cost", "work") and trial.drain is not None and not trial.drain.drained
 
 
-def _objection(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> str:
+def objection(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> str:
     if (verdict := verdict_of(trials)) != "valid":
         return "wrong answers" if verdict == "wrong" else "no valid trial"
     shown = usable(trials)
@@ -154,5 +155,5 @@ def _objection(summary: Summary, label: str, trials: Sequence[Trial], metric: Me
         return "over 1% of requests failed"
     profile = summary.contenders.get(label)
     if metric.kind != "work" and profile is not None and not profile.timings_comparable:
-        return "timings not comparable"
+        return NOT_COMPARABLE
     return ""

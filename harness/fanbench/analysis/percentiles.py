@@ -47,6 +47,10 @@ class Histogram:
             return None
         return int(self._values_ns[np.searchsorted(np.cumsum(self._counts), rank)]) / NS_PER_MS
 
+    def buckets(self) -> list[tuple[int, int]]:
+        """Pairs of nanoseconds and samples."""
+        return list(zip(self._values_ns.tolist(), self._counts.tolist(), strict=True))
+
     def mean_ms(self) -> float | None:
         return round(self._total_ns / self.samples) / NS_PER_MS if self.samples else None
 

@@ -54,6 +54,11 @@ def check_output(path: Path) -> None:
         raise InputError(f"{path} is part of a run, and runs are never overwritten; choose another name")
 
 
+def check_page(path: Path) -> None:
+    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
+        raise InputError(f"--out {path} exists and is not a page; name an .html file")
+
+
 def as_json(document: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 

@@ -8,8 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
+from fanbench.model.errors import InputError
 from fanbench.model.history import NEVER, Chunk, Outcome
+from fanbench.model.summary import Trial
 
 HISTORY, PROBES, SWEEP = "history.parquet", "probes.parquet", "sweep.parquet"
 _TIMES = ("due_ns", "lag_ns", "sent_ns", "done_ns")
@@ -77,6 +80,22 @@ def read_history(path: Path, operations: Sequence[str], also_ok: Mapping[int, in
                 also_ok=also_ok,
             )
             first_row += rows.num_rows
+
+
+def read_latencies(folder: Path, trial: Trial) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
+    """Due times and latencies of the requests after the warm-up, in order."""
+    if not trial.requests.scheduled:
+        return
+    path = folder / trial.history / HISTORY
+    if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"{folder} lacks the history of {trial.contender}; it takes the whole run folder")
+    try:
+        with pq.ParquetFile(path) as file:
+            for rows in file.iter_batches(columns=["due_ns", "done_ns"], use_threads=False):
+                due_ns, done_ns = rows["due_ns"].to_numpy(), rows["done_ns"].to_numpy()
+                yield due_ns[due_ns >= 0], (done_ns - due_ns)[due_ns >= 0]
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def write_records(path: Path, records: Sequence[msgspec.Struct]) -> None:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fanbench.cli import compare, demo, gate, graph, listing, load, replay, report, run, serve
+from fanbench.cli import compare, demo, doctor, export, gate, graph, listing, load, replay, report, run, serve, trend
 from fanbench.cli.exits import Exit
 from fanbench.model.errors import FanbenchError
 
@@ -24,12 +24,15 @@ app = typer.Typer(
 for name, module in {
     "demo": demo,
     "list": listing,
+    "doctor": doctor,
     "run": run,
     "load": load,
     "replay": replay,
     "report": report,
     "compare": compare,
     "gate": gate,
+    "trend": trend,
+    "export": export,
     "serve": serve,
     "graph": graph,
 }.items():

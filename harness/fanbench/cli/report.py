@@ -4,10 +4,9 @@ from typing import Annotated
 import typer
 
 from fanbench.analysis.combining import combine
-from fanbench.archive.folder import DASHBOARD, folder_of, read_run
+from fanbench.archive.folder import DASHBOARD, check_page, folder_of, read_run
 from fanbench.cli.running import write_dashboard
 from fanbench.cli.terminal import console, print_comparison
-from fanbench.model.errors import InputError
 
 EXAMPLE = "fanbench report results/before results/after --out comparison.html"
 
@@ -26,8 +25,7 @@ def command(
         names = list(map(str, folders))
     combined = combine(dict(zip(names, map(read_run, folders), strict=True)))
     path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
-    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
-        raise InputError(f"--out {path} exists and is not a page; name an .html file")
+    check_page(path)
     write_dashboard(combined, path)
     terminal = console()
     for run in combined:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fanbench.archive.folder import COMPARISON, MANIFEST, folder_of, read_run
+from fanbench.archive.folder import COMPARISON, MANIFEST, SUMMARY, folder_of, read_run
 from fanbench.inputs.microbenchmarks import read_pyperf
 from fanbench.model.errors import InputError
 from fanbench.model.summary import Run
@@ -21,8 +21,11 @@ def runs_under(path: Path) -> list[Path]:
     folder = folder_of(path)
     if not folder.is_dir() or (folder / MANIFEST).exists():
         return [folder]
-    patterns = (f"*/{MANIFEST}", f"*/new/{MANIFEST}")
-    found = {manifest.parent for pattern in patterns for manifest in folder.glob(pattern)}
+    if (folder / COMPARISON).exists():
+        return [folder / "new"]
+    # By their summaries, since a run that was killed as it began has none.
+    patterns = (f"*/{SUMMARY}", f"*/new/{SUMMARY}")
+    found = {summary.parent for pattern in patterns for summary in folder.glob(pattern)}
     if not found:
         raise InputError(f"{folder} is not a run folder, and holds none")
     return sorted(found)

@@ -3,6 +3,7 @@
 Saved runs must open in every later release: add fields with defaults, and rename or remove none.
 """
 
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -239,6 +240,25 @@ class Manifest(Struct, frozen=True, kw_only=True):
     committed_at: str | None = None
     gate: str | None = None
     """The two runs of one gate share this mark. Their repeats are pairs, added until they could decide."""
+
+    @property
+    def started(self) -> datetime:
+        return _moment(self.started_at)
+
+    @property
+    def committed(self) -> datetime:
+        """Of changes that were not committed, when they were run."""
+        is_committed = self.committed_at and not (self.commit or "").endswith("-dirty")
+        return _moment(self.committed_at or "") if is_committed else self.started
+
+
+def _moment(text: str) -> datetime:
+    """The start of 1970 where none was recorded."""
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return datetime.fromtimestamp(0, UTC)
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class Run(Struct, frozen=True):

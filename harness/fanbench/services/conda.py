@@ -64,6 +64,12 @@ class Package:
     """What was looked for first: 'redis-server (6.2 or later)'."""
     example_url: str
 
+    def find(self, program: str, is_usable: Callable[[str], bool]) -> str | None:
+        """The one on PATH, or else the one that was fetched before."""
+        if (on_path := shutil.which(program)) and is_usable(on_path):
+            return on_path
+        return str(folder / program) if (folder := cached(self.spec)) else None
+
     def programs(self, nursery: Nursery, announce: Callable[[str], None], cache: Path | None = None) -> Path:
         if (folder := cached(self.spec, cache)) is not None:
             return folder

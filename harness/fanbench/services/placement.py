@@ -33,7 +33,7 @@ class Placement:
 
     @classmethod
     def for_this_machine(cls, generators: int = 1, in_turns: bool = False) -> "Placement":
-        """Trials in turns are placed even on a small machine: cores differ in speed, and each side would keep to one."""
+        """Trials in turns are always placed: cores differ in speed, and each side would keep to one."""
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         if len(cores) < generators + (1 if in_turns else _CORES_FOR_OWN_CORE - 1):
             return cls(awake_cores=cores_to_keep_awake())

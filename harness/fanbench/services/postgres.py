@@ -13,7 +13,7 @@ from pathlib import Path
 from fanbench.model.errors import ServiceError
 from fanbench.services import conda
 from fanbench.services.processes import Child, Nursery, free_port
-from fanbench.services.service import version_in
+from fanbench.services.service import dotted, version_in
 
 _PACKAGE = conda.Package(
     "PostgreSQL", "postgresql>=16,<19", "postgres (13 or later)", "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
@@ -60,17 +60,23 @@ class Postgres:
     def __init__(self) -> None:
         self._programs = Path()
         self._is_root = os.geteuid() == 0
+        self._cache = conda.shared_cache_folder() if self._is_root else None
+
+    def _at_hand(self) -> Path | None:
+        usable = (folder for folder in _installed() if not self._is_root or _is_open_to_all(folder))
+        return next(usable, None) or conda.cached(_PACKAGE.spec, self._cache)
+
+    def find(self) -> str | None:
+        return dotted(_version(folder)) if (folder := self._at_hand()) else None
 
     def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
-        usable = [folder for folder in _installed() if not self._is_root or _is_open_to_all(folder)]
-        cache = conda.shared_cache_folder() if self._is_root else None
-        self._programs = usable[0] if usable else _PACKAGE.programs(nursery, announce, cache)
+        self._programs = self._at_hand() or _PACKAGE.programs(nursery, announce, self._cache)
         if self._is_root and not _is_open_to_all(self._programs):
             raise ServiceError(
                 f"PostgreSQL cannot run as root, and other users cannot reach {self._programs}; "
                 "set FANBENCH_CACHE to a folder that they can read"
             )
-        return ".".join(map(str, _version(self._programs)))
+        return dotted(_version(self._programs))
 
     def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
         # Without a password, anyone on the machine could have it run programs as its user.

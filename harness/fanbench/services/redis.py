@@ -1,11 +1,10 @@
 """A Redis server of our own."""
 
-import shutil
 from collections.abc import Callable
 
 from fanbench.services.conda import Package
 from fanbench.services.processes import Child, Nursery, free_port
-from fanbench.services.service import version_in
+from fanbench.services.service import dotted, version_in
 
 _PACKAGE = Package("Redis", "redis-server>=7.2,<9", "redis-server (6.2 or later)", "redis://HOST:PORT")
 _OLDEST = (6, 2)
@@ -22,11 +21,14 @@ class Redis:
     def __init__(self) -> None:
         self._program = ""
 
+    def find(self) -> str | None:
+        self._program = _PACKAGE.find("redis-server", lambda program: _version(program) >= _OLDEST) or ""
+        return dotted(_version(self._program)) if self._program else None
+
     def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
-        self._program = shutil.which("redis-server") or ""
-        if not self._program or _version(self._program) < _OLDEST:
-            self._program = str(_PACKAGE.programs(nursery, announce) / "redis-server")
-        return ".".join(map(str, _version(self._program)))
+        if self.find() is None:
+            _PACKAGE.programs(nursery, announce)
+        return self.find() or ""
 
     def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
         port = free_port()

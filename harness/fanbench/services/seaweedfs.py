@@ -3,7 +3,6 @@
 import http.client
 import os
 import secrets
-import shutil
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from fanbench.services.conda import Package
 from fanbench.services.processes import Child, Nursery, free_ports
-from fanbench.services.service import version_in
+from fanbench.services.service import dotted, version_in
 
 _PACKAGE = Package("SeaweedFS", "seaweedfs>=4.18,<5", "weed (4.18 or later)", "http://KEY:SECRET@HOST:PORT")
 _OLDEST = (4, 18)
@@ -53,11 +52,14 @@ class SeaweedFs:
     def __init__(self) -> None:
         self._program = ""
 
+    def find(self) -> str | None:
+        self._program = _PACKAGE.find("weed", lambda program: _version(program) >= _OLDEST) or ""
+        return f"SeaweedFS {dotted(_version(self._program))}" if self._program else None
+
     def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
-        self._program = shutil.which("weed") or ""
-        if not self._program or _version(self._program) < _OLDEST:
-            self._program = str(_PACKAGE.programs(nursery, announce) / "weed")
-        return f"SeaweedFS {'.'.join(map(str, _version(self._program)))}"
+        if self.find() is None:
+            _PACKAGE.programs(nursery, announce)
+        return self.find() or ""
 
     def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
         names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]

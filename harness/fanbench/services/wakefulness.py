@@ -19,8 +19,7 @@ def cores_to_keep_awake() -> tuple[int, ...]:
     cores = tuple(sorted(os.sched_getaffinity(0)))
     if (choice := os.environ.get("FANBENCH_KEEP_AWAKE")) in ("0", "1"):
         return cores if choice == "1" else ()
-    is_virtual = "hypervisor" in _text("/proc/cpuinfo").split()
-    return cores if is_virtual and len(cores) <= _MOST_CORES and not _has_cpu_quota() else ()
+    return cores if is_virtual() and len(cores) <= _MOST_CORES and not has_cpu_quota() else ()
 
 
 @contextmanager
@@ -33,14 +32,20 @@ def kept_awake(cores: tuple[int, ...], nursery: Nursery) -> Iterator[None]:
         yield
 
 
-def _has_cpu_quota() -> bool:
+def is_virtual() -> bool:
+    return "hypervisor" in kernel_text("/proc/cpuinfo").split()
+
+
+def has_cpu_quota() -> bool:
     root = Path("/sys/fs/cgroup")
-    own = Path(_text("/proc/self/cgroup").strip().rpartition(":/")[2])
-    quotas = [_text(root / group / "cpu.max") for group in (own, *own.parents)] + [_text(root / "cpu/cpu.cfs_quota_us")]
+    own = Path(kernel_text("/proc/self/cgroup").strip().rpartition(":/")[2])
+    quotas = [kernel_text(root / group / "cpu.max") for group in (own, *own.parents)] + [
+        kernel_text(root / "cpu/cpu.cfs_quota_us")
+    ]
     return any(quota[:1].isdigit() for quota in quotas)
 
 
-def _text(path: str | Path) -> str:
+def kernel_text(path: str | Path) -> str:
     with suppress(OSError):
         return Path(path).read_text()
     return ""

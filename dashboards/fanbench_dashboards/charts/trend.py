@@ -1,0 +1,84 @@
+"""How has one metric moved from commit to commit?"""
+
+from collections.abc import Sequence
+
+from fanbench.analysis.comparison import CONFIDENCE, Estimate, estimate
+from fanbench.analysis.regression.wording import short_commit
+from fanbench.analysis.trends import Milestone, Trend
+from fanbench.model.summary import Metric
+from fanbench_dashboards.charts.axes import axis, metric_axis
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
+from fanbench_dashboards.charts.curves import interval_bars, legend_entry, line
+from fanbench_dashboards.contenders import Contender
+from fanbench_dashboards.theme import MUTED
+from fanbench_dashboards.wording import between, capital, figure
+
+_MOST_TICKS = 6
+_CROWDED = 40
+# Contenders stand a little apart within a run's place, so that their intervals do not hide each other.
+_DODGE = 0.3
+
+Marks = dict[int, tuple[Estimate, str]]
+"""By the run's place: the figure, and any doubt about it."""
+
+
+def name_of(milestone: Milestone) -> str:
+    commit = milestone.manifest.commit
+    return short_commit(commit) if commit else milestone.manifest.started_at[:10] or milestone.source
+
+
+def trend_chart(trend: Trend, contenders: Sequence[Contender], metric: Metric) -> Chart:
+    marks: dict[str, Marks] = {}
+    for at, milestone in enumerate(trend.milestones):
+        for each in milestone.figures:
+            if each.metric.key == metric.key:
+                marks.setdefault(each.contender, {})[at] = estimate(each.repeats), each.doubt
+    everything = [mark for own in marks.values() for mark in own.values()]
+    ends = [end for found, _ in everything for end in (found.low, found.high) if end is not None]
+    y_axis, floor, cut = metric_axis(metric, [found.value for found, _ in everything], ends)
+    drawn = [contender for contender in contenders if contender.label in marks]
+    traces = list(map(legend_entry, drawn))
+    for turn, contender in enumerate(drawn):
+        shift = _DODGE * (turn - (len(drawn) - 1) / 2) / len(drawn)
+        traces += _course(trend, contender, marks[contender.label], metric.unit, shift, floor)
+    runs = len(trend.milestones)
+    ticks = list(range(runs))[:: -(-runs // _MOST_TICKS)]
+    labels = [plain(name_of(trend.milestones[at]).replace(" with changes", "+")[:10]) for at in ticks]
+    x_axis = axis("Commit, oldest first", tickvals=ticks, ticktext=labels, range=[-0.5, runs - 0.5], tickangle=None)
+    upright = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": MUTED, "width": 1, "dash": "dot"}}
+    shapes = [upright | {"x0": at - 0.5, "x1": at - 0.5} for at, cause in enumerate(trend.breaks) if cause]
+    reading = {
+        f"{capital(metric.better)} is better.": True,
+        f"A bar is the {CONFIDENCE:.0%} interval of one run's repeats.": bool(ends),
+        "A bar that meets the edge goes on beyond it.": cut,
+        "At a dotted line the trace or the machine changes, so a step there need not be the code's.": bool(shapes),
+        "An open marker cannot be taken at face value; the table says why.": any(doubt for _, doubt in everything),
+    }
+    drawing = figure_of(traces, 300, xaxis=x_axis, yaxis=y_axis, shapes=shapes, showlegend=True)
+    return Chart(capital(metric.label), " ".join(text for text, holds in reading.items() if holds), drawing)
+
+
+def _course(trend: Trend, contender: Contender, marks: Marks, unit: str, shift: float, floor: float) -> list[Spec]:
+    points: list[tuple[float | None, float | None, str, str]] = []
+    bars = []
+    joins = False
+    for at, milestone in enumerate(trend.milestones):
+        if at not in marks:
+            joins = False
+            continue
+        found, doubt = marks[at]
+        if points and (not joins or trend.breaks[at] or doubt):
+            points.append((None, None, "", contender.look.symbol))
+        joins = not doubt
+        lines = [contender.label, f"{name_of(milestone)}: {figure(found.value, unit)}", doubt]
+        if found.low is not None and found.high is not None:
+            lines.append(f"interval: {between(found.low, found.high, unit)}")
+            bars.append((at + shift, max(found.low, floor), max(found.high, floor)))
+        hover = "<br>".join(map(wrapped, filter(None, lines)))
+        points.append((at + shift, max(found.value, floor), hover, contender.look.symbol + "-open" * bool(doubt)))
+    xs, ys, hovers, symbols = map(list, zip(*points, strict=True))
+    crowded = len(trend.milestones) > _CROWDED
+    trace: Spec = line(contender, xs, ys) | {"hovertext": hovers}
+    outline = {"width": 1.5, "color": contender.look.colour}
+    trace["marker"] |= {"symbol": symbols, "size": 3 if crowded else 7, "line": outline}
+    return [interval_bars(contender, bars, 2 if crowded else 6), trace]
