@@ -6,7 +6,13 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 # Modules are compiled on first use, which is quicker than compiling all of them at install.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test bench lint format clean
+# What the committed counts are of.
+COUNTED := feed shortener pastebin
+feed := feed/churn --users 4000 --duration 3s --warmup 0.5
+shortener := shortener/cold-cache --users 2000 --rate 500 --duration 3s
+pastebin := pastebin/expiry --users 200 --rate 100 --duration 8s
+
+.PHONY: demo test counts baselines bench lint format clean always
 
 demo: $(VENV)/.runtime
 	$(BIN)/fanbench demo
@@ -14,8 +20,18 @@ demo: $(VENV)/.runtime
 test: $(VENV)/.dev
 	$(BIN)/pytest
 
+counts: $(COUNTED:%=results/counts/%)
+	for name in $(COUNTED); do $(BIN)/fanbench compare baselines/$$name results/counts/$$name || exit; done
+
+baselines: $(COUNTED:%=results/counts/%)
+	for name in $(COUNTED); do mkdir -p baselines/$$name && cp results/counts/$$name/*.json baselines/$$name || exit; done
+
+results/counts/%: $(VENV)/.runtime always
+	rm -rf $@
+	$(BIN)/fanbench run $($*) --counts --out $@
+
 bench: $(VENV)/.runtime
-	for name in generators feed_server shortener memory seeding; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in generators feed_server shortener memory seeding micro gate; do $(BIN)/python benchmarks/$$name.py || exit; done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

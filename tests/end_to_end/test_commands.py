@@ -83,3 +83,12 @@ def test_serve_answers_until_it_is_stopped_and_refuses_a_taken_port():
         server.send_signal(signal.SIGTERM)
         server.communicate()
     eventually(lambda: all(map(is_gone, children)))
+
+
+def test_doctor_finds_a_server_that_is_here_and_fetches_none(redis_service, tmp_path):
+    found = summary_of("doctor")
+    assert found["vitals"]["services"]["redis"] == redis_service.find()
+    assert {"other load", "timer", "memory"} <= {finding["topic"] for finding in found["findings"]}
+    bare = fanbench("doctor", env={"PATH": "", "FANBENCH_CACHE": str(tmp_path)})
+    assert (bare.returncode, list(tmp_path.iterdir())) == (0, [])
+    assert "not found" in bare.stdout

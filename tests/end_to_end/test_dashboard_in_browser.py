@@ -1,12 +1,19 @@
 import os
 import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import pytest
 from playwright.sync_api import Page, sync_playwright
 
+from fanbench.analysis.regression.ruling import compare
+from fanbench.analysis.trends import trends_of
+from fanbench.model.comparison import Criteria
+from fanbench.model.summary import Run
+from fanbench_dashboards.before_and_after import render_comparison
 from fanbench_dashboards.page import render_page
-from support.summaries import HOSTILE, comparison, hostile, many_routes, run_of, without_samples
+from fanbench_dashboards.trend_page import render_trends
+from support.summaries import HOSTILE, at_commit, comparison, hostile, many_routes, repeats, run_of, without_samples
 
 FLAGS = [
     "--disable-gpu",
@@ -48,7 +55,13 @@ def page_file(tmp_path_factory):
 
 @pytest.fixture(scope="module", params=[LAPTOP, PHONE])
 def visit(browser, page_file, request):
-    page = browser.new_page(viewport={"width": request.param, "height": 800})
+    with visiting(browser, page_file, request.param) as seen:
+        yield seen
+
+
+@contextmanager
+def visiting(browser, page_file, width):
+    page = browser.new_page(viewport={"width": width, "height": 800})
     seen = Visit(page)
     page.on("console", lambda message: message.type in ("error", "warning") and seen.complaints.append(message.text))
     page.on("pageerror", lambda error: seen.complaints.append(str(error)))
@@ -102,3 +115,25 @@ def test_hostile_text_is_inert(visit):
 def test_the_page_does_not_scroll_sideways(visit):
     visit.page.locator("details").evaluate_all("all => all.forEach(details => details.open = true)")
     assert visit.page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+
+
+def before_and_after():
+    runs = [Run(hostile().manifest, run_of(repeats(HOSTILE, ms, ms + 1, ms), name=HOSTILE).summary) for ms in (20, 40)]
+    return render_comparison(compare(*runs, Criteria(), (HOSTILE, HOSTILE)), *runs)
+
+
+def trend():
+    runs = [hostile(), without_samples(), run_of([]), *(at_commit(comparison(), day) for day in range(1, 29))]
+    return render_trends(trends_of([(HOSTILE, run) for run in runs], []))
+
+
+@pytest.mark.parametrize("render", [before_and_after, trend])
+def test_the_other_pages_are_drawn_on_a_phone_with_hostile_text_inert(render, browser, tmp_path):
+    (path := tmp_path / "page.html").write_text(render(), encoding="utf-8")
+    with visiting(browser, path, PHONE) as seen:
+        page = seen.page
+        assert (seen.complaints, seen.requests) == ([], [path.as_uri()])
+        assert page.locator("figure:has(.scatterlayer .point)").count() == page.locator("figure").count() >= 3
+        assert HOSTILE in page.locator("main").inner_text()
+        assert (page.evaluate("window.hacked"), page.locator("img, b, svg a").count()) == (None, 0)
+        assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")

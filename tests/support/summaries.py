@@ -130,6 +130,11 @@ def run_of(trials, **changes):
     return Run(manifest, replace(summary, **changes))
 
 
+def at_commit(run, day, suffix=""):
+    committed = {"commit": f"{day:08x}{suffix}", "committed_at": f"2025-01-{day:02}T00:00:00+00:00"}
+    return replace(run, manifest=replace(run.manifest, **committed))
+
+
 def comparison():
     """push and hybrid tie; pull is ten times slower."""
     return run_of(repeats("push", 9, 10, 11) + repeats("pull", 90, 100, 110) + repeats("hybrid", 10, 11, 12))

@@ -1,0 +1,227 @@
+import math
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from fanbench.analysis import ratios
+from fanbench.analysis.regression.ruling import compare
+from fanbench.analysis.regression.wording import headline
+from fanbench.model.comparison import Criteria
+from fanbench.model.errors import InputError
+from fanbench.model.summary import Drain, LimitResult, Machine, Percentiles, ProcessCost, Requests
+from support.summaries import bare_trial, operation, repeats, run_of, trial
+
+
+def timed(*p50s_ms, contender="target", **changes):
+    return run_of([bare_trial(contender, 4 * p50_ms, repeat, **changes) for repeat, p50_ms in enumerate(p50s_ms)])
+
+
+def gated(base, new):
+    return [replace(run, manifest=replace(run.manifest, gate="one")) for run in (base, new)]
+
+
+def judged(base, new, **criteria):
+    return compare(base, new, Criteria(**criteria))
+
+
+def check_of(comparison, metric):
+    (found,) = (check for check in comparison.checks if check.metric == metric)
+    return found
+
+
+def failing(count, name="put", of=100):
+    """Changes to a trial in which so many requests of one operation failed."""
+    operations = {"get": operation(10, 1000 - of), name: operation(10, of)}
+    operations[name] = replace(operations[name], requests=Requests(of, of - count, count))
+    return {"requests": Requests(1000, 1000 - count, count), "operations": operations}
+
+
+STEADY, STEADY_AGAIN = timed(10, 10.1, 9.9, 10, 10.05), timed(10.1, 9.9, 10)
+
+
+def test_five_repeats_against_three_give_a_verdict():
+    assert judged(STEADY, timed(10, 10.1, 9.9)).verdict == "pass"
+    assert judged(STEADY, timed(15, 15.1, 14.9)).verdict == "regressed"
+
+
+@pytest.mark.parametrize("p50s_ms", [(10,), (500,), (500, 500)])
+def test_five_repeats_against_one_or_two_are_too_few(p50s_ms):
+    found = judged(STEADY, timed(*p50s_ms))
+    assert found.verdict == "inconclusive"
+    assert "too few" in headline(found)
+
+
+def test_a_base_without_scatter_still_shows_a_regression_of_46_percent():
+    found = judged(timed(*[78.8] * 5), timed(115, 114, 115, 115, 115))
+    check = check_of(found, "latency.p50")
+    assert found.verdict == "regressed"
+    assert check.low < check.ratio < check.high
+    assert round(100 * (check.ratio - 1)) == 46
+    assert "+46%" in headline(found)
+
+
+def test_an_interval_that_leaves_a_regression_open_is_inconclusive():
+    found = judged(timed(8, 10, 12.5), timed(12.5, 8, 10))
+    assert (found.verdict, check_of(found, "latency.p50").ratio) == ("inconclusive", pytest.approx(1))
+
+
+def test_the_band_says_what_counts_as_a_change():
+    slower = timed(10.6, 10.7, 10.5, 10.6, 10.65)
+    assert [judged(STEADY, slower, noise=noise).verdict for noise in (None, 0.02)] == ["pass", "regressed"]
+
+
+def test_an_improvement_passes_and_is_named():
+    found = judged(STEADY, timed(5, 5.1, 4.9))
+    assert (found.verdict, check_of(found, "latency.p50").improved) == ("pass", True)
+
+
+def test_cpu_is_judged_by_default():
+    def costing(cpu_s):
+        return timed(10, 10, 10, processes=[ProcessCost("api", cpu_s, 1)])
+
+    found = judged(costing(1.0), costing(1.3))
+    assert (found.verdict, check_of(found, "cpu").ratio) == ("regressed", pytest.approx(1.3))
+
+
+def test_tails_are_judged_on_request():
+    base, new = (timed(10, 10, 10, latency_ms=Percentiles(1, 2, p99, 90, 99)) for p99 in (5, 50))
+    assert [judged(base, new, tails=tails).verdict for tails in (False, True)] == ["pass", "regressed"]
+
+
+def test_more_metrics_widen_each_interval():
+    alone, among = (check_of(judged(STEADY, STEADY_AGAIN, tails=tails), "latency.p50") for tails in (False, True))
+    assert among.low < alone.low < alone.high < among.high
+
+
+def test_pairs_cancel_a_drift_that_leaves_separate_runs_inconclusive():
+    drift = [5, 10, 20, 8, 14, 6]
+    base, new = timed(*drift), timed(*(ms * (1.25 + 0.002 * at) for at, ms in enumerate(drift)))
+    assert judged(base, new).verdict == "inconclusive"
+    assert judged(*gated(base, new)).verdict == "regressed"
+
+
+def test_a_pair_with_an_invalid_trial_is_left_out_whole():
+    base, new = timed(5, 10, 20, 8, 14, 6), timed(5, 10, 900, 8, 14, 6)
+    new.summary.trials[2] = replace(new.summary.trials[2], verdict="invalid", reasons=["the generator lagged"])
+    found = judged(*gated(base, new))
+    assert (found.verdict, check_of(found, "latency.p50").base_repeats) == ("pass", [5, 10, 8, 14, 6])
+    assert "1 of 12 trials (the generator lagged)" in found.warnings[0]
+
+
+def test_two_contenders_of_one_run_are_paired():
+    run = run_of(repeats("push", 10, 40, 20) + repeats("pull", 15, 60.2, 30.1))
+    found = judged(run, run, matches={"push": "pull"})
+    assert (found.kind, found.verdict) == ("paired", "regressed")
+
+
+def test_a_wrong_answer_is_a_regression_however_fast():
+    found = judged(STEADY, timed(1, verdict="wrong", reasons=["a post was lost"]))
+    assert found.verdict == "regressed"
+    assert "a post was lost" in headline(found)
+
+
+def test_more_errors_are_a_regression_however_fast_and_the_operation_is_named():
+    found = judged(STEADY, timed(1, 1, 1, **failing(5)))
+    assert found.verdict == "regressed"
+    assert "5% of put requests" in headline(found)
+
+
+def test_one_stray_error_is_no_regression():
+    new = timed(10, 10.1, 9.9)
+    new.summary.trials[0] = replace(new.summary.trials[0], **failing(1))
+    assert judged(STEADY, new).verdict == "pass"
+
+
+def test_two_runs_in_which_everything_failed_do_not_pass():
+    broken = timed(1, 1, 1, requests=Requests(1000, 0, 1000), operations={})
+    assert judged(broken, timed(1, 1, 1.01, requests=Requests(1000, 0, 1000), operations={})).verdict == "inconclusive"
+
+
+def test_the_cost_of_an_undrained_backlog_is_not_taken_for_thrift():
+    base = run_of(repeats("push", 10, 10, 10))
+    new = run_of(repeats("push", 10, 10, 10, drain=Drain(False, 60), processes=[ProcessCost("api", 0.1, 1)]))
+    assert check_of(judged(base, new), "cpu").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("new", [timed(10, 10, 10, verdict="invalid"), run_of([])])
+def test_a_run_without_a_valid_trial_is_invalid(new):
+    assert judged(STEADY, new).verdict == "invalid"
+
+
+def test_a_run_that_was_cut_short_does_not_pass():
+    assert judged(STEADY, run_of(STEADY_AGAIN.summary.trials, complete=False)).verdict == "inconclusive"
+
+
+def test_another_workload_and_another_machine_are_named():
+    new = timed(10, 10, 10, trace_sha256="cd" * 32)
+    manifest = replace(new.manifest, workload={"seed": 8}, machine=Machine("Linux", "Other CPU", 2, 1))
+    warnings = " ".join(judged(STEADY, replace(new, manifest=manifest)).warnings)
+    assert "seed (7 against 8)" in warnings
+    assert "Other CPU" in warnings
+
+
+def test_a_misspelt_metric_is_refused_with_the_right_one():
+    with pytest.raises(InputError, match=r"get\.p99"):
+        judged(STEADY, STEADY_AGAIN, metrics=["gte.p99"])
+
+
+def test_a_metric_that_one_run_lacks_does_not_pass():
+    found = judged(STEADY, timed(10, 10, 10, operations={"get": operation(40, 1000)}), metrics=["put.p50"])
+    assert found.verdict == "inconclusive"
+    assert "the new run has no put.p50" in headline(found)
+
+
+def test_limits_count_only_when_enforced():
+    missed = timed(10, 10, 10, limits=[LimitResult("get.p99", 5, 40, False)])
+    assert [judged(STEADY, missed, enforce_limits=on).verdict for on in (False, True)] == ["pass", "regressed"]
+    assert judged(STEADY, STEADY_AGAIN, enforce_limits=True).verdict == "inconclusive"
+
+
+def counted(**work):
+    return run_of([trial(work_by_operation={"get": work})], counts_only=True)
+
+
+def test_one_more_count_is_a_regression_and_one_fewer_is_not():
+    verdicts = [judged(counted(store_calls=900), counted(store_calls=calls)).verdict for calls in (899, 900, 901)]
+    assert verdicts == ["pass", "pass", "regressed"]
+
+
+def test_a_new_kind_of_work_is_a_regression_but_more_cache_hits_are_not():
+    assert judged(counted(store_calls=9), counted(store_calls=9, entries_read=1)).verdict == "regressed"
+    assert judged(counted(store_calls=9), counted(store_calls=9, page_hits=1)).verdict == "pass"
+
+
+def test_counts_of_different_traces_are_not_compared():
+    other = run_of([trial(trace_sha256="cd", work_by_operation={"get": {"store_calls": 1}})], counts_only=True)
+    assert judged(counted(store_calls=9), other).verdict == "invalid"
+
+
+def test_counts_are_not_compared_with_timings():
+    with pytest.raises(InputError, match="--counts"):
+        judged(counted(store_calls=9), run_of([trial()]))
+
+
+def test_intervals_agree_with_scipy():
+    from scipy import stats
+
+    base, new = [10, 11, 9.5, 10.4], [12, 12.9, 11, 14]
+    logs = [list(map(math.log, side)) for side in (new, base)]
+    for ours, theirs in (
+        (ratios.unpaired, stats.ttest_ind(*logs, equal_var=False)),
+        (ratios.paired, stats.ttest_rel(*logs)),
+    ):
+        assert ours(base, new, 0.05)[1:] == pytest.approx(list(map(math.exp, theirs.confidence_interval(0.95))))
+
+
+def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential_one():
+    def share_ever_wrong(estimator):
+        dice, wrong = random.Random(1), 0
+        for _ in range(300):
+            new = [dice.lognormvariate(0, 0.1) for _ in range(20)]
+            looks = (estimator([1] * count, new[:count], 0.05) for count in range(3, 21))
+            wrong += any(look.low is not None and not look.low <= 1 <= look.high for look in looks)
+        return wrong / 300
+
+    assert share_ever_wrong(ratios.sequential) <= 0.05
+    assert share_ever_wrong(ratios.paired) > 0.15
