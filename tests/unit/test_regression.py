@@ -1,3 +1,4 @@
+import json
 import math
 import random
 
@@ -10,6 +11,7 @@ from fanbench.analysis.regression.wording import headline
 from fanbench.model.comparison import Criteria
 from fanbench.model.errors import InputError
 from fanbench.model.summary import Drain, LimitResult, Machine, Percentiles, ProcessCost, Requests
+from gate_simulation import MEASURED_NOISE, simulate
 from support.summaries import bare_trial, operation, repeats, run_of, trial
 
 
@@ -225,3 +227,14 @@ def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential
 
     assert share_ever_wrong(ratios.sequential) <= 0.05
     assert share_ever_wrong(ratios.paired) > 0.15
+
+
+@pytest.mark.parametrize("scale", [1, 5])
+def test_on_measured_noise_at_most_one_gate_in_a_hundred_is_a_false_alarm(scale):
+    assert simulate(json.loads(MEASURED_NOISE.read_text()), 300, scale=scale)["regressed"] <= 3
+
+
+def test_on_measured_noise_a_quarter_more_never_passes():
+    verdicts = simulate(json.loads(MEASURED_NOISE.read_text()), 300, slowdown=1.25)
+    assert verdicts["regressed"] >= 270
+    assert not verdicts["pass"]
