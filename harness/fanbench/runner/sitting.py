@@ -40,7 +40,9 @@ class Sitting:
         """Finds the servers and makes the first exam. Nothing is saved until `open`."""
         self.plan, self.nursery, self.progress = plan, nursery, progress
         workload = plan.workload
-        self.placement = Placement.for_this_machine(workload.load.processes, in_turns=bool(plan.turn_s))
+        # Running targets go where they like, and a generator that is held to one core could not get out of their way.
+        hosts_in_turns = bool(plan.turn_s) and not plan.outside.targets
+        self.placement = Placement.for_this_machine(workload.load.processes, hosts_in_turns)
         stages = [
             Stage(point, Lineup(point.workload, plan.provider, plan.outside, nursery, self.placement))
             for point in points_of(workload, plan.system)

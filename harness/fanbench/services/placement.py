@@ -32,10 +32,10 @@ class Placement:
     awake_cores: tuple[int, ...] = ()
 
     @classmethod
-    def for_this_machine(cls, generators: int = 1, in_turns: bool = False) -> "Placement":
-        """Trials in turns are always placed: cores differ in speed, and each side would keep to one."""
+    def for_this_machine(cls, generators: int = 1, hosts_in_turns: bool = False) -> "Placement":
+        """Servers in turns are always placed: cores differ in speed, and each side would keep to one."""
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        if len(cores) < generators + (1 if in_turns else _CORES_FOR_OWN_CORE - 1):
+        if len(cores) < generators + (1 if hosts_in_turns else _CORES_FOR_OWN_CORE - 1):
             return cls(awake_cores=cores_to_keep_awake())
         return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=cores_to_keep_awake())
 
@@ -61,15 +61,17 @@ class Placement:
                     os.sched_setaffinity(thread.id, {core})
 
     def describe(self, hosting: bool = True) -> str:
-        unhosted = "the generator runs on any free core; the target is not fanbench's to place"
-        return (self._sharing() if hosting or self.generator_cores else unhosted) + (
-            "; idle cores are kept awake" if self.awake_cores else ""
-        )
+        cores = f"core {self._own_cores()}" if self.generator_cores else "any free core"
+        unhosted = f"the generator runs on {cores}; the target is not fanbench's to place"
+        return (self._sharing() if hosting else unhosted) + ("; idle cores are kept awake" if self.awake_cores else "")
+
+    def _own_cores(self) -> str:
+        return ", ".join(map(str, sorted(self.generator_cores)))
 
     def _sharing(self) -> str:
         if self.generator_cores:
-            own = ", ".join(map(str, sorted(self.generator_cores)))
-            return f"the generator is alone on core {own}; the servers have the other {len(self.server_cores)}"
+            others = len(self.server_cores)
+            return f"the generator is alone on core {self._own_cores()}; the servers have the other {others}"
         return f"the generator shares the cores with the servers, which run at lower priority (nice {self.niceness})"
 
 
