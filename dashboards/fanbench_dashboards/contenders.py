@@ -3,7 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok, trials_by_contender, usable, verdict_of
+from fanbench.analysis.comparison import (
+    MOST_NOT_OK,
+    NOT_COMPARABLE,
+    share_not_ok,
+    trials_by_contender,
+    usable,
+    verdict_of,
+)
 from fanbench.analysis.sweeps import at_point
 from fanbench.model.summary import Profile, Summary, Trial, Verdict
 from fanbench_dashboards.theme import Look, looks, looks_in_turn
@@ -70,4 +77,4 @@ def _flag(trials: Sequence[Trial], profile: Profile, mixed: bool) -> str:
         return "wrong answers" if verdict == "wrong" else "invalid"
     if (share := share_not_ok(usable(trials))) > MOST_NOT_OK:
         return f"{share:.1%} not ok"
-    return "timings not comparable" if mixed and not profile.timings_comparable else ""
+    return NOT_COMPARABLE if mixed and not profile.timings_comparable else ""

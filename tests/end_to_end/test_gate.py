@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from fanbench.services import conda
+from fanbench.services.git import git
 from support.cli import SMALL, fanbench, installed_in, summary_of
 from support.mock_server import OK, mock_server
 
 REPOSITORY = Path(__file__).parents[2]
+IDENTITY = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
 TINY = ["--users", 300, "--rate", 200, "--duration", "500ms", "--warmup", 0, "--set", "audit.lag=5s"]
 STRATEGY = """
 from fanbench_impls.feed import Push
@@ -44,16 +46,11 @@ audit.lag = "5s"
 """
 
 
-def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
-
-
 def repository_with(folder, name, committed, edited):
     folder.mkdir()
     (folder / name).write_text(committed)
     for command in (["init"], ["add", "."], ["commit", "-m", "base"]):
-        git(folder, *command)
+        git(*IDENTITY, *command, folder=folder)
     (folder / name).write_text(edited)
     return folder
 

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from fanbench.analysis.comparison import Estimate
 from fanbench_dashboards.charts.chart import Spec, plain, wrapped
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.theme import translucent
@@ -72,6 +73,13 @@ def interval_bars(contender: Contender, bars: Sequence[tuple[float, float, float
         "showlegend": False,
         "hoverinfo": "skip",
     }
+
+
+def estimate_hover(lines: Sequence[str], found: Estimate, unit: str) -> str:
+    """The lines that are not empty, then the interval if there is one."""
+    if found.low is not None and found.high is not None:
+        lines = [*lines, f"interval: {between(found.low, found.high, unit)}"]
+    return "<br>".join(map(wrapped, filter(None, lines)))
 
 
 def staggered(trace: Spec, turn: int, turns: int) -> Spec:

@@ -8,9 +8,9 @@ from fanbench.analysis.sweeps import curves
 from fanbench.model.summary import Metric, Summary, Sweep, SweepPoint
 from fanbench_dashboards.charts.axes import axis, metric_axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
-from fanbench_dashboards.charts.curves import interval_bars, legend_entry, line
+from fanbench_dashboards.charts.curves import estimate_hover, interval_bars, legend_entry, line
 from fanbench_dashboards.contenders import Contender
-from fanbench_dashboards.wording import between, capital, figure
+from fanbench_dashboards.wording import capital, figure
 
 _LOG_FROM_RATIO = 10
 _MOST_TICKS = 8
@@ -74,10 +74,9 @@ def _curve(
         doubt = "" if standing.unranked_because in _HARMLESS else standing.unranked_because
         lines = [series.label, f"{point.label}: {figure(found.value, metric.unit, standing.lower_bound)}", doubt]
         if found.low is not None and found.high is not None:
-            lines.append(f"interval: {between(found.low, found.high, metric.unit)}")
             bars.append((x, max(found.low, floor), max(found.high, floor)))
         values.append(max(found.value, floor))
-        hovers.append("<br>".join(map(wrapped, filter(None, lines))))
+        hovers.append(estimate_hover(lines, found, metric.unit))
         symbols.append(series.look.symbol + "-open" * bool(doubt))
     trace: Spec = line(series, xs, values) | {"hovertext": hovers}
     trace["marker"] |= {"symbol": symbols, "line": {"width": 1.5, "color": series.look.colour}}

@@ -7,11 +7,11 @@ from fanbench.analysis.regression.wording import short_commit
 from fanbench.analysis.trends import Milestone, Trend
 from fanbench.model.summary import Metric
 from fanbench_dashboards.charts.axes import axis, metric_axis
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
-from fanbench_dashboards.charts.curves import interval_bars, legend_entry, line
+from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain
+from fanbench_dashboards.charts.curves import estimate_hover, interval_bars, legend_entry, line
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.theme import MUTED
-from fanbench_dashboards.wording import between, capital, figure
+from fanbench_dashboards.wording import capital, figure
 
 _MOST_TICKS = 6
 _CROWDED = 40
@@ -72,9 +72,8 @@ def _course(trend: Trend, contender: Contender, marks: Marks, unit: str, shift: 
         joins = not doubt
         lines = [contender.label, f"{name_of(milestone)}: {figure(found.value, unit)}", doubt]
         if found.low is not None and found.high is not None:
-            lines.append(f"interval: {between(found.low, found.high, unit)}")
             bars.append((at + shift, max(found.low, floor), max(found.high, floor)))
-        hover = "<br>".join(map(wrapped, filter(None, lines)))
+        hover = estimate_hover(lines, found, unit)
         points.append((at + shift, max(found.value, floor), hover, contender.look.symbol + "-open" * bool(doubt)))
     xs, ys, hovers, symbols = map(list, zip(*points, strict=True))
     crowded = len(trend.milestones) > _CROWDED

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import Literal
 
 from fanbench.model.units import format_size
-from fanbench.model.vitals import Finding, Vitals
+from fanbench.model.vitals import CORES_FOR_OWN_CORE, Finding, Vitals
 
-_CORES_WANTED = 4
 _BUSY_CORES = 0.25
 _STOLEN_SHARE = 0.01
 _SPEED_SCATTER = 0.1
@@ -60,8 +59,8 @@ def _processor(vitals: Vitals) -> Iterator[Finding]:
     yield _finding(
         "cores",
         str(vitals.cores),
-        vitals.cores < _CORES_WANTED,
-        f"The generator gets a core of its own from {_CORES_WANTED}. Here it shares; keep rates modest.",
+        vitals.cores < CORES_FOR_OWN_CORE,
+        f"The generator gets a core of its own from {CORES_FOR_OWN_CORE}. Here it shares; keep rates modest.",
         "note",
     )
     if vitals.has_cpu_quota:

@@ -23,7 +23,7 @@ class Figure:
 def metrics_of(summary: Summary) -> list[Metric]:
     """Those that a comparison judges, then the run's own."""
     known = known_metrics([summary])
-    keys = [*(() if summary.counts_only else (*DEFAULT_METRICS, *TAILS)), *(each.key for each in summary.metrics)]
+    keys = [*DEFAULT_METRICS, *TAILS, *(each.key for each in summary.metrics)]
     return [known[key] for key in dict.fromkeys(keys) if key in known]
 
 

@@ -84,8 +84,6 @@ def read_history(path: Path, operations: Sequence[str], also_ok: Mapping[int, in
 
 def read_latencies(folder: Path, trial: Trial) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
     """Due times and latencies of the requests after the warm-up, in order."""
-    if not trial.requests.scheduled:
-        return
     path = folder / trial.history / HISTORY
     if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} lacks the history of {trial.contender}; it takes the whole run folder")

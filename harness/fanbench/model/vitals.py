@@ -4,6 +4,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+CORES_FOR_OWN_CORE = 4
+"""From this many, the generator has one to itself."""
+
 
 class Vitals(Struct, frozen=True, kw_only=True):
     cores: int

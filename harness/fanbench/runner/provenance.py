@@ -1,13 +1,11 @@
 """Where and with what a run was made."""
 
-import os
 import platform
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 import psutil
@@ -17,6 +15,7 @@ from fanbench.model.secrets import redact_table
 from fanbench.model.summary import Machine, Manifest
 from fanbench.model.workload import Workload
 from fanbench.services.git import git
+from fanbench.services.kernel import kernel_text, own_cores
 
 _PACKAGES = ("fanbench", "granian", "hiredis", "httptools", "numpy", "uvloop")
 
@@ -40,13 +39,10 @@ def manifest_of(workload: Workload, command: str, servers: Mapping[str, str], pl
 
 
 def this_machine() -> Machine:
-    cpu = platform.processor() or platform.machine()
-    with suppress(OSError):
-        if found := re.search(r"^model name\s*: (.+)$", Path("/proc/cpuinfo").read_text(), re.MULTILINE):
-            cpu = found[1]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    found = re.search(r"^model name\s*: (.+)$", kernel_text("/proc/cpuinfo"), re.MULTILINE)
+    cpu = found[1] if found else platform.processor() or platform.machine()
     system = f"{platform.system()} {platform.release()} {platform.machine()}"
-    return Machine(system, cpu, cores, psutil.virtual_memory().total)
+    return Machine(system, cpu, len(own_cores()), psutil.virtual_memory().total)
 
 
 def commit_of(ref: str | None = None) -> tuple[str | None, str | None]:

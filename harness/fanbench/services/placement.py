@@ -13,10 +13,10 @@ from dataclasses import dataclass
 
 import psutil
 
+from fanbench.model.vitals import CORES_FOR_OWN_CORE
 from fanbench.services.processes import Child
 from fanbench.services.wakefulness import cores_to_keep_awake
 
-_CORES_FOR_OWN_CORE = 4
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _DESCRIPTORS = 16_384
 _SHORTEST_SLICE_NS = 100_000
@@ -35,7 +35,7 @@ class Placement:
     def for_this_machine(cls, generators: int = 1, hosts_in_turns: bool = False) -> "Placement":
         """Servers in turns are always placed: cores differ in speed, and each side would keep to one."""
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-        if len(cores) < generators + (1 if hosts_in_turns else _CORES_FOR_OWN_CORE - 1):
+        if len(cores) < generators + (1 if hosts_in_turns else CORES_FOR_OWN_CORE - 1):
             return cls(awake_cores=cores_to_keep_awake())
         return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=cores_to_keep_awake())
 

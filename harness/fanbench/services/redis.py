@@ -15,6 +15,14 @@ def _version(program: str) -> tuple[int, ...]:
     return version_in([program, "--version"], rb"v=(\d+\.\d+\.\d+)")
 
 
+def _described(program: str) -> str:
+    return dotted(_version(program))
+
+
+def _at_hand() -> str | None:
+    return _PACKAGE.find("redis-server", lambda program: _version(program) >= _OLDEST)
+
+
 class Redis:
     schemes: tuple[str, ...] = ("redis", "rediss", "unix")
 
@@ -22,13 +30,11 @@ class Redis:
         self._program = ""
 
     def find(self) -> str | None:
-        self._program = _PACKAGE.find("redis-server", lambda program: _version(program) >= _OLDEST) or ""
-        return dotted(_version(self._program)) if self._program else None
+        return _described(program) if (program := _at_hand()) else None
 
     def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
-        if self.find() is None:
-            _PACKAGE.programs(nursery, announce)
-        return self.find() or ""
+        self._program = _at_hand() or str(_PACKAGE.programs(nursery, announce) / "redis-server")
+        return _described(self._program)
 
     def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
         port = free_port()

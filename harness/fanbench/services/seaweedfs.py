@@ -46,6 +46,14 @@ def _answers(port: int, path: str) -> bool:
         return False
 
 
+def _described(program: str) -> str:
+    return f"SeaweedFS {dotted(_version(program))}"
+
+
+def _at_hand() -> str | None:
+    return _PACKAGE.find("weed", lambda program: _version(program) >= _OLDEST)
+
+
 class SeaweedFs:
     schemes: tuple[str, ...] = ("http", "https")
 
@@ -53,13 +61,11 @@ class SeaweedFs:
         self._program = ""
 
     def find(self) -> str | None:
-        self._program = _PACKAGE.find("weed", lambda program: _version(program) >= _OLDEST) or ""
-        return f"SeaweedFS {dotted(_version(self._program))}" if self._program else None
+        return _described(program) if (program := _at_hand()) else None
 
     def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
-        if self.find() is None:
-            _PACKAGE.programs(nursery, announce)
-        return self.find() or ""
+        self._program = _at_hand() or str(_PACKAGE.programs(nursery, announce) / "weed")
+        return _described(self._program)
 
     def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
         names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]

@@ -1,6 +1,5 @@
 """Looks at this machine for about three seconds, and changes nothing."""
 
-import os
 import resource
 import statistics
 import time
@@ -10,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from fanbench.model.vitals import Vitals
+from fanbench.services.kernel import has_cpu_quota, is_virtual, kernel_text, own_cores
 from fanbench.services.registry import SERVICES
-from fanbench.services.wakefulness import has_cpu_quota, is_virtual, kernel_text
 
 _CPUS = Path("/sys/devices/system/cpu")
 _NAPS, _NAP_S = 1_000, 0.001
@@ -19,7 +18,7 @@ _WORK_REPEATS, _WORK_STEPS = 40, 1_500_000
 
 
 def take_vitals() -> Vitals:
-    own = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+    own = own_cores()
     swap_before, at_start = psutil.swap_memory(), _core_times(own)
     timer_late_p99_ms = _timer_lateness_ms()
     after_naps = _core_times(own)

@@ -3,9 +3,10 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from fanbench.services.kernel import has_cpu_quota, is_virtual, own_cores
 from fanbench.services.processes import Nursery
 
 # On a larger machine, spinning on every core would waste more than it gains.
@@ -16,7 +17,7 @@ def cores_to_keep_awake() -> tuple[int, ...]:
     """Those of a small virtual machine, unless spinning would use up a CPU quota."""
     if sys.platform != "linux":
         return ()
-    cores = tuple(sorted(os.sched_getaffinity(0)))
+    cores = tuple(own_cores())
     if (choice := os.environ.get("FANBENCH_KEEP_AWAKE")) in ("0", "1"):
         return cores if choice == "1" else ()
     return cores if is_virtual() and len(cores) <= _MOST_CORES and not has_cpu_quota() else ()
@@ -30,22 +31,3 @@ def kept_awake(cores: tuple[int, ...], nursery: Nursery) -> Iterator[None]:
             command = [sys.executable, "-I", "-S", script, str(core), str(os.getpid())]
             spinners.enter_context(nursery.start("spinner", command))
         yield
-
-
-def is_virtual() -> bool:
-    return "hypervisor" in kernel_text("/proc/cpuinfo").split()
-
-
-def has_cpu_quota() -> bool:
-    root = Path("/sys/fs/cgroup")
-    own = Path(kernel_text("/proc/self/cgroup").strip().rpartition(":/")[2])
-    quotas = [kernel_text(root / group / "cpu.max") for group in (own, *own.parents)] + [
-        kernel_text(root / "cpu/cpu.cfs_quota_us")
-    ]
-    return any(quota[:1].isdigit() for quota in quotas)
-
-
-def kernel_text(path: str | Path) -> str:
-    with suppress(OSError):
-        return Path(path).read_text()
-    return ""
