@@ -13,7 +13,7 @@ from pathlib import Path
 
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.load.client import Client
-from fanbench.model.workload import Contender
+from fanbench.model.workload import Contender, Store
 from fanbench.runner.hosting import Host, Hosted
 from fanbench.runner.settling import read_stats
 from fanbench.services.placement import Placement
@@ -53,7 +53,7 @@ def main(seconds: int = 5, rounds: int = 3) -> None:
     with Nursery() as nursery, ExitStack() as stack:
         exam = SYSTEMS["feed"].prepare(workload, nursery.scratch)
         assert exam.dataset_file is not None
-        host = Host("feed", PROVIDERS["feed"], (), nursery, Placement(niceness=0))
+        host = Host("feed", PROVIDERS["feed"], Store(), nursery, Placement(niceness=0))
         feeds = {}
         for name, cache_s in (("hybrid", 0.0), ("hybrid, page cache", _CACHE_LIFE_S)):
             contender = Contender(name, "hybrid", "redis", workload.settings | {"page_cache": cache_s})

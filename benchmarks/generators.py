@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 from fanbench.services import conda
+from fanbench.services.cache import cache_folder
 from fanbench.services.processes import Nursery
 from fanbench.services.wakefulness import kept_awake
 from rig import (
@@ -69,7 +70,7 @@ def locust(path: Path, nursery: Nursery, url: str, seconds: int) -> float:
 
 def installed_locust() -> Path:
     """In an environment of its own, since importing it patches a process for gevent."""
-    folder = conda.cache_folder() / "locust"
+    folder = cache_folder() / "locust"
     if not (folder / "bin/locust").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         subprocess.run([folder / "bin/pip", "install", "--quiet", "locust"], check=True)

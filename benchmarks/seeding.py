@@ -11,6 +11,7 @@ import psutil
 from msgspec.structs import replace
 
 from fanbench.inputs.workloads import resolve_workload
+from fanbench.model.workload import Store
 from fanbench.runner.contenders import contenders_of
 from fanbench.runner.hosting import Host
 from fanbench.services.placement import Placement
@@ -24,7 +25,7 @@ def main(impl: str = "push") -> None:
     workload = replace(resolve_workload("feed/23k", SYSTEMS), impls=[impl])
     [contender] = contenders_of(workload, PROVIDERS["feed"])
     with Nursery() as nursery:
-        host = Host("feed", PROVIDERS["feed"], (), nursery, Placement(niceness=0))
+        host = Host("feed", PROVIDERS["feed"], Store(), nursery, Placement(niceness=0))
         host.locate([contender], print)
         started = time.monotonic()
         exam = SYSTEMS["feed"].prepare(workload, nursery.scratch)

@@ -1,4 +1,5 @@
 import os
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from fanbench.model.errors import ServiceMissing
 from fanbench.services.processes import Nursery
 from fanbench.services.registry import SERVICES
+from fanbench.services.service import Setup
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -31,9 +33,8 @@ def located(name, nursery):
 
 
 def started(service, nursery):
-    server, url = service.start(nursery, None)
-    with server:
-        yield url
+    with ExitStack() as stack:
+        yield service.start(Setup(nursery, stack))[1]
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +50,16 @@ def redis_url(redis_service, nursery):
 @pytest.fixture(scope="session")
 def postgres_url(nursery):
     yield from started(located("postgres", nursery), nursery)
+
+
+@pytest.fixture(scope="session")
+def redis_cluster_url(nursery):
+    yield from started(located("redis-cluster", nursery), nursery)
+
+
+@pytest.fixture(scope="session")
+def cassandra_url(nursery):
+    yield from started(located("cassandra", nursery), nursery)
 
 
 @pytest.fixture(scope="session")

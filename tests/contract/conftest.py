@@ -1,14 +1,13 @@
 import pytest
 
-from fanbench_impls.feed.provider import BACKENDS
 from support.codes import STORES, Local
-from support.feeds import VARIANTS, LocalFeed
+from support.feeds import FEED_STORES, VARIANTS, LocalFeed, urls_of
 
 
-@pytest.fixture(scope="module", params=list(BACKENDS))
+@pytest.fixture(scope="module", params=FEED_STORES)
 def store(request):
     """The store's name, and the URLs of its servers."""
-    return request.param, {name: request.getfixturevalue(f"{name}_url") for name in BACKENDS[request.param].services}
+    return request.param, urls_of(request, request.param)
 
 
 @pytest.fixture(scope="module", params=list(VARIANTS))

@@ -153,7 +153,7 @@ def test_hash_groups_spread_a_small_author_thin(open_feed):
 
 def test_the_job_of_a_dead_worker_is_redelivered_and_counted_apart(open_feed, store):
     feed = open_feed("push", job_lease_s=0.1)
-    if not feed.backend.shared:
+    if store[0] == "memory":
         pytest.skip("its workers cannot die alone")
     feed.follow(2, STAR)
     feed.drain()

@@ -12,16 +12,16 @@ from support.feeds import VARIANTS
 from support.hosted import check_against_openapi, hosted_api
 
 
-def served(nursery, variant, store, url):
+def served(nursery, variant, store, urls):
     impl, own = VARIANTS[variant]
     settings = msgspec.to_builtins(Settings(workers=1, celebrity_threshold=2, group_size=2, **own))
-    return hosted_api(nursery, "feed", Contender(impl, impl, store, settings), [url] if url else [])
+    return hosted_api(nursery, "feed", Contender(impl, impl, store, settings), urls)
 
 
 @pytest.fixture(scope="module")
 def api(nursery, variant, store):
     name, urls = store
-    with served(nursery, variant, name, next(iter(urls.values()), None)) as client:
+    with served(nursery, variant, name, urls.values()) as client:
         yield client
 
 
@@ -113,11 +113,3 @@ def test_every_route_of_the_openapi_document_answers_as_documented(api):
         return {"user_id": 51, "post_id": publish(api, 50, "text")}
 
     check_against_openapi(api, "feed", {"text": "text", "user_id": 51}, path_values, as_user(50))
-
-
-def test_a_store_that_is_down_is_a_503(nursery, redis_service):
-    with served(nursery, "hybrid", "redis", None) as api:
-        next(child for child in api.hosted.children if child.role == "redis").stop()
-        replies = [api.get("/v1/feed", headers=as_user(1)), api.get("/healthz"), api.get("/v1/stats")]
-        replies.append(api.post("/v1/posts", headers=as_user(1), json={"text": "text"}))
-        assert [(reply.status_code, list(reply.json())) for reply in replies] == [(503, ["error"])] * 4

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import secrets
+from contextlib import AsyncExitStack
 
+import pytest
 import uvloop
 
 from fanbench.systems.feed.api.contract import NewPost
@@ -11,11 +13,11 @@ from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import PRESENT_MS
 from fanbench_impls.feed.delivery import Delivery
 from fanbench_impls.feed.ports import END_OF_TIME, Page, Relation
-from fanbench_impls.feed.provider import BACKENDS
 from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.rendering import parse_cursor
 from fanbench_impls.feed.seeding import Seeding
 from fanbench_impls.feed.service import Feed
+from fanbench_impls.feed.stores.registry import STORES
 from fanbench_impls.feed.strategy import Parts
 from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.work import UNCOUNTED, Ledger, stats
@@ -28,6 +30,13 @@ VARIANTS = {
     "grouped": ("grouped", {}),
     "grouped-hash": ("grouped", {"group_assignment": "hash", "hash_groups": 3}),
 }
+FEED_STORES = [pytest.param(name, marks=[pytest.mark.slow] * (name == "cassandra")) for name in STORES]
+REAL_STORES = [each for each in FEED_STORES if each.values != ("memory",)]
+
+
+def urls_of(request, store):
+    services = STORES[store].services(Settings())
+    return {name: request.getfixturevalue(f"{name.replace('-', '_')}_url") for name in services}
 
 
 class LocalFeed:
@@ -37,14 +46,15 @@ class LocalFeed:
         self.now_ms = PRESENT_MS
         self.loop = uvloop.new_event_loop()
         self.ledger = Ledger()
+        self.stack = AsyncExitStack()
         self.strategy = STRATEGIES[impl]
         self.layout = self.strategy.layout(self.settings)
-        self.backend = BACKENDS[store](urls, secrets.token_hex(4), self.settings)
+        self.backend = STORES[store].backend()(urls, secrets.token_hex(4), self.settings)
         self.run(self._open(dataset_file, wrap_store))
 
     async def _open(self, dataset_file, wrap_store):
         await self.backend.prepare(dataset_file and Seeding(dataset_file, self.layout, self.settings))
-        self.store = self.backend.open()
+        self.store = await self.backend.open(self.stack, serves_reads=True)
         self.parts = Parts(wrap_store(self.store) if wrap_store else self.store, self.settings, lambda: self.now_ms)
         self.feed = await self.another_api()
         self.delivery = Delivery(self.parts, self.layout)
@@ -55,7 +65,7 @@ class LocalFeed:
         return Feed(self.parts, self.strategy, Snowflakes(machine, self.parts.clock))
 
     def close(self):
-        self.store.close()
+        self.run(self.stack.aclose())
         self.run(self.backend.clean())
         self.run(asyncio.sleep(0))
         self.loop.close()

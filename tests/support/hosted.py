@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import httpx
 
+from fanbench.model.workload import Store
 from fanbench.runner.hosting import Host
 from fanbench.services.placement import Placement
 from fanbench_impls.registry import PROVIDERS
@@ -13,7 +14,7 @@ from fanbench_impls.registry import PROVIDERS
 
 @contextmanager
 def hosted_api(nursery, system, contender, urls):
-    host = Host(system, PROVIDERS[system], list(urls), nursery, Placement(niceness=0))
+    host = Host(system, PROVIDERS[system], Store(url=list(urls)), nursery, Placement(niceness=0))
     host.locate([contender], print)
     with (
         host.running(contender, None, print) as hosted,

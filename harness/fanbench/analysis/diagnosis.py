@@ -106,5 +106,5 @@ def _limits(vitals: Vitals) -> Iterator[Finding]:
 
 def _services(vitals: Vitals) -> Iterator[Finding]:
     for name, version in vitals.services.items():
-        remedy = "It is fetched from conda-forge when first needed. Offline, install it or use --store memory."
+        remedy = "It is fetched when first needed. Offline, install it or use --store memory."
         yield _finding(name, version or "not found", version is None, remedy, "note")

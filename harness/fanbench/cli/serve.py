@@ -30,7 +30,7 @@ def command(
     """Run one implementation, empty, until Ctrl-C. Its data ends with it."""
     if system not in PROVIDERS:
         raise unknown("system", system, PROVIDERS)
-    settings, own_urls = resolve_settings(SYSTEMS[system], assignments or ())
+    settings, servers = resolve_settings(SYSTEMS[system], assignments or ())
     chosen = Workload(
         system=system, impls=[impl], store=Store(store or SYSTEMS[system].default_store), settings=settings
     )
@@ -39,7 +39,7 @@ def command(
         raise InputError("--store takes one store here")
     terminal = console(stderr=True)
     with Nursery() as nursery:
-        hosting = Host(system, PROVIDERS[system], own_urls, nursery, Placement(niceness=0))
+        hosting = Host(system, PROVIDERS[system], servers, nursery, Placement(niceness=0))
         hosting.locate([contender], terminal.print)
         with hosting.running(contender, None, lambda _: None, Target(host, port)) as hosted:
             print(

@@ -165,9 +165,9 @@ def _validate(workload: Workload, system: System) -> None:
             raise InputError(f"the limit {name} can never be met: load.per_second has no {subject}")
 
 
-def resolve_settings(system: System, assignments: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
-    """For a service that runs without a workload: its settings, and the URLs of the user's own servers."""
+def resolve_settings(system: System, assignments: Sequence[str]) -> tuple[dict[str, Any], Store]:
+    """For a service that runs without a workload: its settings, and those of its store."""
     table: dict[str, Any] = {}
     apply_overrides(table, parse_assignments(assignments, keys_of(system.settings), ["settings", "store"]))
     store = read_table(table.get("store", {}), Store, "store")
-    return msgspec.to_builtins(read_table(table.get("settings", {}), system.settings, "settings")), store.urls
+    return msgspec.to_builtins(read_table(table.get("settings", {}), system.settings, "settings")), store

@@ -100,6 +100,10 @@ class Variable(Struct, frozen=True, kw_only=True):
 class Store(Struct, frozen=True):
     name: str = ""
     url: str | list[str] | None = None
+    durable: bool = False
+    """Whether the servers that we start wait for the disk."""
+    replica_delay_s: Duration = field(name="replica_delay", default=0.0)
+    """How long a replica that we start holds each commit back."""
 
     @property
     def urls(self) -> list[str]:

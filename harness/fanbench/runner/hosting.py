@@ -17,10 +17,11 @@ from fanbench.load.target import Target
 from fanbench.model.deployment import Deployment, Provider, Stats
 from fanbench.model.errors import InputError, ServiceError
 from fanbench.model.secrets import redact_url
-from fanbench.model.workload import Contender
+from fanbench.model.workload import Contender, Store
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Child, Nursery, free_port
 from fanbench.services.registry import SERVICES
+from fanbench.services.service import Setup
 
 # A store inside the API process loads the dataset as it starts.
 _START_TIMEOUT_S = 600
@@ -37,13 +38,11 @@ class Hosted:
 
 
 class Host:
-    def __init__(
-        self, system: str, provider: Provider, own_urls: Sequence[str], nursery: Nursery, placement: Placement
-    ) -> None:
-        """`own_urls` name servers of the user's, which take the place of those that we would start."""
+    def __init__(self, system: str, provider: Provider, store: Store, nursery: Nursery, placement: Placement) -> None:
+        """The URLs of `store` name servers of the user's, which take the place of those that we would start."""
         self._system = system
         self._provider = provider
-        self._own_urls = own_urls
+        self._store = store
         self._nursery = nursery
         self._placement = placement
         self._services = {name: service() for name, service in SERVICES.items()}
@@ -53,7 +52,7 @@ class Host:
     def locate(self, contenders: Sequence[Contender], announce: Callable[[str], None]) -> dict[str, str]:
         """Make sure that every server can be had, and return their versions."""
         possible = list(dict.fromkeys(name for each in contenders for name in self._provider.stores()[each.store]))
-        for url in self._own_urls:
+        for url in self._store.urls:
             if self._own.setdefault(name := self._service_at(url, possible), url) != url:
                 raise InputError(f"store.url names two {name} servers; keep one")
         for contender in contenders:
@@ -89,14 +88,18 @@ class Host:
     ) -> Iterator[Hosted]:
         """`dataset` is its file and the moment at which its history ends."""
         with ExitStack() as stack:
-            children, urls = [], {}
+            children: list[Child] = []
+            urls: dict[str, str] = {}
+            ours: dict[str, str] = {}
+            setup = Setup(self._nursery, stack, self._placement.server, self._store, ours)
             for name in self._provider.services(contender):
                 if name in self._own:
                     urls[name] = self._own[name]
                 else:
                     announce(f"starting {name}")
-                    child, urls[name] = self._services[name].start(self._nursery, self._placement.server)
-                    children.append(stack.enter_context(child))
+                    started, ours[name] = self._services[name].start(setup)
+                    urls[name] = ours[name]
+                    children += started
             deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset[0]) if dataset else None)
             if stepped:
                 deployment = replace(deployment, stepped_from_ms=dataset[1] if dataset else 0)

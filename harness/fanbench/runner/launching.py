@@ -1,13 +1,12 @@
 """Starts a service of the user's from their own command, for one trial."""
 
 import os
+import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-import psutil
 
 from fanbench.load.target import Target
 from fanbench.services.placement import Placement
@@ -34,18 +33,10 @@ class Launch:
                 child.wait_until(lambda: _accepts(target), _START_TIMEOUT_S)
                 yield child, target
             finally:
-                if child.exit_status is None:
-                    _end_family(psutil.Process(child.pid))
+                child.signal_family(signal.SIGKILL)
 
 
 def _accepts(target: Target) -> bool:
     with suppress(OSError), socket.create_connection((target.host, target.port), 1):
         return True
     return False
-
-
-def _end_family(parent: psutil.Process) -> None:
-    # The parent first, or it might replace the workers that it sees die.
-    for member in [parent, *parent.children(recursive=True)]:
-        with suppress(psutil.Error):
-            member.kill()

@@ -28,7 +28,7 @@ class Lineup:
         self._placement = placement
         self._theirs = outside.contenders()
         self._ours = contenders_of(workload, provider, [IMPL] if self._theirs else []) if provider else []
-        self._host = Host(workload.system, provider, workload.store.urls, nursery, placement) if provider else None
+        self._host = Host(workload.system, provider, workload.store, nursery, placement) if provider else None
         self.contenders = self._ours + [contender for contender, _ in self._theirs.values()]
         self.hosts_any = bool(self._ours or outside.launch)
         if not self.contenders:

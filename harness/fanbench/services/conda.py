@@ -1,58 +1,32 @@
 """Fetches a program from conda-forge into the user's cache. Needs neither root nor conda."""
 
 import asyncio
-import os
-import re
 import shutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-from platformdirs import site_cache_path, user_cache_path
-
 from fanbench.model.errors import ServiceError, ServiceMissing
+from fanbench.services.cache import FETCH_TIMEOUT_S, cache_folder, fill_once, is_filled, mark_filled, place_of
 from fanbench.services.processes import Nursery
-
-_FETCH_TIMEOUT_S = 300
-_MARKER = ".fanbench-installed"
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("FANBENCH_CACHE") or user_cache_path("fanbench")).absolute()
-
-
-def shared_cache_folder() -> Path:
-    """For a program that root runs as another user, who cannot look into root's home."""
-    return cache_folder() if os.environ.get("FANBENCH_CACHE") else site_cache_path("fanbench")
-
-
-def _prefix(spec: str, cache: Path | None) -> Path:
-    return (cache or cache_folder()) / re.sub(r"[^\w.]+", "-", spec).strip("-.")
 
 
 def cached(spec: str, cache: Path | None = None) -> Path | None:
     """The folder of the package's programs, if it was fetched before."""
-    prefix = _prefix(spec, cache)
-    return prefix / "bin" if os.path.exists(prefix / _MARKER) else None  # noqa: PTH110
+    prefix = place_of(spec, cache)
+    return prefix / "bin" if is_filled(prefix) else None
 
 
 def fetch(spec: str, nursery: Nursery, cache: Path | None = None) -> Path:
-    if os.environ.get("FANBENCH_OFFLINE"):
-        raise ServiceError("FANBENCH_OFFLINE forbids fetching it")
-    prefix = _prefix(spec, cache)
-    try:
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{prefix}.lock", timeout=_FETCH_TIMEOUT_S):
-            if cached(spec, cache) is None:
-                # Packages are tied to the path they are installed at, so there is no staging folder.
-                shutil.rmtree(prefix, ignore_errors=True)
-                # The installer can crash as it exits, so it has a process of its own and the marker decides.
-                with nursery.start("download", [sys.executable, "-P", "-m", __name__, spec, str(prefix)]) as child:
-                    child.wait_until(lambda: cached(spec, cache) is not None, _FETCH_TIMEOUT_S)
-    except OSError as error:
-        raise ServiceError(f"the cache folder {prefix.parent} cannot be used: {error}") from None
+    prefix = place_of(spec, cache)
+
+    def install() -> None:
+        # The installer can crash as it exits, so it has a process of its own and the marker decides.
+        with nursery.start("download", [sys.executable, "-P", "-m", __name__, spec, str(prefix)]) as child:
+            child.wait_until(lambda: is_filled(prefix), FETCH_TIMEOUT_S)
+
+    fill_once(prefix, install)
     return prefix / "bin"
 
 
@@ -90,7 +64,7 @@ async def _install(spec: str, prefix: Path) -> None:
     gateway = Gateway(cache_dir=downloads / "index")
     records = await solve(["conda-forge"], [spec], gateway=gateway, virtual_packages=VirtualPackage.detect())
     await install(records, target_prefix=prefix, cache_dir=downloads / "packages", show_progress=False)
-    (prefix / _MARKER).touch()
+    mark_filled(prefix)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A PostgreSQL server of our own. It refuses to run as root, so root lends it to an account without rights."""
+"""A PostgreSQL server of our own, and its replica. They refuse to run as root, so root lends them to a guest."""
 
 import os
 import pwd
@@ -8,12 +8,15 @@ import signal
 import stat
 import tempfile
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from fanbench.model.errors import ServiceError
 from fanbench.services import conda
+from fanbench.services.cache import shared_cache_folder
 from fanbench.services.processes import Child, Nursery, free_port
-from fanbench.services.service import dotted, version_in
+from fanbench.services.service import Setup, dotted, version_in
 
 _PACKAGE = conda.Package(
     "PostgreSQL", "postgresql>=16,<19", "postgres (13 or later)", "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
@@ -29,8 +32,6 @@ _SETTINGS = {
     "shared_buffers": "512MB",
     # In its own folder, so that nothing is left behind even after kill -9.
     "dynamic_shared_memory_type": "mmap",
-    # Equal terms with the other servers, which do not wait for the disk either.
-    "fsync": "off",
     # The checkpoint that seeding would set off belongs to no trial.
     "max_wal_size": "8GB",
     "jit": "off",
@@ -60,7 +61,7 @@ class Postgres:
     def __init__(self) -> None:
         self._programs = Path()
         self._is_root = os.geteuid() == 0
-        self._cache = conda.shared_cache_folder() if self._is_root else None
+        self._cache = shared_cache_folder() if self._is_root else None
 
     def _at_hand(self) -> Path | None:
         usable = (folder for folder in _installed() if not self._is_root or _is_open_to_all(folder))
@@ -78,49 +79,89 @@ class Postgres:
             )
         return dotted(_version(self._programs))
 
-    def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
+    def start(self, setup: Setup) -> tuple[list[Child], str]:
         # Without a password, anyone on the machine could have it run programs as its user.
         password = secrets.token_hex(16)
-        folder = self._new_folder(nursery, password)
+        login = ["--username=fanbench", "--auth=scram-sha-256", "--pwfile=password"]
+        return self._start(setup, "postgres", password, ["initdb", *login, "--encoding=UTF8", "--locale=C"], {})
+
+    def durability(self, durable: bool) -> str:
+        if durable:
+            return "fsync on, so a commit is on disk before it is acknowledged"
+        return "fsync off, so a commit outlives a kill and not a power cut"
+
+    def _start(
+        self, setup: Setup, role: str, password: str, filler: list[str], settings: dict[str, str]
+    ) -> tuple[list[Child], str]:
+        """`filler` is the program that makes the data folder, with its flags."""
+        folder = self._new_folder(setup, password)
         # PGPORT and its like are meant for the user's own server.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("PG")}
+        environment["PGPASSWORD"] = password
+        place = setup.before_exec
+        guest = _guest() if self._is_root else None
 
         def prepare() -> None:
-            if before_exec is not None:
-                before_exec()
-            if self._is_root:
-                user, group = _guest()
+            if place is not None:
+                place()
+            if guest is not None:
                 os.setgroups([])
-                os.setgid(group)
-                os.setuid(user)
+                os.setgid(guest[1])
+                os.setuid(guest[0])
 
-        login = ["--username=fanbench", "--auth=scram-sha-256", "--pwfile=password"]
-        command = [str(self._programs / "initdb"), "-D", "data", *login, "--encoding=UTF8", "--locale=C", "--no-sync"]
-        with nursery.start("initdb", command, prepare, folder, environment) as initdb:
-            initdb.wait_until(lambda: initdb.exit_status == 0, _START_TIMEOUT_S)
+        setup = replace(setup, before_exec=prepare)
+        command = [str(self._programs / filler[0]), "-D", "data", "--no-sync", *filler[1:]]
+        filling = setup.start(filler[0], command, folder, environment)
+        filling.wait_until(lambda: filling.exit_status == 0, _START_TIMEOUT_S)
 
         port = free_port()
-        settings = [f"--{name}={value}" for name, value in _SETTINGS.items()]
-        command = [str(self._programs / "postgres"), "-D", "data", "-p", str(port), *settings]
-        child = nursery.start("postgres", command, prepare, folder, environment)
+        settings = _SETTINGS | {"port": str(port), "fsync": "on" if setup.store.durable else "off"} | settings
+        flags = [f"--{name}={value}" for name, value in settings.items()]
+        child = setup.start(role, [str(self._programs / "postgres"), "-D", "data", *flags], folder, environment)
         # SIGQUIT ends it at once, and lets it take its backends and its shared memory with it.
-        child.forks, child.stop_signal, child.leaves = True, signal.SIGQUIT, [folder]
-        with child.stopped_on_failure():
-            child.wait_until(lambda: b"ready to accept connections" in child.log.read_bytes(), _START_TIMEOUT_S)
-        return child, f"postgresql://fanbench:{password}@127.0.0.1:{port}/postgres?sslmode=disable"
+        child.forks, child.stop_signal = True, signal.SIGQUIT
+        child.becomes_ready(lambda: "database system is ready to accept" in child.output(), _START_TIMEOUT_S)
+        return [child], f"{self.schemes[0]}://fanbench:{password}@127.0.0.1:{port}/postgres?sslmode=disable"
 
-    def _new_folder(self, nursery: Nursery, password: str) -> Path:
+    def _new_folder(self, setup: Setup, password: str) -> Path:
         """Beside the scratch folder, which is closed to other users."""
-        parent = nursery.scratch.parent
+        parent = setup.nursery.scratch.parent
         if self._is_root and not _is_open_to_all(parent):
             parent = Path("/tmp")
         folder = Path(tempfile.mkdtemp(prefix="fanbench-postgres-", dir=parent))
-        nursery.remove_at_end(folder)
+        setup.nursery.remove_at_end(folder)
+        setup.stack.callback(shutil.rmtree, folder, ignore_errors=True)
         (folder / "password").write_text(password)
         if self._is_root:
             for path in (folder / "password", folder):
                 os.chown(path, *_guest())
         return folder
+
+
+class PostgresReplica(Postgres):
+    """Streams from the server that was started before it."""
+
+    schemes: tuple[str, ...] = ("postgresql+replica",)
+
+    def start(self, setup: Setup) -> tuple[list[Child], str]:
+        if "postgres" not in setup.urls:
+            raise ServiceError(
+                "fanbench starts no replica of a server of your own; "
+                f"name one with --set store.url={self.schemes[0]}://USER:PASSWORD@HOST:PORT/DATABASE"
+            )
+        primary = urlsplit(setup.urls["postgres"])
+        source = ["--host=127.0.0.1", f"--port={primary.port}", "--username=fanbench", "--checkpoint=fast"]
+        # The slot keeps the log of the seeding until the replica has read it.
+        copy = ["pg_basebackup", *source, "--write-recovery-conf", "--create-slot", "--slot=replica"]
+        settings = {
+            "hot_standby_feedback": "on",
+            "recovery_min_apply_delay": f"{round(setup.store.replica_delay_s * 1000)}ms",
+            "wal_retrieve_retry_interval": "500ms",
+        }
+        return self._start(setup, "postgres-replica", primary.password or "", copy, settings)
+
+    def durability(self, durable: bool) -> str:
+        return "asynchronous, so no commit waits for it"
 
 
 def _guest() -> tuple[int, int]:

@@ -8,11 +8,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from types import TracebackType
 from typing import Self
+
+import psutil
 
 from fanbench.model.errors import ServiceError
 from fanbench.services import guardian
@@ -22,23 +25,61 @@ _STOP_TIMEOUT_S = 10
 
 
 class Child:
-    def __init__(self, role: str, process: subprocess.Popen[bytes], log: Path) -> None:
+    def __init__(self, role: str, spawn: Callable[[], subprocess.Popen[bytes]], log: Path) -> None:
         self.role = role
-        self.pid = process.pid
         self.log = log
-        self._process = process
+        self._spawn = spawn
+        self._process = spawn()
+        self._log_begins_at = 0
+        self._wait_for_readiness: Callable[[], None] = lambda: None
         self.forks = False
         """Whether it does its work in processes of its own, whose costs are then counted with it."""
         self.stop_signal = signal.SIGKILL
         self.leaves: list[Path] = []
         """What is removed when it stops."""
+        self.fault_marks: tuple[str, ...] = ()
+        """What marks the line that says why it failed, where that is not its last."""
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
 
     @property
     def exit_status(self) -> int | None:
         return self._process.poll()
 
+    def output(self) -> str:
+        """Since it was last started."""
+        return self.log.read_bytes()[self._log_begins_at :].decode(errors="replace")
+
     def said(self, line: str) -> bool:
-        return line in self.log.read_text(errors="replace").splitlines()
+        return line in self.output().splitlines()
+
+    def becomes_ready(self, is_ready: Callable[[], bool], timeout_s: float) -> None:
+        """Waits for that, and remembers how to after a restart."""
+        self._wait_for_readiness = partial(self.wait_until, is_ready, timeout_s)
+        self._wait_for_readiness()
+
+    def wait_until_ready(self) -> None:
+        self._wait_for_readiness()
+
+    def signal_family(self, number: signal.Signals) -> None:
+        """The parent first, or it might replace the children that it sees die."""
+        if self.exit_status is None:
+            with suppress(psutil.Error):
+                parent = psutil.Process(self.pid)
+                if number is signal.SIGKILL:
+                    # Held still, it makes no child that would be missed.
+                    parent.suspend()
+                for member in [parent, *parent.children(recursive=True)]:
+                    with suppress(psutil.Error):
+                        member.send_signal(number)
+
+    def restart(self) -> None:
+        """Of one that was killed: the same command, on whatever it left on disk."""
+        self._reap()
+        self._log_begins_at = self.log.stat().st_size
+        self._process = self._spawn()
 
     def tell(self, line: str) -> None:
         assert self._process.stdin is not None
@@ -63,19 +104,9 @@ class Child:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_STOP_TIMEOUT_S)
         self._process.kill()
-        self._process.wait()
-        assert self._process.stdin is not None
-        self._process.stdin.close()
+        self._reap()
         for path in self.leaves:
             guardian.remove(str(path))
-
-    @contextmanager
-    def stopped_on_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except BaseException:
-            self.stop()
-            raise
 
     def __enter__(self) -> Self:
         return self
@@ -83,9 +114,15 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
+    def _reap(self) -> None:
+        self._process.wait()
+        assert self._process.stdin is not None
+        self._process.stdin.close()
+
     def _last_words(self) -> str:
-        lines = [line.strip(" |+-") for line in self.log.read_text(errors="replace").splitlines()]
-        return next((f": {line}" for line in reversed(lines) if line and line != "ready"), "")
+        lines = [line.strip(" |+-") for line in self.output().splitlines()]
+        marked = [line for line in lines if any(mark in line for mark in self.fault_marks)]
+        return next((f": {line}" for line in marked[:1] or reversed(lines) if line and line != "ready"), "")
 
 
 class Nursery:
@@ -129,22 +166,25 @@ class Nursery:
         environment: Mapping[str, str] | None = None,
     ) -> Child:
         log = self.new_path(f"{role}.log")
-        with log.open("wb") as output:
-            try:
-                process = subprocess.Popen(
-                    command,
-                    stdin=subprocess.PIPE,
-                    stdout=output,
-                    stderr=subprocess.STDOUT,
-                    bufsize=0,
-                    process_group=self._guardian.pid,
-                    preexec_fn=before_exec,
-                    cwd=folder,
-                    env=environment,
-                )
-            except OSError as error:
-                raise ServiceError(f"{command[0]} cannot be run: {error.strerror}") from None
-        return Child(role, process, log)
+
+        def spawn() -> subprocess.Popen[bytes]:
+            with log.open("ab") as output:
+                try:
+                    return subprocess.Popen(
+                        command,
+                        stdin=subprocess.PIPE,
+                        stdout=output,
+                        stderr=subprocess.STDOUT,
+                        bufsize=0,
+                        process_group=self._guardian.pid,
+                        preexec_fn=before_exec,
+                        cwd=folder,
+                        env=environment,
+                    )
+                except OSError as error:
+                    raise ServiceError(f"{command[0]} cannot be run: {error.strerror}") from None
+
+        return Child(role, spawn, log)
 
 
 def free_port(host: str = "127.0.0.1", wanted: int = 0) -> int:

@@ -2,9 +2,17 @@
 
 from collections.abc import Callable
 
-from fanbench.services.postgres import Postgres
-from fanbench.services.redis import Redis
+from fanbench.services.cassandra import Cassandra
+from fanbench.services.postgres import Postgres, PostgresReplica
+from fanbench.services.redis import Redis, RedisCluster
 from fanbench.services.seaweedfs import SeaweedFs
 from fanbench.services.service import Service
 
-SERVICES: dict[str, Callable[[], Service]] = {"redis": Redis, "postgres": Postgres, "s3": SeaweedFs}
+SERVICES: dict[str, Callable[[], Service]] = {
+    "redis": Redis,
+    "redis-cluster": RedisCluster,
+    "postgres": Postgres,
+    "postgres-replica": PostgresReplica,
+    "cassandra": Cassandra,
+    "s3": SeaweedFs,
+}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from fanbench.services.conda import Package
 from fanbench.services.processes import Child, Nursery, free_ports
-from fanbench.services.service import dotted, version_in
+from fanbench.services.service import Setup, dotted, version_in
 
 _PACKAGE = Package("SeaweedFS", "seaweedfs>=4.18,<5", "weed (4.18 or later)", "http://KEY:SECRET@HOST:PORT")
 _OLDEST = (4, 18)
@@ -67,15 +67,14 @@ class SeaweedFs:
         self._program = _at_hand() or str(_PACKAGE.programs(nursery, announce) / "weed")
         return _described(self._program)
 
-    def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
+    def start(self, setup: Setup) -> tuple[list[Child], str]:
         names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
         ports = dict(zip(names, free_ports(len(names)), strict=True))
-        folder, secret = nursery.new_path("seaweedfs"), secrets.token_hex(16)
-        folder.mkdir()
+        folder, secret = setup.new_folder("seaweedfs"), secrets.token_hex(16)
         # It makes these whatever its flags say.
         sockets = [Path(f"/tmp/seaweedfs-{part}-grpc-{ports[f'{part}.port.grpc']}.sock") for part in _PARTS]
         for path in sockets:
-            nursery.remove_at_end(path)
+            setup.nursery.remove_at_end(path)
         environment = {
             "PATH": os.environ.get("PATH", ""),
             # The user's own configuration may name real stores.
@@ -84,12 +83,16 @@ class SeaweedFs:
             "AWS_SECRET_ACCESS_KEY": secret,
         }
         flags = [f"-{name}={value}" for name, value in (_FLAGS | ports).items()]
-        child = nursery.start("s3", [self._program, "-logtostderr", "server", *flags], before_exec, folder, environment)
-        child.leaves = [folder, *sockets]
-        with child.stopped_on_failure():
-            child.wait_until(lambda: b"Start Seaweed S3 API Server" in child.log.read_bytes(), _START_TIMEOUT_S)
-            child.wait_until(lambda: _answers(ports["s3.port"], "/healthz"), _START_TIMEOUT_S)
+        child = setup.start("s3", [self._program, "-logtostderr", "server", *flags], folder, environment)
+        child.leaves = sockets
+
+        def is_ready() -> bool:
+            listens = "Start Seaweed S3 API Server" in child.output() and _answers(ports["s3.port"], "/healthz")
             # A new master takes one write, and then holds all others until it is 15 s old.
-            for _ in range(2):
-                child.wait_until(lambda: _answers(ports["master.port"], "/dir/assign"), _START_TIMEOUT_S)
-        return child, f"http://fanbench:{secret}@127.0.0.1:{ports['s3.port']}"
+            return listens and all(_answers(ports["master.port"], "/dir/assign") for _ in range(2))
+
+        child.becomes_ready(is_ready, _START_TIMEOUT_S)
+        return [child], f"http://fanbench:{secret}@127.0.0.1:{ports['s3.port']}"
+
+    def durability(self, durable: bool) -> str:
+        return "does not wait for the disk" + (", whatever store.durable says" if durable else "")

@@ -1,11 +1,37 @@
 """A server that a store needs."""
 
 import re
+import shutil
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
+from fanbench.model.workload import Store
 from fanbench.services.processes import Child, Nursery
+
+
+@dataclass(frozen=True)
+class Setup:
+    nursery: Nursery
+    stack: ExitStack
+    """Ends what is started."""
+    before_exec: Callable[[], None] | None = None
+    store: Store = field(default_factory=Store)
+    urls: Mapping[str, str] = field(default_factory=dict)
+    """Of the servers that were started before this one."""
+
+    def new_folder(self, name: str) -> Path:
+        (folder := self.nursery.new_path(name)).mkdir()
+        self.stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        return folder
+
+    def start(
+        self, role: str, command: Sequence[str], folder: Path, environment: Mapping[str, str] | None = None
+    ) -> Child:
+        return self.stack.enter_context(self.nursery.start(role, command, self.before_exec, folder, environment))
 
 
 class Service(Protocol):
@@ -18,8 +44,11 @@ class Service(Protocol):
     def locate(self, nursery: Nursery, announce: Callable[[str], None]) -> str:
         """Find or fetch the program, and return its version."""
 
-    def start(self, nursery: Nursery, before_exec: Callable[[], None] | None) -> tuple[Child, str]:
-        """A fresh, empty server on a free loopback port, and its URL."""
+    def start(self, setup: Setup) -> tuple[list[Child], str]:
+        """A fresh, empty server on free loopback ports: its processes and its URL."""
+
+    def durability(self, durable: bool) -> str:
+        """Its setting, and what that means for an acknowledged write."""
 
 
 def dotted(version: tuple[int, ...]) -> str:

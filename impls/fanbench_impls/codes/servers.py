@@ -10,6 +10,7 @@ from fanbench_impls.codes.cache.clients import cache_client
 from fanbench_impls.codes.cache.memory import MemoryShelf
 from fanbench_impls.codes.cache.redis import SCRIPTS, RedisShelf
 from fanbench_impls.codes.entry import Entry
+from fanbench_impls.serving.errors import SILENCE_S
 from fanbench_impls.serving.housekeeping import Housekeeping, MemoryHousekeeping
 from fanbench_impls.serving.redis_client import RedisClient, Script
 from fanbench_impls.serving.redis_space import (
@@ -55,7 +56,7 @@ class Servers(AsyncExitStack):
 
         return Bucket(self._urls["s3"], self._namespace)
 
-    def redis(self, scripts: Iterable[Script] = (), timeout_s: float = 5.0) -> RedisClient:
+    def redis(self, scripts: Iterable[Script] = (), timeout_s: float = SILENCE_S) -> RedisClient:
         redis = RedisClient(self._urls["redis"], list(scripts), timeout_s)
         self.callback(redis.close)
         return redis

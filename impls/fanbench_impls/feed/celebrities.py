@@ -24,6 +24,7 @@ class CelebrityLists:
 
     def __init__(self, parts: Parts) -> None:
         self._posts = parts.store.posts
+        self._up_to_date = parts.store.up_to_date
         self._clock = parts.clock
         self._size = parts.settings.celebrity_list_size
         self._life_ms = round(parts.settings.celebrity_list_life_s * 1000)
@@ -63,7 +64,8 @@ class CelebrityLists:
         return self._lists
 
     async def _load(self, lists: dict[UserId, _List], versions: dict[UserId, int]) -> None:
-        entries = await self._posts.by(list(versions), Page(END_OF_TIME, self._size))
+        with self._up_to_date():
+            entries = await self._posts.by(list(versions), Page(END_OF_TIME, self._size))
         count("entries_read", len(entries))
         by_author: dict[UserId, list[Entry]] = {author: [] for author in versions}
         for entry in sorted(entries):

@@ -51,8 +51,7 @@ class Delivery:
         self._batch = min(_BATCH, max(1, int(settings.delivery_cap / _LEAST_CAPPED_BATCHES_PER_S)))
         if not settings.delivery_cap:
             self._batch = _BATCH
-        window_s = min(settings.skip_inactive_after_s or settings.inbox_life_s, settings.inbox_life_s)
-        self._active_window_ms = round(window_s * 1000)
+        self._active_window_ms = round(settings.active_window_s * 1000)
 
     async def perform(self, claim: Claim[Job]) -> Sequence[tuple[Job, int]]:
         """Returns the jobs that follow from this one, each with its deliveries."""

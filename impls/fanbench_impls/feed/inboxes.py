@@ -35,7 +35,7 @@ class InboxReader:
         token = await self._store.inboxes.begin(reader, now_ms, now_ms - self._life_ms)
         if not token:
             return None
-        with charged_to(REBUILD):
+        with charged_to(REBUILD), self._store.up_to_date():
             # One more than is kept: the trim makes it the floor.
             entries = await pull(self._store, reader, Page(END_OF_TIME, self._kept + 1))
             await self._store.inboxes.complete(reader, token, entries)

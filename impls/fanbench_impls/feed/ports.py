@@ -5,6 +5,7 @@ start a call before it is awaited, so two calls made before either is awaited ca
 """
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from enum import IntFlag
 from typing import NamedTuple, Protocol
@@ -77,6 +78,9 @@ class Posts(Protocol):
 
     def delete(self, entry: Entry) -> Awaitable[bool]:
         """False unless this author has this post."""
+
+    def exists(self, post_id: PostId) -> Awaitable[bool]:
+        """By any author."""
 
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]: ...
 
@@ -169,4 +173,5 @@ class Store:
     pages: PageCache
     jobs: Queue[Job]
     housekeeping: Housekeeping
-    close: Callable[[], None] = lambda: None
+    up_to_date: Callable[[], AbstractContextManager[object]] = nullcontext
+    """Reads in here miss no write, even where others go to a replica. What is kept must be read so."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -13,16 +14,17 @@ from fanbench.model.summary import Profile
 from fanbench.model.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.delivery import Delivery
+from fanbench_impls.feed.groups import OneGroup
 from fanbench_impls.feed.ports import Job
 from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.routes import FeedRoutes
 from fanbench_impls.feed.service import Feed
 from fanbench_impls.feed.stores.backend import Backend
-from fanbench_impls.feed.stores.memory import MemoryBackend
-from fanbench_impls.feed.stores.redis.backend import RedisBackend
+from fanbench_impls.feed.stores.registry import REPLICA, STORES
 from fanbench_impls.feed.stores.stepped import stepped
 from fanbench_impls.feed.strategy import Layout, Parts
 from fanbench_impls.serving.clock import VirtualClock, clock_of
+from fanbench_impls.serving.housekeeping import join
 from fanbench_impls.serving.http import Routes, serve
 from fanbench_impls.serving.launching import ask_store, commands_for
 from fanbench_impls.serving.snowflake import Snowflakes
@@ -34,8 +36,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-BACKENDS: dict[str, type[Backend]] = {"redis": RedisBackend, "memory": MemoryBackend}
-
 
 class FeedProvider:
     """What needs numpy is imported where it is used, so that servers start sooner and stay smaller."""
@@ -44,10 +44,10 @@ class FeedProvider:
         return STRATEGIES.ideas()
 
     def stores(self) -> Mapping[str, tuple[str, ...]]:
-        return {name: backend.services for name, backend in BACKENDS.items()}
+        return {name: kind.possible_services for name, kind in STORES.items()}
 
     def services(self, contender: Contender) -> tuple[str, ...]:
-        return BACKENDS[contender.store].services
+        return STORES[contender.store].services(_settings(contender))
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return ()
@@ -56,20 +56,20 @@ class FeedProvider:
         from fanbench_impls.feed.profile import profile
 
         return profile(
-            STRATEGIES.idea(contender.impl), _layout(contender), dataset_file, BACKENDS[contender.store].shared
+            STRATEGIES.idea(contender.impl), _layout(contender), dataset_file, STORES[contender.store].shared
         )
 
     def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
         contender = deployment.contender
         settings = _settings(contender)
         roles = ["api"]
-        if BACKENDS[contender.store].shared and deployment.stepped_from_ms is None:
+        if STORES[contender.store].shared and deployment.stepped_from_ms is None:
             workers = settings.workers if _layout(contender).inboxes else 0
             roles = ["api"] * settings.api_processes + ["worker"] * workers
         return commands_for(roles, saved_at)
 
     def seed(self, deployment: Deployment) -> None:
-        if BACKENDS[deployment.contender.store].shared:
+        if STORES[deployment.contender.store].shared:
             _with_backend(deployment, lambda backend: backend.prepare(_seeding(deployment)))
 
     def stored_bytes(self, deployment: Deployment) -> int | None:
@@ -78,23 +78,31 @@ class FeedProvider:
     def clean(self, deployment: Deployment) -> None:
         _with_backend(deployment, lambda backend: backend.clean())
 
+    def drop_cache(self, deployment: Deployment) -> bool:
+        contender = deployment.contender
+        if has_cache := bool(STORES[contender.store].shared and _settings(contender).page_cache_s):
+            _with_backend(deployment, lambda backend: backend.drop_pages())
+        return has_cache
+
     async def run(self, role: str, deployment: Deployment) -> None:
         contender = deployment.contender
-        settings, layout = _settings(contender), _layout(contender)
+        settings, layout, shared = _settings(contender), _layout(contender), STORES[contender.store].shared
         backend, clock = _backend(deployment), clock_of(deployment)
-        if not backend.shared:
+        if not shared:
             await backend.prepare(_seeding(deployment))
         steps = Steps(clock) if isinstance(clock, VirtualClock) else None
-        parts = Parts(stepped(backend.open()) if steps else backend.open(), settings, clock)
 
         def new_worker() -> Worker[Job]:
-            return Worker(parts.store.jobs, Delivery(parts, layout).perform, settings.worker_concurrency)
+            return Worker(store.jobs, Delivery(parts, layout).perform, settings.worker_concurrency)
 
-        async with asyncio.TaskGroup() as tasks:
+        async with AsyncExitStack() as stack, asyncio.TaskGroup() as tasks:
+            store = await backend.open(stack, serves_reads=role == "api")
+            parts = Parts(stepped(store) if steps else store, settings, clock)
+            await join(store.housekeeping, _terms(contender))
             if role == "worker":
                 tasks.create_task(new_worker().run())
             else:
-                ids = Snowflakes(await parts.store.housekeeping.claim_machine_id(), clock)
+                ids = Snowflakes(await store.housekeeping.claim_machine_id(), clock)
                 routes = FeedRoutes(parts, Feed(parts, STRATEGIES[contender.impl], ids))
                 served: Routes = routes
                 if steps:
@@ -102,18 +110,29 @@ class FeedProvider:
                     served = steps.around(routes)
                 else:
                     tasks.create_task(routes.books.keep_reporting())
-                    for _ in range(0 if backend.shared else settings.workers):
+                    for _ in range(0 if shared else settings.workers):
                         tasks.create_task(new_worker().run())
                 tasks.create_task(serve(served, deployment.host, deployment.port))
             print("ready", flush=True)
 
 
+def _terms(contender: Contender) -> str:
+    """What decides the form of the stored state."""
+    settings = _settings(contender)
+    if isinstance(grouping := _layout(contender).grouping, OneGroup):
+        return f"the feed {contender.impl}"
+    groups = "sequential" if grouping.capacity else f"{settings.hash_groups} hash"
+    return f"the feed {contender.impl} with {groups} groups"
+
+
 def _backend(deployment: Deployment) -> Backend:
-    settings = _settings(deployment.contender)
+    settings, urls = _settings(deployment.contender), deployment.urls
     if deployment.stepped_from_ms is not None:
+        # A replica's lag goes by the wall clock.
+        urls = {name: url for name, url in urls.items() if name != REPLICA}
         # A store takes an inbox's life only as the time after which to reclaim it.
         settings = replace(settings, inbox_life_s=settings.inbox_life_s + RECLAIM_GRACE_S)
-    return BACKENDS[deployment.contender.store](deployment.urls, deployment.namespace, settings)
+    return STORES[deployment.contender.store].backend()(urls, deployment.namespace, settings)
 
 
 def _settings(contender: Contender) -> Settings:

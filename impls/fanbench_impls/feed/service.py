@@ -39,7 +39,7 @@ class Feed:
     async def delete(self, author: UserId, post_id: PostId) -> None:
         entry = (post_id, author)
         if not await self._store.posts.delete(entry):
-            [exists] = await self._store.posts.bodies([entry])
+            exists = await self._store.posts.exists(post_id)
             raise (Refusal(403, "only its author may delete a post") if exists else Refusal(404, "no such post"))
 
     async def relate(self, reader: UserId, author: UserId, relation: Relation, on: bool) -> None:

@@ -88,7 +88,10 @@ class Bucket:
             yield {each["path"]: each["size"] for each in page}
 
     async def create(self) -> None:
-        self._on_bucket("PUT")
+        try:
+            await anext(self.listing(), None)
+        except _NoBucket:
+            self._on_bucket("PUT")
 
     async def load(self, objects: Iterable[tuple[str, bytes]]) -> None:
         left = iter(objects)

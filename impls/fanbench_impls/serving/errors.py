@@ -1,5 +1,8 @@
 """The two ways in which a request can fail."""
 
+# A store that has been asked something and has said nothing at all for this long is down.
+SILENCE_S = 2.0
+
 
 class Refusal(Exception):
     """The caller's fault."""

@@ -21,6 +21,9 @@ class Housekeeping(Protocol):
     async def claim_machine_id(self) -> int:
         """A number that no earlier caller got."""
 
+    async def agree(self, terms: str) -> str:
+        """What the first caller gave."""
+
     async def add_counts(self, counts: Mapping[str, int]) -> None: ...
     async def counts(self) -> dict[str, int]: ...
     async def ping(self) -> None: ...
@@ -34,6 +37,9 @@ class MemoryHousekeeping:
     async def claim_machine_id(self) -> int:
         return next(self._machines)
 
+    async def agree(self, terms: str) -> str:
+        return terms
+
     async def add_counts(self, counts: Mapping[str, int]) -> None:
         self.totals.update(counts)
 
@@ -42,6 +48,12 @@ class MemoryHousekeeping:
 
     async def ping(self) -> None:
         """Always up."""
+
+
+async def join(housekeeping: Housekeeping, terms: str) -> None:
+    """Processes that keep different state in one namespace would lose each other's writes."""
+    if (agreed := await housekeeping.agree(terms)) != terms:
+        raise SystemExit(f"this namespace holds {agreed}, not {terms}; match it, or take another --namespace")
 
 
 class Bookkeeper:

@@ -8,13 +8,13 @@ import asyncio
 import hashlib
 import ssl
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar, cast
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
 import hiredis
 
-from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.errors import SILENCE_S, StoreUnavailable
 from fanbench_impls.serving.work import count_call
 
 T = TypeVar("T")
@@ -23,6 +23,7 @@ Command = tuple[bytes | str | int, ...]
 _pack = cast(Callable[[Command], bytes], hiredis.pack_command)
 # A long turn is sent in parts, so that Redis works on the first while this process makes the next.
 _COMMANDS_PER_WRITE = 32
+_LOOKS = 8
 _INCOMPLETE = object()
 _CLOSED = "the connection was closed"
 
@@ -58,11 +59,33 @@ async def connect(url: SplitResult, protocol: asyncio.BaseProtocol) -> None:
         await loop.create_connection(lambda: protocol, url.hostname or "127.0.0.1", url.port or 6379, ssl=tls)
 
 
-class RedisClient(asyncio.Protocol):
-    """Connects on first use, and again after a failure. `timeout_s` of silence fails what is waiting."""
+class Batches:
+    """Commands given while the number stays the same share a round trip, also on several servers side by side."""
 
-    def __init__(self, url: str, scripts: Sequence[Script] = (), timeout_s: float = 5.0) -> None:
+    __slots__ = ("number",)
+
+    def __init__(self) -> None:
+        self.number = 0
+
+
+class RedisClient(asyncio.Protocol):
+    """Connects on first use, and again after a failure.
+
+    `timeout_s` of silence fails what is waiting, and then all that is sent until the server speaks again.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        scripts: Sequence[Script] = (),
+        timeout_s: float = SILENCE_S,
+        batches: Batches | None = None,
+        relocate: Callable[[], Awaitable[str]] | None = None,
+    ) -> None:
+        """`relocate` gives the URL anew after a failure."""
         self._url = urlsplit(url)
+        self._relocate = relocate
+        self._has_failed = self._is_silent = False
         self._scripts = scripts
         self._timeout_s = timeout_s
         self._loop = asyncio.get_running_loop()
@@ -73,22 +96,21 @@ class RedisClient(asyncio.Protocol):
         self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
         self._unsent: list[bytes] = []
         self._waiting: deque[tuple[asyncio.Future[Any] | None, Callable[[Any], Any]]] = deque()
-        self._heard_at = 0.0
+        self._heard = 0
         self._fault = _CLOSED
-        self.batch = 0
-        """Commands given while this stays the same share a round trip."""
+        self.batches = batches or Batches()
 
     def call(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
         """Send a command, counted as work of the current operation."""
-        count_call(self.batch)
+        count_call(self.batches.number)
         return self.send(command, decode)
 
     def send(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
+        if self._is_silent:
+            return self._refused_for_silence()
         if not self._turn_begun:
             self._turn_begun = True
             self._loop.call_soon(self._end_turn)
-            if not self._waiting:
-                self._heard_at = self._loop.time()
         future = self._loop.create_future()
         self._unsent.append(_pack(command))
         self._waiting.append((future, decode))
@@ -101,9 +123,18 @@ class RedisClient(asyncio.Protocol):
             self._connecting.cancel()
         self._abort("the client was closed")
 
+    def _refused_for_silence(self) -> "asyncio.Future[Any]":
+        if self._connecting is None:
+            self._connecting = self._loop.create_task(self._connect())
+        _refuse(future := self._loop.create_future(), self._silence())
+        return future
+
+    def _silence(self) -> str:
+        return f"no reply within {self._timeout_s:g} s"
+
     def _end_turn(self) -> None:
         self._turn_begun = False
-        self.batch += 1
+        self.batches.number += 1
         self._flush()
 
     def _flush(self) -> None:
@@ -115,9 +146,12 @@ class RedisClient(asyncio.Protocol):
 
     async def _connect(self) -> None:
         try:
+            if self._has_failed and self._relocate is not None:
+                self._url = urlsplit(await self._relocate())
             async with asyncio.timeout(self._timeout_s):
                 await connect(self._url, self)
-        except OSError as error:
+        except (OSError, StoreUnavailable) as error:
+            self._is_silent = isinstance(error, TimeoutError)
             self._fail(str(error) or "connecting timed out")
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -125,7 +159,6 @@ class RedisClient(asyncio.Protocol):
         # Otherwise uvloop holds every write until the end of the turn.
         self._transport.set_write_buffer_limits(0)
         self._reader = hiredis.Reader(notEnoughData=_INCOMPLETE)
-        self._heard_at = self._loop.time()
         greeting = self._greeting()
         self._waiting.appendleft((None, self._greeted))
         self._waiting.extendleft((None, ignored) for _ in greeting)
@@ -143,11 +176,11 @@ class RedisClient(asyncio.Protocol):
 
     def _greeted(self, _reply: Any) -> None:
         # Commands wait for this: after a refused SELECT they would land in the wrong database.
-        self._ready = True
+        self._ready, self._is_silent = True, False
         self._flush()
 
     def data_received(self, data: bytes) -> None:
-        self._heard_at = self._loop.time()
+        self._heard += 1
         reader, waiting = self._reader, self._waiting
         reader.feed(data)
         try:
@@ -155,8 +188,8 @@ class RedisClient(asyncio.Protocol):
                 future, decode = waiting.popleft()
                 if type(reply) is hiredis.ReplyError:
                     _refuse(future, str(reply))
-                    # A new connection loads the scripts again.
-                    if future is None or str(reply).startswith("NOSCRIPT"):
+                    # A new connection loads the scripts again, and looks for the node that has the slot now.
+                    if future is None or str(reply).startswith(("NOSCRIPT", "MOVED")):
                         return self._abort(str(reply))
                 elif future is None:
                     decode(reply)
@@ -169,11 +202,14 @@ class RedisClient(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._fail(str(exc) if exc else self._fault)
 
-    def _watch(self) -> None:
-        if self._waiting and self._loop.time() - self._heard_at > self._timeout_s:
-            self._abort(f"no reply within {self._timeout_s:g} s")
+    def _watch(self, heard: int = -1, looks: int = 0) -> None:
+        # Looks are counted, not timed: a process that was itself held up has not listened.
+        looks = looks + 1 if self._waiting and heard == self._heard else 0
+        if looks == _LOOKS:
+            self._is_silent = True
+            self._abort(self._silence())
         else:
-            self._watchdog = self._loop.call_later(self._timeout_s / 4, self._watch)
+            self._watchdog = self._loop.call_later(self._timeout_s / _LOOKS, self._watch, self._heard, looks)
 
     def _abort(self, fault: str) -> None:
         self._fault = fault
@@ -187,10 +223,10 @@ class RedisClient(asyncio.Protocol):
         if self._watchdog is not None:
             self._watchdog.cancel()
         self._transport = self._connecting = self._watchdog = None
-        self._ready = False
+        self._ready, self._has_failed = False, True
         self._fault = _CLOSED
         self._unsent.clear()
-        self.batch += 1
+        self.batches.number += 1
         while self._waiting:
             _refuse(self._waiting.popleft()[0], fault)
 

@@ -21,10 +21,14 @@ def prefix_of(namespace: str) -> bytes:
 class RedisHousekeeping:
     def __init__(self, redis: RedisClient, prefix: bytes) -> None:
         self._redis = redis
-        self._counts, self._machines = prefix + COUNTS, prefix + b"machines"
+        self._counts, self._machines, self._terms = prefix + COUNTS, prefix + b"machines", prefix + b"terms"
 
     async def claim_machine_id(self) -> int:
         return await self._redis.send((b"INCR", self._machines), int)
+
+    async def agree(self, terms: str) -> str:
+        await self._redis.send((b"SET", self._terms, terms, b"NX"), ignored)
+        return await self._redis.send((b"GET", self._terms), bytes.decode)
 
     async def add_counts(self, counts: Mapping[str, int]) -> None:
         await send_all(self._redis, ((b"HINCRBY", self._counts, *pair) for pair in counts.items()))

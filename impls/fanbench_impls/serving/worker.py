@@ -12,7 +12,7 @@ from fanbench_impls.serving.work import REDELIVERY, UNCOUNTED, Ledger, count
 
 J = TypeVar("J")
 
-_RETRY_S = 0.2
+RETRY_S = 0.2
 # Timers are coarse, so a worker that overslept may catch up by this much.
 _CATCH_UP_S = 0.005
 _log = logging.getLogger(__name__)
@@ -88,7 +88,7 @@ class Worker(Generic[J]):
                     # Only as many as can start now: a job held back here could go to an idle worker.
                     claims = await self._queue.take(self._concurrency - len(running))
                 except StoreUnavailable:
-                    await asyncio.sleep(_RETRY_S)
+                    await asyncio.sleep(RETRY_S)
                     continue
                 running.update(tasks.create_task(self.complete(claim)) for claim in claims)
 

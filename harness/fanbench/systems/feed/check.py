@@ -49,7 +49,7 @@ class FeedChecker:
     seed: Seed
     sweep_pages: Mapping[int, int]
     page_size: int
-    cache_life_ns: int
+    staleness_ns: int
     id_offset: int = 0
     """Added to every user id on the wire."""
 
@@ -99,7 +99,7 @@ class FeedChecker:
     def _collect(self, history: Iterable[Chunk], evidence: Evidence) -> tuple[NDArray[np.void], dict[int, _Read]]:
         parts = [np.empty(0, dtype=WRITE)]
         reads: dict[int, _Read] = {}
-        staleness_ns = self.cache_life_ns and self.cache_life_ns + _CLOCK_GRAIN_NS
+        staleness_ns = self.staleness_ns and self.staleness_ns + _CLOCK_GRAIN_NS
         for chunk in history:
             ok = chunk.outcomes() == Outcome.ok
             actors, subjects = chunk.arguments["actor"], chunk.arguments["subject"]

@@ -86,8 +86,8 @@ class Feed:
             raise InputError("read_more and delete need an earlier reply, so load.processes must be 1")
         if spec.graph is None:
             _validate_graph(spec)
-        if settings.page_cache_s > 600:
-            raise InputError("settings.page_cache is over 10m, and every trial would wait that long for its sweep")
+        if settings.staleness_s > 600:
+            raise InputError("page_cache and replica_lag come to over 10m, which every trial would wait for its sweep")
         surges = [event.read_surge.factor for event in workload.events if event.read_surge]
         if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
             raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
@@ -116,7 +116,7 @@ class Feed:
         dataset.seed.save(dataset_file)
         random = np.random.default_rng([workload.seed, 4])
         readers = choose_readers(dataset, traffic.posters, traffic.relaters, settings.inbox_size, random)
-        checker = FeedChecker(dataset.seed, readers, settings.page_size, round(settings.page_cache_s * NS_PER_S))
+        checker = FeedChecker(dataset.seed, readers, settings.page_size, round(settings.staleness_s * NS_PER_S))
         return Exam(
             trace=Trace(
                 path=str(trace_file),
@@ -131,7 +131,7 @@ class Feed:
             ),
             dataset_file=dataset_file,
             present_ms=PRESENT_MS,
-            settle_s=settings.page_cache_s,
+            settle_s=settings.staleness_s,
             checker=checker,
             adoption=Adoption(checker, folder),
             facts={"Load": describe_load(workload.load), **facts},

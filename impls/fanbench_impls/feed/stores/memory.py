@@ -5,9 +5,9 @@ import itertools
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import (
@@ -214,6 +214,10 @@ class _Posts:
         del self.by_id[entry[0]]
         return True
 
+    async def exists(self, post_id: PostId) -> bool:
+        _called()
+        return post_id in self.by_id
+
     async def bodies(self, entries: Sequence[Entry]) -> list[bytes | None]:
         _called()
         return [self.by_id.get(post_id) for post_id, _ in entries]
@@ -305,9 +309,6 @@ class _Pages:
 
 
 class MemoryBackend:
-    services: ClassVar[tuple[str, ...]] = ()
-    shared: ClassVar[bool] = False
-
     def __init__(self, urls: Mapping[str, str], namespace: str, settings: Settings) -> None:
         self._housekeeping = MemoryHousekeeping()
         self._jobs = _Jobs(self._housekeeping.totals)
@@ -335,7 +336,7 @@ class MemoryBackend:
         for reader, last_read_ms, floor, positions in seeding.inboxes():
             self._inboxes.of[reader] = _Inbox(last_read_ms, 0, floor, [entries[at] for at in positions.tolist()])
 
-    def open(self) -> Store:
+    async def open(self, stack: AsyncExitStack, serves_reads: bool) -> Store:
         return Store(
             self._posts,
             self._relations,
@@ -346,6 +347,9 @@ class MemoryBackend:
             self._jobs,
             self._housekeeping,
         )
+
+    async def drop_pages(self) -> None:
+        """No other process can reach them."""
 
     async def stored_bytes(self) -> int | None:
         return None

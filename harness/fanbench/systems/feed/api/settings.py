@@ -28,10 +28,31 @@ class Settings(Struct, frozen=True, kw_only=True):
     delivery_cap: Rate = 0.0
     """Deliveries a second for each worker; 0 is no cap."""
     job_lease_s: Duration = field(name="job_lease", default=10.0)
+    db_connections: Annotated[Count, Meta(ge=1, le=256)] = 8
+    """To PostgreSQL, for each API process."""
+    replica_lag_s: Duration = field(name="replica_lag", default=0.0)
+    """PostgreSQL's replica serves feed reads while it is no further behind than this; 0 is no replica."""
 
     def __post_init__(self) -> None:
         if self.job_lease_s < 0.1:
             raise ValueError("job_lease must be at least 100ms, or workers take each other's jobs")
+        if 0 < self.replica_lag_s < 0.25:
+            raise ValueError("replica_lag must be 0 or at least 250ms, since the lag is measured only so finely")
+
+    @property
+    def active_window_s(self) -> float:
+        """An inbox takes writes for this long after its last read."""
+        return min(self.skip_inactive_after_s or self.inbox_life_s, self.inbox_life_s)
+
+    @property
+    def read_grain_ms(self) -> int:
+        """Where noting a read is a write of its own, reads this close to the last noted one are not noted."""
+        return round(self.active_window_s * 10)
+
+    @property
+    def staleness_s(self) -> float:
+        """How far behind the acknowledged writes a read may be."""
+        return self.page_cache_s + self.replica_lag_s
 
     @property
     def inbox_kept(self) -> int:

@@ -1,16 +1,16 @@
 """Opens, loads and removes one namespace."""
 
 from collections.abc import Mapping
-from contextlib import closing
-from typing import TYPE_CHECKING, ClassVar
+from contextlib import AsyncExitStack, closing
+from typing import TYPE_CHECKING
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import Store
 from fanbench_impls.feed.stores.redis.content import RedisCelebrities, RedisInboxes, RedisPages, RedisPosts
 from fanbench_impls.feed.stores.redis.graph import RedisFollowers, RedisRelations
-from fanbench_impls.feed.stores.redis.jobs import RedisJobs
-from fanbench_impls.feed.stores.redis.schema import CONSUMER_GROUP, SCRIPTS, Keys
-from fanbench_impls.serving.redis_client import RedisClient, ignored
+from fanbench_impls.feed.stores.redis.jobs import RedisJobs, create_queue
+from fanbench_impls.feed.stores.redis.schema import SCRIPTS, Keys
+from fanbench_impls.serving.redis_client import RedisClient
 from fanbench_impls.serving.redis_space import (
     BULK_TIMEOUT_S,
     RedisHousekeeping,
@@ -24,50 +24,55 @@ if TYPE_CHECKING:
     from fanbench_impls.feed.seeding import Seeding
 
 
-class RedisBackend:
-    services: ClassVar[tuple[str, ...]] = ("redis",)
-    shared: ClassVar[bool] = True
+def store_on(redis: RedisClient, blocking: RedisClient, keys: Keys, settings: Settings) -> Store:
+    return Store(
+        RedisPosts(redis, keys),
+        RedisRelations(redis, keys),
+        RedisFollowers(redis, keys),
+        RedisInboxes(redis, keys, settings),
+        RedisCelebrities(redis, keys),
+        RedisPages(redis, keys),
+        RedisJobs(redis, blocking, keys, settings.job_lease_s),
+        RedisHousekeeping(redis, keys.prefix),
+    )
 
-    def __init__(self, urls: Mapping[str, str], namespace: str, settings: Settings) -> None:
+
+class RedisBackend:
+    def __init__(self, urls: Mapping[str, str], namespace: str, settings: Settings, tag: str = "") -> None:
         self._url = urls["redis"]
-        self._keys = Keys(namespace)
+        self.keys = Keys(namespace, tag)
         self._settings = settings
 
-    def open(self) -> Store:
-        redis, blocking, keys = RedisClient(self._url, SCRIPTS), RedisClient(self._url), self._keys
-
-        def close() -> None:
-            redis.close()
-            blocking.close()
-
-        return Store(
-            RedisPosts(redis, keys),
-            RedisRelations(redis, keys),
-            RedisFollowers(redis, keys),
-            RedisInboxes(redis, keys, self._settings),
-            RedisCelebrities(redis, keys),
-            RedisPages(redis, keys),
-            RedisJobs(redis, blocking, keys, self._settings.job_lease_s),
-            RedisHousekeeping(redis, keys.prefix),
-            close,
+    def clients(self, stack: AsyncExitStack) -> tuple[RedisClient, RedisClient]:
+        """One for commands, and one for reads that wait."""
+        return (
+            stack.enter_context(closing(RedisClient(self._url, SCRIPTS))),
+            stack.enter_context(closing(RedisClient(self._url))),
         )
 
-    async def prepare(self, seeding: "Seeding | None") -> None:
+    async def open(self, stack: AsyncExitStack, serves_reads: bool) -> Store:
+        return store_on(*self.clients(stack), self.keys, self._settings)
+
+    async def prepare(self, seeding: "Seeding | None", shard: int = 0, shards: int = 1) -> None:
         with self._connect() as redis:
             await check_version(redis)
-            await redis.send((b"XGROUP", b"CREATE", self._keys.jobs, CONSUMER_GROUP, b"0", b"MKSTREAM"), ignored)
+            await create_queue(redis, self.keys)
             if seeding is not None:
                 from fanbench_impls.feed.stores.redis.bulk import seed_commands
 
-                await send_all(redis, seed_commands(seeding, self._keys, self._settings))
+                await send_all(redis, seed_commands(seeding, self.keys, self._settings, shard, shards))
 
-    async def stored_bytes(self) -> int | None:
+    async def drop_pages(self) -> None:
+        with self._connect() as redis:
+            await remove_under(redis, self.keys.page.removesuffix(b"%d"))
+
+    async def stored_bytes(self) -> int:
         with self._connect() as redis:
             return int(await info(redis, "used_memory"))
 
     async def clean(self) -> None:
         with self._connect() as redis:
-            await remove_under(redis, self._keys.prefix)
+            await remove_under(redis, self.keys.prefix)
 
     def _connect(self) -> closing[RedisClient]:
         return closing(RedisClient(self._url, timeout_s=BULK_TIMEOUT_S))

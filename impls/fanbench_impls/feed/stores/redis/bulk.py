@@ -1,7 +1,8 @@
 """The commands that load a dataset."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from fanbench_impls.feed.seeding import Seeding
 from fanbench_impls.feed.stores.redis.content import inbox_ttl_ms
 from fanbench_impls.feed.stores.redis.schema import ENTRY, TRAILER, Keys
 from fanbench_impls.serving.redis_client import Command
+
+Row = TypeVar("Row", bound=tuple[Any, ...])
 
 # Short commands keep a server that others share responsive. Even, so that pairs stay together.
 _ARGUMENTS_AT_ONCE = 10_000
@@ -20,16 +23,22 @@ def _split(name: bytes, key: bytes, arguments: Sequence[bytes | int]) -> Iterato
         yield (name, key, *arguments[start : start + _ARGUMENTS_AT_ONCE])
 
 
-def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[Command]:
+def seed_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
+    """Those of one shard's users. Every shard holds the whole set of celebrities."""
+
+    def own(rows: Iterable[Row]) -> Iterator[Row]:
+        return (row for row in rows if row[0] % shards == shard)
+
     packed = seeding.packed_entries()
     # Each id is spelt once, not once for each follow.
     spelt = np.array([b"%d" % user for user in range(seeding.id_limit)], dtype=object)
 
-    posts = chain.from_iterable((b"%d" % post_id, body) for (post_id, _), body in seeding.bodies())
+    bodies = own((author, b"%d" % post_id, body) for (post_id, author), body in seeding.bodies())
+    posts = chain.from_iterable(row[1:] for row in bodies)
     while batch := tuple(islice(posts, 1_000)):
         yield (b"HSET", keys.posts, *batch)
     latest: list[bytes | int] = []
-    for author, positions in seeding.timelines():
+    for author, positions in own(seeding.timelines()):
         entries = packed[positions].tolist()
         latest += (author, entries[-1])
         yield from _split(b"ZADD", keys.timeline % author, [part for entry in entries for part in (b"0", entry)])
@@ -37,13 +46,13 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[
 
     celebrities = seeding.celebrities()
     yield from _split(b"SADD", keys.celebrities, celebrities)
-    yield from _split(b"ZADD", keys.versions, [part for author in celebrities for part in (0, author)])
+    yield from _split(b"ZADD", keys.versions, [n for each in celebrities if each % shards == shard for n in (0, each)])
 
     # In rising order, a small set grows at its end without moving its members.
-    for reader, sources in seeding.sources():
+    for reader, sources in own(seeding.sources()):
         yield from _split(b"SADD", keys.sources % reader, spelt[np.sort(sources)].tolist())
     counted = seeding.layout.grouping.capacity is not None
-    for author, groups in seeding.follower_groups():
+    for author, groups in own(seeding.follower_groups()):
         sizes: list[bytes | int] = [b"total", sum(map(len, groups.values()))]
         if counted:
             sizes += (b"current", max(groups))
@@ -55,7 +64,7 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings) -> Iterator[
         yield from _split(b"HSET", keys.groups % author, sizes)
 
     ttl_ms = inbox_ttl_ms(settings)
-    for reader, last_read_ms, floor, positions in seeding.inboxes():
+    for reader, last_read_ms, floor, positions in own(seeding.inboxes()):
         # Appending leaves the room to grow that a lived-in inbox has. Set whole, each would be copied
         # by its first delivery, and a short trial would measure little else.
         yield (b"SET", keys.inbox % reader, ENTRY.pack(floor, 0), b"PX", ttl_ms)

@@ -7,8 +7,8 @@ from typing import Any
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import END_OF_TIME, Entry, Job, Page, PostId, UserId
+from fanbench_impls.feed.stores.jobs import encode_job
 from fanbench_impls.feed.stores.redis import schema
-from fanbench_impls.feed.stores.redis.jobs import encode_job
 from fanbench_impls.feed.stores.redis.schema import ENTRY, Keys
 from fanbench_impls.serving.redis_client import RedisClient, ignored, unchanged
 
@@ -56,6 +56,9 @@ class RedisPosts:
         keys = (self._keys.posts, self._keys.latest, self._keys.timeline % entry[1])
         return self._redis.call(schema.DELETE_POST(keys, *entry, ENTRY.pack(*entry)), bool)
 
+    def exists(self, post_id: PostId) -> Awaitable[bool]:
+        return self._redis.call((b"HEXISTS", self._keys.posts, post_id), bool)
+
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
         return self._redis.call((b"HMGET", self._keys.posts, *map(_post_id, entries)), unchanged)
 
@@ -100,32 +103,47 @@ class RedisInboxes:
         return self._redis.call(command, ignored)
 
 
-class RedisCelebrities:
-    """Mirrors the versions, and asks only for what changed, once for all the reads of a round trip."""
+class Versions:
+    """Mirrors celebrities' versions, and asks only for what changed, once for all the reads of a round trip."""
 
+    _asking: Awaitable[None]
+
+    def __init__(self, redis: RedisClient, keys: Keys, mirror: dict[bytes, tuple[UserId, int]]) -> None:
+        self._redis = redis
+        self._key = keys.versions
+        self._mirror = mirror
+        self._newest = -1
+        self._asked_in_batch = -1
+
+    def refresh(self) -> Awaitable[None]:
+        if self._asked_in_batch != self._redis.batches.number:
+            self._asked_in_batch = self._redis.batches.number
+            changes = (b"ZRANGEBYSCORE", self._key, b"(%d" % self._newest, b"+inf", b"WITHSCORES")
+            self._asking = self._redis.call(changes, self._update)
+        return self._asking
+
+    def _update(self, changes: list[Any]) -> None:
+        for author, version in zip(changes[::2], map(int, changes[1::2]), strict=True):
+            self._mirror[author] = (int(author), version)
+            self._newest = max(self._newest, version)
+
+
+class RedisCelebrities:
     def __init__(self, redis: RedisClient, keys: Keys) -> None:
         self._redis = redis
         self._keys = keys
         self._mirror: dict[bytes, tuple[UserId, int]] = {}
-        self._newest_version = -1
-        self._asked_in_batch = -1
+        self._versions = Versions(redis, keys, self._mirror)
 
     def includes(self, author: UserId) -> Awaitable[bool]:
         return self._redis.call((b"SISMEMBER", self._keys.celebrities, author), bool)
 
     def among_sources(self, reader: UserId) -> Awaitable[list[tuple[UserId, int]]]:
-        if self._asked_in_batch != self._redis.batch:
-            self._asked_in_batch = self._redis.batch
-            since = b"(%d" % self._newest_version
-            self._redis.call((b"ZRANGEBYSCORE", self._keys.versions, since, b"+inf", b"WITHSCORES"), self._update)
-        return self._redis.call((b"SINTER", self._keys.celebrities, self._keys.sources % reader), self._versions)
+        # Replies come in order, so the mirror is up to date by the time it is read.
+        self._versions.refresh()
+        return self._redis.call((b"SINTER", self._keys.celebrities, self._keys.sources % reader), self._mirrored)
 
-    def _update(self, changes: list[Any]) -> None:
-        for author, version in zip(changes[::2], map(int, changes[1::2]), strict=True):
-            self._mirror[author] = (int(author), version)
-            self._newest_version = max(self._newest_version, version)
-
-    def _versions(self, authors: list[bytes]) -> list[tuple[UserId, int]]:
+    def _mirrored(self, authors: list[bytes]) -> list[tuple[UserId, int]]:
         # One who is not mirrored yet was listed between the two commands, by a post that overlaps this read.
         return list(filter(None, map(self._mirror.get, authors)))
 

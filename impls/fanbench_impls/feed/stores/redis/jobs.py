@@ -6,30 +6,25 @@ from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-import msgspec
-
 from fanbench_impls.feed.ports import Job
+from fanbench_impls.feed.stores.jobs import claim_of, encode_job, wait_s
 from fanbench_impls.feed.stores.redis import schema
 from fanbench_impls.feed.stores.redis.schema import CONSUMER_GROUP, Keys
-from fanbench_impls.serving.redis_client import RedisClient, ignored, unchanged
-from fanbench_impls.serving.work import current_tab
+from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.redis_client import Command, RedisClient, ignored, unchanged
 from fanbench_impls.serving.worker import Claim
-
-_decode = msgspec.msgpack.Decoder(tuple[str, Job]).decode
-_LONGEST_WAIT_S = 1.0
-
-
-def encode_job(job: Job | None) -> bytes:
-    """A job carries the operation that caused it, to which its work is charged."""
-    return b"" if job is None else msgspec.msgpack.encode((current_tab().operation, job))
 
 
 def _claims(messages: list[Any], redelivered: bool) -> list[Claim[Job]]:
-    claims = []
-    for ticket, fields in filter(None, messages):
-        operation, job = _decode(fields[1])
-        claims.append(Claim(ticket, job, operation, redelivered))
-    return claims
+    return [claim_of(ticket, fields[1], redelivered) for ticket, fields in filter(None, messages)]
+
+
+async def create_queue(redis: RedisClient, keys: Keys) -> None:
+    try:
+        await redis.send((b"XGROUP", b"CREATE", keys.jobs, CONSUMER_GROUP, b"0", b"MKSTREAM"), ignored)
+    except StoreUnavailable as error:
+        if not str(error).startswith("BUSYGROUP"):
+            raise
 
 
 class RedisJobs:
@@ -39,23 +34,30 @@ class RedisJobs:
         self._blocking = blocking
         self._keys = keys
         self._lease_ms = round(lease_s * 1000)
-        self._wait_s = min(_LONGEST_WAIT_S, lease_s / 2)
+        self._wait_s = wait_s(lease_s)
+        self._wait: Command = (b"BLOCK", round(self._wait_s * 1000))
         self._consumer = secrets.token_hex(6).encode()
         self._reclaim_at = 0.0
 
-    async def take(self, most: int) -> list[Claim[Job]]:
-        stream = self._keys.jobs
-        if time.monotonic() >= self._reclaim_at:
-            reclaim = (b"XAUTOCLAIM", stream, CONSUMER_GROUP, self._consumer, self._lease_ms, b"0-0")
-            # XAUTOCLAIM looks at ten times COUNT jobs, oldest first; one that it misses now is older later.
-            abandoned = await self._blocking.send((*reclaim, b"COUNT", most), unchanged)
-            if claims := _claims(abandoned[1], redelivered=True):
-                return claims
-            self._reclaim_at = time.monotonic() + self._wait_s
-        read = (b"XREADGROUP", b"GROUP", CONSUMER_GROUP, self._consumer, b"COUNT", most)
-        wait = (b"BLOCK", round(self._wait_s * 1000), b"STREAMS", stream, b">")
-        fresh = await self._blocking.send(read + wait, unchanged)
-        return _claims(fresh[0][1], redelivered=False) if fresh else []
+    async def take(self, most: int, wait: bool = True) -> list[Claim[Job]]:
+        try:
+            return await self._abandoned(most) or await self._fresh(most, wait)
+        except StoreUnavailable as error:
+            # A server without persistence comes back empty.
+            if str(error).startswith("NOGROUP"):
+                await create_queue(self._redis, self._keys)
+            raise
+
+    async def newest_ticket(self) -> bytes:
+        newest = await self._redis.send((b"XREVRANGE", self._keys.jobs, b"+", b"-", b"COUNT", 1), unchanged)
+        return bytes(newest[0][0]) if newest else b"0"
+
+    async def wait_for_one_after(self, ticket: bytes) -> None:
+        """A short while at most, and without claiming it."""
+        await self._blocking.send((b"XREAD", b"COUNT", 1, *self._wait, b"STREAMS", self._keys.jobs, ticket), ignored)
+
+    async def put(self, encoded: bytes, weight: int) -> None:
+        await self._redis.call(schema.ENQUEUE((self._keys.jobs, self._keys.backlog), encoded, weight), ignored)
 
     async def progress(self, claim: Claim[Job], deliveries: int) -> None:
         keys = (self._keys.jobs, self._keys.backlog)
@@ -72,3 +74,18 @@ class RedisJobs:
 
     async def backlog(self) -> int:
         return int(await self._redis.send((b"HGET", self._keys.backlog, b"total"), unchanged) or 0)
+
+    async def _abandoned(self, most: int) -> list[Claim[Job]]:
+        if time.monotonic() < self._reclaim_at:
+            return []
+        # XAUTOCLAIM looks at ten times COUNT jobs, oldest first; one that it misses now is older later.
+        reclaim = (b"XAUTOCLAIM", self._keys.jobs, CONSUMER_GROUP, self._consumer, self._lease_ms, b"0-0")
+        claims = _claims((await self._blocking.send((*reclaim, b"COUNT", most), unchanged))[1], redelivered=True)
+        if not claims:
+            self._reclaim_at = time.monotonic() + self._wait_s
+        return claims
+
+    async def _fresh(self, most: int, wait: bool) -> list[Claim[Job]]:
+        read = (b"XREADGROUP", b"GROUP", CONSUMER_GROUP, self._consumer, b"COUNT", most, *(self._wait if wait else ()))
+        fresh = await self._blocking.send((*read, b"STREAMS", self._keys.jobs, b">"), unchanged)
+        return _claims(fresh[0][1], redelivered=False) if fresh else []

@@ -17,8 +17,9 @@ CONSUMER_GROUP = b"workers"
 class Keys:
     """Those with a `%d` take a user id."""
 
-    def __init__(self, namespace: str) -> None:
-        prefix = self.prefix = prefix_of(namespace)
+    def __init__(self, namespace: str, tag: str = "") -> None:
+        """In a cluster, the keys with one tag lie in one slot."""
+        prefix = self.prefix = prefix_of(namespace) + (f"{{{tag}}}:".encode() if tag else b"")
         self.posts = prefix + b"posts"  # hash: post id -> JSON
         self.latest = prefix + b"latest"  # hash: author -> newest entry
         self.timeline = prefix + b"timeline:%d"  # sorted set of entries, by bytes
@@ -59,4 +60,5 @@ ADD_TO_INBOXES = _script("inbox", "add_to_inboxes")
 BEGIN_INBOX = _script("begin_inbox")
 COMPLETE_INBOX = _script("inbox", "complete_inbox")
 JOB_PROGRESS = _script("job_progress")
+ENQUEUE = _script("queue", "enqueue")
 FINISH_JOB = _script("queue", "finish_job")

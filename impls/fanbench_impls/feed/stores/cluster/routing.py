@@ -1,0 +1,170 @@
+"""Sends each call to the shards of the users that it is about."""
+
+from collections.abc import Awaitable, Callable, Generator, Sequence
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
+
+from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, Store, UserId
+from fanbench_impls.feed.stores.redis.content import Versions
+from fanbench_impls.feed.stores.redis.schema import Keys
+from fanbench_impls.serving.redis_client import RedisClient, ignored, unchanged
+
+T = TypeVar("T")
+
+
+class Shard(NamedTuple):
+    redis: RedisClient
+    keys: Keys
+    store: Store
+
+
+class Joined(Awaitable[T]):
+    """The replies of calls that are on their way already. Unlike a coroutine, it need not be awaited."""
+
+    def __init__(self, calls: Sequence[Awaitable[Any]], join: Callable[[list[Any]], T]) -> None:
+        self._calls = calls
+        self._join = join
+
+    def __await__(self) -> Generator[Any, None, T]:
+        replies = []
+        for call in self._calls:
+            replies.append((yield from call.__await__()))
+        return self._join(replies)
+
+
+def _end_to_end(parts: list[list[Entry]]) -> list[Entry]:
+    return list(chain.from_iterable(parts))
+
+
+class _Sharded:
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        self._shards = shards
+        self._count = len(shards)
+
+    def _of(self, user: UserId) -> Store:
+        return self._shards[user % self._count].store
+
+    def _dealt(self, users: Sequence[UserId]) -> list[tuple[Store, list[UserId]]]:
+        hands: list[list[UserId]] = [[] for _ in self._shards]
+        for user in users:
+            hands[user % self._count].append(user)
+        return [(shard.store, hand) for shard, hand in zip(self._shards, hands, strict=True) if hand]
+
+
+class ShardedCelebrities(_Sharded):
+    """The set is copied to every shard, to be intersected with readers' sources. A version is with its author."""
+
+    def __init__(self, shards: Sequence[Shard]) -> None:
+        super().__init__(shards)
+        self._mirror: dict[bytes, tuple[UserId, int]] = {}
+        self._versions = [Versions(shard.redis, shard.keys, self._mirror) for shard in shards]
+
+    async def announce(self, author: UserId) -> None:
+        """To the other shards, before the post that lists the author. Until then no reader has a version."""
+        own = self._shards[author % self._count]
+        others = [shard for shard in self._shards if shard is not own]
+        await Joined([each.redis.call((b"SADD", each.keys.celebrities, author), ignored) for each in others], ignored)
+
+    def includes(self, author: UserId) -> Awaitable[bool]:
+        return self._of(author).celebrities.includes(author)
+
+    def among_sources(self, reader: UserId) -> Awaitable[list[tuple[UserId, int]]]:
+        redis, keys, _ = self._shards[reader % self._count]
+        followed = redis.call((b"SINTER", keys.celebrities, keys.sources % reader), unchanged)
+        calls = [followed, *(versions.refresh() for versions in self._versions)]
+        return Joined(calls, lambda replies: list(filter(None, map(self._mirror.get, replies[0]))))
+
+
+class ShardedPosts(_Sharded):
+    def __init__(self, shards: Sequence[Shard], celebrities: ShardedCelebrities) -> None:
+        super().__init__(shards)
+        self._celebrities = celebrities
+
+    async def publish(self, entry: Entry, body: bytes, job: Job | None, listed: bool) -> None:
+        if listed:
+            await self._celebrities.announce(entry[1])
+        await self._of(entry[1]).posts.publish(entry, body, job, listed)
+
+    def delete(self, entry: Entry) -> Awaitable[bool]:
+        return self._of(entry[1]).posts.delete(entry)
+
+    def exists(self, post_id: PostId) -> Awaitable[bool]:
+        return Joined([shard.store.posts.exists(post_id) for shard in self._shards], any)
+
+    def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
+        hands: dict[int, list[Entry]] = {}
+        for entry in entries:
+            hands.setdefault(entry[1] % self._count, []).append(entry)
+
+        def in_order(replies: list[list[bytes | None]]) -> list[bytes | None]:
+            found = dict(zip(hands, map(iter, replies), strict=True))
+            return [next(found[author % self._count]) for _, author in entries]
+
+        return Joined([self._of(number).posts.bodies(hand) for number, hand in hands.items()], in_order)
+
+    def latest(self, authors: Sequence[UserId]) -> Awaitable[list[Entry]]:
+        return Joined([store.posts.latest(hand) for store, hand in self._dealt(authors)], _end_to_end)
+
+    def by(self, authors: Sequence[UserId], page: Page, after: PostId = 0) -> Awaitable[list[Entry]]:
+        return Joined([store.posts.by(hand, page, after) for store, hand in self._dealt(authors)], _end_to_end)
+
+
+class ShardedRelations(_Sharded):
+    def change(self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None) -> Awaitable[None]:
+        return self._of(reader).relations.change(reader, author, relation, on, job)
+
+    def follows(self, reader: UserId, author: UserId) -> Awaitable[bool]:
+        return self._of(reader).relations.follows(reader, author)
+
+    def sources(self, reader: UserId) -> Awaitable[list[UserId]]:
+        return self._of(reader).relations.sources(reader)
+
+    def are_sources(self, reader: UserId, authors: Sequence[UserId]) -> Awaitable[Sequence[int]]:
+        return self._of(reader).relations.are_sources(reader, authors)
+
+
+class ShardedFollowers(_Sharded):
+    def count(self, author: UserId) -> Awaitable[int]:
+        return self._of(author).followers.count(author)
+
+    def groups(self, author: UserId) -> Awaitable[Groups]:
+        return self._of(author).followers.groups(author)
+
+    def add(self, author: UserId, follower: UserId, group: int, capacity: int | None) -> Awaitable[bool]:
+        return self._of(author).followers.add(author, follower, group, capacity)
+
+    def remove(self, author: UserId, follower: UserId, group: int | None) -> Awaitable[None]:
+        return self._of(author).followers.remove(author, follower, group)
+
+    def move(self, refill: Refill, source: int, target: int, capacity: int) -> Awaitable[None]:
+        return self._of(refill.author).followers.move(refill, source, target, capacity)
+
+    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, list[UserId]]]:
+        return self._of(author).followers.scan(author, group, cursor, about)
+
+
+class ShardedInboxes(_Sharded):
+    def read(
+        self, reader: UserId, page: Page, now_ms: int, alive_since_ms: int
+    ) -> Awaitable[tuple[list[Entry], PostId] | None]:
+        return self._of(reader).inboxes.read(reader, page, now_ms, alive_since_ms)
+
+    def add(self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int) -> Awaitable[int]:
+        return Joined([store.inboxes.add(hand, entries, active_since_ms) for store, hand in self._dealt(readers)], sum)
+
+    def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
+        return self._of(reader).inboxes.begin(reader, now_ms, alive_since_ms)
+
+    def complete(self, reader: UserId, token: int, entries: Sequence[Entry]) -> Awaitable[None]:
+        return self._of(reader).inboxes.complete(reader, token, entries)
+
+
+class ShardedPages(_Sharded):
+    def get(self, reader: UserId) -> Awaitable[bytes | None]:
+        return self._of(reader).pages.get(reader)
+
+    def put(self, reader: UserId, page: bytes, reclaim_after_ms: int) -> Awaitable[None]:
+        return self._of(reader).pages.put(reader, page, reclaim_after_ms)
+
+    def drop(self, reader: UserId) -> Awaitable[None]:
+        return self._of(reader).pages.drop(reader)

@@ -1,0 +1,10 @@
+CREATE UNIQUE INDEX post_by_id ON {schema}.posts (id);
+CREATE INDEX timelines ON {schema}.posts (author, id);
+CREATE UNIQUE INDEX author_by_id ON {schema}.authors (author);
+CREATE INDEX celebrities ON {schema}.authors (author) WHERE version IS NOT NULL;
+CREATE UNIQUE INDEX relations_of_reader ON {schema}.relations (reader, author) INCLUDE (bits);
+CREATE UNIQUE INDEX followers_of_author ON {schema}.followers (author, follower);
+CREATE INDEX followers_in_group ON {schema}.followers (author, grp, follower);
+CREATE UNIQUE INDEX groups_of_author ON {schema}.groups (author, grp);
+CREATE UNIQUE INDEX inbox_of_reader ON {schema}.inboxes (reader);
+CREATE UNIQUE INDEX entries_of_reader ON {schema}.entries (reader, id) INCLUDE (author);

@@ -1,0 +1,1 @@
+enqueue(ARGV[1], ARGV[2])
