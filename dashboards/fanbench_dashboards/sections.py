@@ -14,6 +14,7 @@ from fanbench_dashboards.charts.sweep import sweep_chart
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.charts.timeline import timeline_chart
 from fanbench_dashboards.contenders import Contender, contenders_of, series_by_name, shown_trials
+from fanbench_dashboards.tables.faults import faults_table
 from fanbench_dashboards.tables.freshness import freshness_table, kinds_of
 from fanbench_dashboards.tables.operations import operations_of, operations_table
 from fanbench_dashboards.tables.standings import limits_table, standings_table, sweep_table
@@ -72,7 +73,12 @@ def _sweep(summary: Summary, contenders: Sequence[Contender]) -> Section:
 
 def _point(number: int, place: str, summary: Summary) -> Section:
     contenders = contenders_of(summary)
-    tables = [standings_table(summary, contenders), limits_table(contenders), work_table(contenders)]
+    tables = [
+        standings_table(summary, contenders),
+        limits_table(contenders),
+        faults_table(contenders),
+        work_table(contenders),
+    ]
     return section_of(
         f"point-{number}",
         f"At {place}",
@@ -96,7 +102,13 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
             [tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)],
             [operations_table(contenders)],
         ),
-        section_of("time", "Over time", "", [timeline_chart(contenders, summary.events, summary.backlog_unit)], []),
+        section_of(
+            "time",
+            "Over time",
+            "",
+            [timeline_chart(contenders, summary.events, summary.backlog_unit)],
+            [faults_table(contenders)],
+        ),
         section_of(
             "freshness",
             "Freshness",

@@ -28,6 +28,11 @@ def audit_of(run: Run) -> dict[str, str]:
         facts["Generator lag"] = f"p99 of {between(min(lags), max(lags), 'ms')}"
     if run.manifest.placement:
         facts["Placement"] = capital(run.manifest.placement)
+    if errors := [worker.clock_error_ms for trial in trials for worker in trial.workers]:
+        facts["Workers' clocks"] = (
+            f"Aligned with the master's to within {between(min(errors), max(errors), 'ms')}. Each request is timed on "
+            "one clock, so this does not touch latency"
+        )
     return facts
 
 

@@ -9,6 +9,8 @@ from fanbench.model.units import format_size
 from fanbench.model.workload import flattened
 
 _NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
+# Keys that earlier releases did not save, and whose default is not off or empty.
+_ADDED = {"settings.db_connections": 8}
 
 
 def combine(runs: Mapping[str, Run]) -> list[Run]:
@@ -22,8 +24,16 @@ def combine(runs: Mapping[str, Run]) -> list[Run]:
 def differences(runs: Sequence[Run]) -> list[str]:
     flat = [dict(flattened(run.manifest.workload)) for run in runs]
     keys = [key for key in dict.fromkeys(key for each in flat for key in each) if key not in _NOT_A_DIFFERENCE]
-    values = {key: [str(each.get(key)) for each in flat] for key in keys}
-    return [f"{key} ({' against '.join(seen)})" for key, seen in values.items() if len(set(seen)) > 1]
+    values = {key: [each.get(key, _ADDED.get(key)) for each in flat] for key in keys}
+    unlike = [key for key, seen in values.items() if any(_given(each) != _given(seen[0]) for each in seen)]
+    return [f"{key} ({' against '.join(map(str, values[key]))})" for key in unlike]
+
+
+def _given(value: object) -> object:
+    """Without what is off or empty, which an earlier release may not have had a key for."""
+    if isinstance(value, dict):
+        return {key: _given(each) for key, each in value.items() if each}
+    return [_given(each) for each in value] if isinstance(value, list) else value or None
 
 
 def describe_machine(machine: Machine) -> str:

@@ -34,7 +34,7 @@ def listed(names: Iterable[str]) -> str:
 
 
 def findings(summary: Summary) -> list[Finding]:
-    """The verdict: wrong answers, limits, overload, then each headline metric."""
+    """The verdict: wrong answers, faults, limits, overload, then each headline metric."""
     groups = trials_by_contender(summary)
     if not groups:
         return [Finding("No result", "No trial finished.", "alarm")]
@@ -44,6 +44,7 @@ def findings(summary: Summary) -> list[Finding]:
         if verdict_of(trials) == "wrong"
     ]
     sound = {label: usable(trials) for label, trials in groups.items() if verdict_of(trials) == "valid"}
+    found += _recoveries(groups)
     found += _limits(sound, [label for label in groups if label not in sound]) + _overload(sound)
     return found + _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
 
@@ -103,6 +104,31 @@ def _was_disturbed(trial: Trial, repeats: Sequence[Trial]) -> bool:
 def _example(trials: Sequence[Trial]) -> str:
     examples = [example for trial in trials for example in trial.counterexamples]
     return f"{examples[0].kind.capitalize()}: {examples[0].detail}." if examples else ""
+
+
+def _recoveries(groups: dict[str, list[Trial]]) -> list[Finding]:
+    struck = {label: usable(trials) for label, trials in groups.items() if any(each.faults for each in trials)}
+    sentences = []
+    for label, trials in struck.items():
+        times = [strike.recovered_s for trial in trials for strike in trial.faults if strike.hit]
+        if not times:
+            sentences.append(f"{label} has nothing for them to strike")
+            continue
+        slowest = format_duration(round(max(filter(None, times), default=0.1), 1) or 0.1)
+        back = "did not recover during the load" if None in times else f"recovered within {slowest}"
+        losses = [trial.lost for trial in trials]
+        most = max(filter(None, losses), default=0)
+        fate = (
+            f"lost {most:,} of its writes"
+            if most
+            else "was not checked for losses"
+            if None in losses
+            else "lost nothing"
+        )
+        sentences.append(f"{label} {back} and {fate}")
+    alarm = any(trial.lost for trials in struck.values() for trial in trials)
+    text = f"At worst, {'; '.join(sentences)}."
+    return [Finding("After the faults", text, "alarm" if alarm else "plain")] if sentences else []
 
 
 def _limits(sound: dict[str, list[Trial]], unsound: Sequence[str]) -> list[Finding]:

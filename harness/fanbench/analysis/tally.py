@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.analysis.percentiles import Histogram
+from fanbench.analysis.recovery import Recovery
 from fanbench.model.history import NEVER, Chunk, Outcome, describe_status
-from fanbench.model.summary import OperationSummary, Requests, Timeline
+from fanbench.model.summary import OperationSummary, Requests, Strike, Timeline
 from fanbench.model.units import NS_PER_S
 
 _MOST_STEPS = 100
@@ -94,8 +95,9 @@ class TimelineTally:
 
 
 class Tally:
-    def __init__(self, operations: Sequence[str], duration_ns: int) -> None:
+    def __init__(self, operations: Sequence[str], duration_ns: int, strikes: Sequence[Strike] = ()) -> None:
         self.duration_ns = duration_ns
+        self.recovery = Recovery(strikes, duration_ns)
         self.overall = OperationTally()
         self.operations = {name: OperationTally() for name in operations}
         self.timeline = TimelineTally(duration_ns)
@@ -111,6 +113,7 @@ class Tally:
             tallies[operation].add(chunk, np.flatnonzero(chunk.operations == operation), outcomes, self.duration_ns)
         ok, measured = outcomes == Outcome.ok, chunk.due_ns >= 0
         self.timeline.add(chunk, ok)
+        self.recovery.add(chunk)
         self.lag.add(chunk.lag_ns[measured])
         self.sent_in_time += int(np.count_nonzero((chunk.sent_ns >= 0) & (chunk.sent_ns <= self.duration_ns)))
         statuses, counts = np.unique(chunk.status[measured & ~ok], return_counts=True)

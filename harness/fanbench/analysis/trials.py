@@ -12,7 +12,7 @@ from fanbench.analysis.metrics import floors, measure
 from fanbench.analysis.tally import Tally
 from fanbench.model.deployment import Stats
 from fanbench.model.history import Fault, Sighting, describe_status
-from fanbench.model.summary import Drain, Metric, Percentiles, ProcessCost, Timeline, Trial, Verdict
+from fanbench.model.summary import Drain, LoadWorker, Metric, Percentiles, ProcessCost, Strike, Timeline, Trial, Verdict
 from fanbench.model.system import Judgement
 from fanbench.model.units import NS_PER_S, format_number
 from fanbench.model.workload import Audit, Contender, Workload
@@ -30,6 +30,8 @@ class Observations:
     stored_bytes: int | None = None
     processes: list[ProcessCost] = field(default_factory=list)
     generator: ProcessCost | None = None
+    workers: list[LoadWorker] = field(default_factory=list)
+    strikes: list[Strike] = field(default_factory=list)
     mishaps: list[str] = field(default_factory=list)
     """Each of these makes the trial invalid."""
     judgement: Judgement = field(default_factory=Judgement)
@@ -63,7 +65,10 @@ def summarise_trial(
     duration_s = tally.duration_ns / NS_PER_S
     overall = tally.overall.summary(duration_s)
     doubts = ["interrupted"] if seen.interrupted else audit_generator(tally, workload.audit)
-    doubts += [*seen.mishaps, *filter(None, [seen.judgement.unverifiable])]
+    lost = [
+        f"the load worker {worker.name} was lost, and its requests with it" for worker in seen.workers if worker.lost
+    ]
+    doubts = [*lost, *doubts, *seen.mishaps, *filter(None, [seen.judgement.unverifiable])]
     wrongs = [f"{example.kind}: {example.detail}" for example in seen.judgement.counterexamples]
     verdict: Verdict = "wrong" if wrongs else "invalid" if doubts else "valid"
     trial = Trial(
@@ -99,6 +104,9 @@ def summarise_trial(
         stored_bytes=seen.stored_bytes,
         processes=seen.processes,
         generator=seen.generator,
+        workers=seen.workers,
+        faults=tally.recovery.judged(seen.backlog),
+        lost=seen.judgement.lost,
         limits=judge_limits(workload.limits, tally, seen.sightings),
         checked=seen.judgement.checked,
         counterexamples=seen.judgement.counterexamples,

@@ -4,7 +4,7 @@ from urllib.parse import urlsplit
 import typer
 from msgspec.structs import replace
 
-from fanbench.cli import options
+from fanbench.cli import fleet_flags, options
 from fanbench.cli.running import run_against
 from fanbench.load.target import Target
 from fanbench.systems.http.templates import literal
@@ -29,6 +29,9 @@ def command(
     insecure: options.Insecure = False,
     assignments: options.Assignments = None,
     enforce: options.Enforce = False,
+    workers: fleet_flags.Workers = None,
+    listen: fleet_flags.Listen = None,
+    wait: fleet_flags.Wait = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -50,4 +53,13 @@ def command(
         "arrivals": arrivals,
     }
     table = {"name": "load", "seed": seed, "requests": [request], "load": load}
-    run_against(replace(target, prefix=""), table, repeats, assignments, out, as_json, enforce)
+    run_against(
+        replace(target, prefix=""),
+        table,
+        repeats,
+        assignments,
+        out,
+        as_json,
+        enforce,
+        fleet_flags.muster_of(workers, listen, wait),
+    )

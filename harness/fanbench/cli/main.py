@@ -8,7 +8,22 @@ from typing import Annotated
 
 import typer
 
-from fanbench.cli import compare, demo, doctor, export, gate, graph, listing, load, replay, report, run, serve, trend
+from fanbench.cli import (
+    compare,
+    demo,
+    doctor,
+    export,
+    gate,
+    graph,
+    listing,
+    load,
+    replay,
+    report,
+    run,
+    serve,
+    trend,
+    worker,
+)
 from fanbench.cli.exits import Exit
 from fanbench.model.errors import FanbenchError
 
@@ -34,6 +49,7 @@ for name, module in {
     "trend": trend,
     "export": export,
     "serve": serve,
+    "worker": worker,
     "graph": graph,
 }.items():
     app.command(name, epilog=f"\b\nExample:\n  {module.EXAMPLE}")(module.command)

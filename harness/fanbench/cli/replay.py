@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fanbench.cli import options
+from fanbench.cli import fleet_flags, options
 from fanbench.cli.running import run_against
 from fanbench.cli.terminal import print_json
 from fanbench.inputs.tables import read_table
@@ -32,6 +32,9 @@ def command(
     insecure: options.Insecure = False,
     assignments: options.Assignments = None,
     enforce: options.Enforce = False,
+    workers: fleet_flags.Workers = None,
+    listen: fleet_flags.Listen = None,
+    wait: fleet_flags.Wait = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -51,7 +54,16 @@ def command(
         raise InputError("--target is missing: the hosts in a recording are never contacted, so name your own")
     else:
         table = {"name": "replay", "dataset": dataset, "load": options.client_table(timeout, connections, processes)}
-        run_against(Target.parse(target, verify=not insecure), table, repeats, assignments, out, as_json, enforce)
+        run_against(
+            Target.parse(target, verify=not insecure),
+            table,
+            repeats,
+            assignments,
+            out,
+            as_json,
+            enforce,
+            fleet_flags.muster_of(workers, listen, wait),
+        )
 
 
 def _describe(spec: RecordingSpec, as_json: bool) -> None:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from fanbench.cli import options
+from fanbench.cli import fleet_flags, options
 from fanbench.cli import workload_flags as flags
 from fanbench.cli.running import conclude, plan_of, run_plan
 from fanbench.load.target import Target
@@ -32,6 +32,9 @@ def command(
     insecure: options.Insecure = False,
     counts: flags.Counts = False,
     enforce: options.Enforce = False,
+    workers: fleet_flags.Workers = None,
+    listen: fleet_flags.Listen = None,
+    wait: fleet_flags.Wait = None,
     out: options.Out = None,
     as_json: options.AsJson = False,
 ) -> None:
@@ -46,4 +49,5 @@ def command(
     resolved = given.resolve(workload, for_outside=bool(targets))
     if counts:
         flags.check_countable(resolved, bool(targets), enforce)
-    conclude(run_plan(plan_of(resolved, out, outside=outside, counts_only=counts)), as_json, enforce)
+    muster = fleet_flags.muster_of(workers, listen, wait)
+    conclude(run_plan(plan_of(resolved, out, outside=outside, counts_only=counts, muster=muster)), as_json, enforce)

@@ -18,6 +18,7 @@ from fanbench.load.target import Target
 from fanbench.model.secrets import redact_arguments
 from fanbench.model.summary import Note, Run
 from fanbench.model.workload import Workload
+from fanbench.runner.fleet.master import Muster
 from fanbench.runner.outside import Outside
 from fanbench.runner.plan import Plan, Result
 from fanbench.runner.run import execute
@@ -41,6 +42,7 @@ def plan_of(
     notes: Sequence[Note] = (),
     outside: Outside | None = None,
     counts_only: bool = False,
+    muster: Muster | None = None,
 ) -> Plan:
     refuse_if_used(out)
     return Plan(
@@ -52,6 +54,7 @@ def plan_of(
         out=out,
         notes=notes,
         counts_only=counts_only,
+        muster=muster,
     )
 
 
@@ -68,11 +71,12 @@ def run_against(
     out: Path | None,
     as_json: bool,
     enforce_limits: bool,
+    muster: Muster | None,
 ) -> NoReturn:
     """Run an http workload that the flags describe."""
     table |= {"system": "http", "repeats": options.whole("--repeats", repeats)}
     workload = resolve_table(table, SYSTEMS, Adjustments(assignments or ()))
-    conclude(run_plan(plan_of(workload, out, outside=Outside([target]))), as_json, enforce_limits)
+    conclude(run_plan(plan_of(workload, out, outside=Outside([target]), muster=muster)), as_json, enforce_limits)
 
 
 def write_dashboard(runs: Sequence[Run], path: Path) -> None:

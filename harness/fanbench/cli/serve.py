@@ -1,18 +1,20 @@
+import re
 import time
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
+from rich.console import Console
 
 from fanbench.cli import options
 from fanbench.cli.terminal import console
 from fanbench.inputs.workloads import resolve_settings
 from fanbench.load.target import Target
 from fanbench.model.errors import InputError, ServiceError, unknown
-from fanbench.model.workload import Store, Workload
+from fanbench.model.workload import Contender, Store, Workload
 from fanbench.runner.contenders import contenders_of
-from fanbench.runner.hosting import Host
+from fanbench.runner.hosting import API, Host, Part
 from fanbench.services.placement import Placement
-from fanbench.services.processes import Nursery
+from fanbench.services.processes import Child, Nursery
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
@@ -25,9 +27,15 @@ def command(
     store: Annotated[str | None, typer.Option(metavar="S", help="Default: the system's real store.")] = None,
     port: Annotated[int, typer.Option(metavar="P", min=0, max=65_535, help="0 takes a free one.")] = 8000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="There is no log-in: keep it private.")] = "127.0.0.1",
+    namespace: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Share data of this name on your own servers, and keep it.")
+    ] = None,
+    role: Annotated[
+        str | None, typer.Option(metavar="api|worker", help="Run only these processes. Needs --namespace.")
+    ] = None,
     assignments: options.Assignments = None,
 ) -> None:
-    """Run one implementation, empty, until Ctrl-C. Its data ends with it."""
+    """Run one implementation until Ctrl-C. It starts empty and its data ends with it, unless it has a --namespace."""
     if system not in PROVIDERS:
         raise unknown("system", system, PROVIDERS)
     settings, servers = resolve_settings(SYSTEMS[system], assignments or ())
@@ -40,18 +48,44 @@ def command(
     terminal = console(stderr=True)
     with Nursery() as nursery:
         hosting = Host(system, PROVIDERS[system], servers, nursery, Placement(niceness=0))
+        hosting.place_urls([contender])
+        part = _part(hosting, contender, namespace, role)
         hosting.locate([contender], terminal.print)
-        with hosting.running(contender, None, lambda _: None, Target(host, port)) as hosted:
+        what = f"{system} ({contender.impl} on {contender.store})"
+        listens = role in (None, API)
+        with hosting.running(
+            contender, None, lambda _: None, Target(host, port) if listens else None, part=part
+        ) as hosted:
             print(
-                f"{system} ({contender.impl} on {contender.store}) is at http://{hosted.target.authority}",
+                f"{what} is at http://{hosted.target.authority}" if listens else f"{what} has its {role} role here",
                 flush=True,
             )
-            serving = list(hosted.children)
-            while True:
-                time.sleep(0.2)
-                for child in [child for child in serving if child.exit_status is not None]:
-                    if child.role != "worker":
-                        raise ServiceError(child.obituary())
-                    # The others take over its jobs.
-                    terminal.print(child.obituary(), soft_wrap=True)
-                    serving.remove(child)
+            _watch(list(hosted.children), terminal)
+
+
+def _part(hosting: Host, contender: Contender, namespace: str | None, role: str | None) -> Part | None:
+    if namespace is None:
+        if role is not None:
+            raise InputError("--role needs a --namespace, by which the other processes find the same data")
+        return None
+    # Short enough for a schema's and a keyspace's name.
+    if not re.fullmatch(r"[a-z0-9]{1,32}", namespace):
+        raise InputError("--namespace takes up to 32 small letters and digits")
+    if not (servers := hosting.servers_of([contender])):
+        raise InputError(f"the {contender.store} store lives in one process, and cannot be shared")
+    if missing := [server for server in servers if not hosting.is_own(server)]:
+        raise InputError(f"--namespace needs servers that outlive it; name your {missing[0]} with --set store.url=")
+    if role is not None and role not in (roles := set(hosting.roles_of(contender))):
+        raise unknown(f"role of {contender.impl}", role, roles)
+    return Part(namespace, role)
+
+
+def _watch(serving: list[Child], terminal: Console) -> NoReturn:
+    while True:
+        time.sleep(0.2)
+        for child in [child for child in serving if child.exit_status is not None]:
+            serving.remove(child)
+            if child.role != "worker" or not serving:
+                raise ServiceError(child.obituary())
+            # The others take over its jobs.
+            terminal.print(child.obituary(), soft_wrap=True)

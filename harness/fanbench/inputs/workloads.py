@@ -16,7 +16,7 @@ from fanbench.inputs.tables import keys_of, read_table
 from fanbench.inputs.workload_files import find_workload, read_toml
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.system import System
-from fanbench.model.workload import Event, Store, Workload, flattened
+from fanbench.model.workload import KILL, PAUSE, Event, Store, Workload, flattened
 
 _SIZES = ("dataset.users", "dataset.links", "dataset.pastes")
 
@@ -141,7 +141,8 @@ def _stretched(event: Event, factor: float) -> Event:
         surge and replace(surge, lasting_s=round(surge.lasting_s * factor, 9))
         for surge in (event.read_surge, event.write_surge)
     )
-    return replace(event, at_s=round(event.at_s * factor, 9), read_surge=reads, write_surge=writes)
+    at_s, lasting_s = (round(seconds * factor, 9) for seconds in (event.at_s, event.lasting_s))
+    return replace(event, at_s=at_s, lasting_s=lasting_s, read_surge=reads, write_surge=writes)
 
 
 def _validate(workload: Workload, system: System) -> None:
@@ -156,6 +157,8 @@ def _validate(workload: Workload, system: System) -> None:
     for number, event in enumerate(workload.events, 1):
         if event.at_s >= load.duration_s:
             raise InputError(f"event {number} comes after the end of load.duration")
+        if complaint := _misfit_keys(event, load.duration_s):
+            raise InputError(f"event {number} ({event.kind}) {complaint}")
     known = limit_names(operations, system.freshness_kinds)
     for name in workload.limits:
         subject = name.rpartition(".")[0]
@@ -163,6 +166,20 @@ def _validate(workload: Workload, system: System) -> None:
             raise unknown("limit", name, known)
         if subject != ALL_OPERATIONS and not subject.startswith(FRESHNESS) and not load.per_second.get(subject):
             raise InputError(f"the limit {name} can never be met: load.per_second has no {subject}")
+
+
+def _misfit_keys(event: Event, duration_s: float) -> str:
+    if event.kind not in (KILL, PAUSE) and (event.process or event.count or event.lasting_s):
+        return "takes no process, count or lasting; those belong to kill and pause"
+    if event.is_fault and (event.read_surge or event.write_surge):
+        return "takes no surge; give that an event of its own"
+    if event.kind in (KILL, PAUSE) and not event.process:
+        return 'needs a process, such as "worker", "api" or "store"'
+    if event.kind == PAUSE and not event.lasting_s:
+        return "needs lasting"
+    if event.at_s + event.lasting_s > duration_s + 1e-6:
+        return "lasts beyond the end of load.duration, by which all must be running again"
+    return ""
 
 
 def resolve_settings(system: System, assignments: Sequence[str]) -> tuple[dict[str, Any], Store]:

@@ -53,7 +53,7 @@ class Batch:
 def load_batches(trace: Trace, target: Target, origin_ns: int, share: int, shares: int) -> Iterator[Batch]:
     first_row = 0
     for rows in read_trace(Path(trace.path)):
-        mine = share_of(first_row, share, shares)
+        mine = share_of(first_row, rows, share, shares)
         due_ns, keep, binds, needs = (
             rows[name].to_numpy(zero_copy_only=False)[mine] for name in ("due_ns", "keep", "binds", "needs")
         )
@@ -66,7 +66,7 @@ def load_batches(trace: Trace, target: Target, origin_ns: int, share: int, share
         if b"HEAD /" in text:
             is_head[:] = [request.startswith(b"HEAD ") for request in requests]
         at = np.flatnonzero(keep | (binds > 0) | (needs >= 0) | is_head)
-        row_numbers = first_row + mine.start + at * shares
+        row_numbers = first_row + (at if isinstance(mine, slice) else mine[at])
         columns = (row_numbers, keep[at], binds[at], needs[at], is_head[at])
         special = dict(zip(at.tolist(), map(Special, *(column.tolist() for column in columns)), strict=True))
         yield Batch((due_ns + origin_ns).tolist(), target.addressed(requests, trace.own_hosts), special)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fanbench.load.trace_file import OWN_COLUMNS, read_trace
 from fanbench.model.history import NEVER, Chunk, Fault
@@ -38,20 +39,30 @@ def _frames(path: Path) -> Iterator[Frame]:
             yield msgspec.msgpack.decode(file.read(int.from_bytes(length)), type=Frame)
 
 
-def share_of(first_row: int, share: int, shares: int) -> slice:
-    """Generators take the rows of one trace in turn."""
-    return slice((share - first_row) % shares, None, shares)
+class Spool(NamedTuple):
+    path: Path | None
+    """None if it was lost with its machine."""
+    offset_ns: int = 0
+    """The clock on which it was written, less this machine's."""
+
+
+def share_of(first_row: int, rows: pa.RecordBatch, share: int, shares: int) -> slice | NDArray[np.intp]:
+    """Generators take the rows of one trace in turn. A row that needs a reply goes with the row that gets it."""
+    if shares == 1:
+        return slice(None)
+    needs = rows["needs"].to_numpy()
+    return np.flatnonzero(np.where(needs >= 0, needs, first_row + np.arange(rows.num_rows)) % shares == share)
 
 
 def read_spools(
-    trace_path: Path, spools: Sequence[Path], origin_ns: int, stopped_ns: int, cut_at_ns: int | None
+    trace_path: Path, spools: Sequence[Spool], origin_ns: int, stopped_ns: int, cut_at_ns: int | None
 ) -> Iterator[Chunk]:
     """Joins the trace with what happened to it.
 
     Rows that no generator reached were dropped at `stopped_ns`. Rows due after `cut_at_ns`, when the
     trial was interrupted, were never scheduled. Both count from the origin.
     """
-    frames = [chain(_frames(spool), repeat(None)) for spool in spools]
+    frames = [chain(_frames(spool.path) if spool.path else (), repeat(None)) for spool in spools]
     first_row = row = reply_bytes = 0
     batches: list[pa.RecordBatch] = []
     results: list[np.ndarray] = []
@@ -60,9 +71,15 @@ def read_spools(
         if batch is not None:
             result = np.zeros((4, batch.num_rows), dtype=np.int64)
             for share, frame in enumerate(map(next, frames)):
-                if frame is not None:
-                    columns = (frame.noticed_ns, frame.sent_ns, frame.done_ns, frame.status)
-                    result[:, share_of(row, share, len(spools))] = columns
+                mine = share_of(row, batch, share, len(spools))
+                if spools[share].path is None:
+                    result[0, mine], result[3, mine] = batch["due_ns"].to_numpy()[mine] + origin_ns, Fault.worker_lost
+                elif frame is not None:
+                    times = np.array((frame.noticed_ns, frame.sent_ns, frame.done_ns), dtype=np.int64)
+                    result[:3, mine], result[3, mine] = (
+                        np.where(times, times - spools[share].offset_ns, 0),
+                        frame.status,
+                    )
                     replies.update(frame.replies)
                     reply_bytes += sum(map(len, frame.replies.values()))
             batches.append(batch.drop_columns("request"))

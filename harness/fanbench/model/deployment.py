@@ -64,7 +64,7 @@ class Provider(Protocol):
         """Each name, with the services that it may need."""
 
     def services(self, contender: Contender) -> tuple[str, ...]:
-        """Those that this contender does need."""
+        """Those that this contender does need. The first holds the data."""
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         """What `seed` calls each item of the dataset, where the implementation makes its own names."""
@@ -79,6 +79,9 @@ class Provider(Protocol):
 
     def stored_bytes(self, deployment: Deployment) -> int | None:
         """Also asked before seeding, and with only some of the URLs, to see that those servers answer."""
+
+    def drop_cache(self, deployment: Deployment) -> bool:
+        """Empty it, and say whether there is one."""
 
     def clean(self, deployment: Deployment) -> None:
         """Remove the namespace."""

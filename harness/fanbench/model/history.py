@@ -1,7 +1,7 @@
 """A history: what happened to each row of a trace."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 import numpy as np
@@ -29,9 +29,16 @@ class Fault(IntEnum):
     reference_not_bound = -6
     generator_behind = -7
     interrupted = -8
+    worker_lost = -9
 
 
-_DROPS = [Fault.no_free_connection, Fault.reference_not_bound, Fault.generator_behind, Fault.interrupted]
+_DROPS = [
+    Fault.no_free_connection,
+    Fault.reference_not_bound,
+    Fault.generator_behind,
+    Fault.interrupted,
+    Fault.worker_lost,
+]
 
 
 def is_ok(status: int) -> bool:
@@ -59,6 +66,11 @@ class Chunk:
     arguments: Mapping[str, NDArray[np.int64]]
     also_ok: Mapping[int, int] = field(default_factory=dict)
     """By operation: an error status that can be the right answer, as 404 is for an unknown link."""
+
+    def widened(self, slack_ns: int) -> "Chunk":
+        """For times from several clocks: each request was surely in flight within these."""
+        sent_ns = np.where(self.sent_ns == NEVER, NEVER, self.sent_ns - slack_ns)
+        return replace(self, sent_ns=sent_ns, done_ns=self.done_ns + slack_ns)
 
     def outcomes(self) -> NDArray[np.int8]:
         status = self.status

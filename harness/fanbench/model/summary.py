@@ -99,6 +99,32 @@ class Counterexample(Struct, frozen=True):
     detail: str
 
 
+class Strike(Struct, frozen=True, kw_only=True):
+    """A fault as it was carried out, and what came of it. Recovery is timed from its end."""
+
+    label: str
+    at_s: float
+    until_s: float
+    hit: int
+    """Processes or caches; 0 where this contender has none of the kind."""
+    not_ok: int = 0
+    """Requests, from its start until the next fault or the end of the load."""
+    answers_back_s: float | None = None
+    """Until requests were ok and quick again; null if they never were."""
+    backlog_back_s: float | None = None
+    recovered_s: float | None = None
+    """The later of the two, or the first where there is no backlog."""
+
+
+class LoadWorker(Struct, frozen=True):
+    name: str
+    clock_offset_ms: float
+    """Its monotonic clock less the master's."""
+    clock_error_ms: float
+    """The most by which that can be wrong, with the drift during the trial."""
+    lost: bool = False
+
+
 class Trial(Struct, frozen=True, kw_only=True):
     contender: str
     impl: str
@@ -135,6 +161,10 @@ class Trial(Struct, frozen=True, kw_only=True):
     stored_bytes: int | None = None
     processes: list[ProcessCost] = []
     generator: ProcessCost | None = None
+    workers: list[LoadWorker] = []
+    faults: list[Strike] = []
+    lost: int | None = None
+    """Writes that the checker found missing; null where it could not look."""
     limits: list[LimitResult] = []
     checked: dict[str, int] = {}
     """How much the checker looked at."""

@@ -24,6 +24,7 @@ class Judgement:
     checked: dict[str, int] = field(default_factory=dict)
     unverifiable: str = ""
     """Why the answers could not be judged in full, if so."""
+    lost: int | None = None
 
 
 class Checker(Protocol):

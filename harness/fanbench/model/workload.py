@@ -9,6 +9,8 @@ from msgspec.structs import replace
 from fanbench.model.units import Count, Duration, Rate
 
 MAX_REQUESTS = 1_000_000_000
+FAULTS = ("kill", "pause", "drop_cache")
+KILL, PAUSE, DROP_CACHE = FAULTS
 
 Factor = Annotated[float, Meta(ge=0, le=1000)]
 
@@ -61,6 +63,16 @@ class Event(Struct, frozen=True):
     celebrities: Annotated[list[Annotated[int, Meta(ge=1)]], Meta(min_length=1)] = field(default_factory=lambda: [1])
     read_surge: Surge | None = None
     write_surge: Surge | None = None
+    process: str | None = None
+    """What a fault strikes: a role, a server's name, or "store" for the server that holds the data."""
+    count: Annotated[Count, Meta(ge=1)] | None = None
+    """How many such processes it strikes; one if not given."""
+    lasting_s: Duration = field(name="lasting", default=0.0)
+    """Until they are started again, or resumed."""
+
+    @property
+    def is_fault(self) -> bool:
+        return self.kind in FAULTS
 
 
 class Template(Struct, frozen=True, kw_only=True):
@@ -131,6 +143,15 @@ class Workload(Struct, frozen=True, kw_only=True):
     limits: dict[str, Duration] = {}
     sweep: dict[str, Annotated[list[Any], Meta(min_length=1, max_length=100)]] = {}
     """The values that each dotted key takes in turn."""
+
+    @property
+    def faults(self) -> list[Event]:
+        return sorted((event for event in self.events if event.is_fault), key=lambda event: event.at_s)
+
+    @property
+    def traffic_events(self) -> dict[int, Event]:
+        """The system's own, by their number among all events."""
+        return {number: event for number, event in enumerate(self.events, 1) if not event.is_fault}
 
 
 class Contender(Struct, frozen=True):

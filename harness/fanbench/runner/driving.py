@@ -1,6 +1,5 @@
 """Sends a trace from driver processes, and watches the server's backlog and costs meanwhile."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,32 +8,30 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-import msgspec
-
 from fanbench.analysis.trials import Observations
 from fanbench.load.client import Client
-from fanbench.load.orders import DRIVEN, INTERRUPT, LAST_CALL, READY, START, DriverReport, Orders
+from fanbench.load.orders import INTERRUPT, LAST_CALL
 from fanbench.load.spool import read_spools
 from fanbench.model.history import Chunk
 from fanbench.model.summary import Drain, ProcessCost
 from fanbench.model.system import Checker, Exam
 from fanbench.model.units import NS_PER_S
-from fanbench.model.workload import Load
+from fanbench.model.workload import Event, Load
+from fanbench.runner.crew import Brief, Crew
+from fanbench.runner.faults import Saboteur
 from fanbench.runner.hosting import Hosted
 from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.resources import ResourceMeter
 from fanbench.runner.settling import EmptyBacklog, Settling, StillAnswers, read_stats
 from fanbench.services.placement import Placement
-from fanbench.services.processes import Child, Nursery
+from fanbench.services.processes import Nursery
 from fanbench.services.wakefulness import kept_awake
 
-_LEAD_S = 0.05
 _SAMPLE_S = 0.1
 _DRAIN_SAMPLE_S = 0.02
 _MOST_BACKLOG_SAMPLES = 400
 _REQUESTS_PER_SAMPLE = 50
 _STATS_TIMEOUT_S = 5.0
-_DRIVER_TIMEOUT_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -46,6 +43,8 @@ class Rig:
     has_backlog: bool
     nursery: Nursery
     placement: Placement
+    new_crew: Callable[[], Crew]
+    faults: Sequence[Event]
 
 
 class Drive:
@@ -61,96 +60,90 @@ class Drive:
         self._hosted = hosted
         self._interrupt = interrupt
         self._show = show
-        self._orders = [self._orders_for(share, rig.load.processes) for share in range(rig.load.processes)]
-        self._reports: list[DriverReport] = []
+        self._crew = rig.new_crew()
+        self._saboteur = Saboteur(rig.faults, hosted, self._now_s)
         self._origin_ns = 0
         self.seen = Observations()
 
+    @property
+    def lead_s(self) -> float:
+        return self._crew.lead_s
+
     def launch(self, stack: ExitStack) -> None:
-        self._drivers = [stack.enter_context(self._start(orders)) for orders in self._orders]
+        load = self._rig.load
+        brief = Brief(
+            driver=self._rig.driver,
+            trace=self._exam.trace,
+            target=self._hosted.target,
+            connections=load.connections,
+            timeout_s=load.timeout_s,
+            processes=load.processes,
+        )
+        self._crew.launch(brief, stack)
         self._client = stack.enter_context(closing(Client(self._hosted.target, _STATS_TIMEOUT_S)))
+        stack.callback(self._saboteur.end)
 
     def wait_until_ready(self) -> None:
-        for driver in self._drivers:
-            driver.wait_until(partial(driver.said, READY), _DRIVER_TIMEOUT_S + self._rig.load.timeout_s)
+        self._crew.wait_until_ready()
 
     def watch(self, start_ns: int) -> None:
-        """The warm-up begins at `start_ns`. This starts no process, so it may run in a thread."""
-        drivers, client = self._drivers, self._client
+        """The warm-up begins at `start_ns`. This may run in a thread."""
         self._origin_ns = start_ns + self._exam.trace.warmup_ns
-        for driver in drivers:
-            driver.tell(f"{START} {self._origin_ns}")
+        self._crew.start(self._origin_ns)
         while (left_s := -self._now_s()) > 0 and not self._interrupt.asked:
             self._show("warming up", 0)
             time.sleep(min(left_s, _SAMPLE_S))
-        servers, self._generators = ResourceMeter(self._hosted.children), ResourceMeter(drivers)
-        self._watch_load(drivers, client, [servers, self._generators])
+        servers = ResourceMeter(self._hosted.children)
+        self._saboteur.begin(before_kill=servers.costs)
+        self._watch_load(servers)
+        if self._rig.faults:
+            self._pause(self._duration_s - self._now_s())
+            self.seen.strikes = self._saboteur.end()
+            if not self._interrupt.asked:
+                self._saboteur.wait_until_restored(self._rig.load.drain_s)
+            self.seen.mishaps += self._saboteur.mishaps
         if self._exam.checker is not None and self._rig.has_backlog:
-            self._watch_drain(self._settling(self._exam.checker, client), servers)
+            self._watch_drain(self._settling(self._exam.checker, self._client), servers)
         self.seen.processes = servers.costs()
 
     def finish(self) -> None:
         self.seen.stored_bytes = self._hosted.stored_bytes()
         self._pause(self._exam.settle_s)
         self.seen.interrupted = self._interrupt.asked
-        for driver, orders in zip(self._drivers, self._orders, strict=True):
-            driver.tell(INTERRUPT if self.seen.interrupted else LAST_CALL)
-            self._reports.append(self._report_of(driver, orders))
-        self.seen.sightings = [sighting for report in self._reports for sighting in report.sightings]
-        peak_bytes = sum(cost.peak_memory_bytes for cost in self._generators.costs())
-        self.seen.generator = ProcessCost("generator", round(sum(r.cpu_s for r in self._reports), 3), peak_bytes)
+        self._crew.tell(INTERRUPT if self.seen.interrupted else LAST_CALL)
+        haul = self._haul = self._crew.haul()
+        self.seen.workers = list(haul.workers)
+        self.seen.sightings = [sighting for report in haul.reports for sighting in report.sightings]
+        cpu_s = round(sum(report.cpu_s for report in haul.reports), 3)
+        self.seen.generator = ProcessCost("generator", cpu_s, haul.peak_memory_bytes)
 
     @property
     def cut_at_ns(self) -> int | None:
         """When an interrupt ended the schedule early."""
-        cuts = [report.interrupted_ns for report in self._reports if report.interrupted_ns is not None]
+        cuts = [report.interrupted_ns for report in self._haul.reports if report.interrupted_ns is not None]
         return max(cuts) if cuts and max(cuts) < self._exam.trace.duration_ns else None
 
     def now_ns(self) -> int:
         return time.monotonic_ns() - self._origin_ns
 
     def history(self) -> Iterator[Chunk]:
-        spools = [Path(orders.spool_path) for orders in self._orders]
-        stopped_ns = max(report.stopped_ns for report in self._reports)
-        for chunk in read_spools(Path(self._exam.trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns):
-            yield replace(chunk, also_ok=self._exam.trace.also_ok)
-        for spool in spools:
-            spool.unlink()
+        trace, spools = self._exam.trace, self._haul.spools
+        stopped_ns = max((report.stopped_ns for report in self._haul.reports), default=trace.duration_ns)
+        for chunk in read_spools(Path(trace.path), spools, self._origin_ns, stopped_ns, self.cut_at_ns):
+            yield replace(chunk, also_ok=trace.also_ok)
+        for path in filter(None, (spool.path for spool in spools)):
+            path.unlink()
 
-    def _orders_for(self, share: int, shares: int) -> Orders:
-        rig = self._rig
-        return Orders(
-            trace=self._exam.trace,
-            target=self._hosted.target,
-            connections=max(1, (rig.load.connections + shares - 1 - share) // shares),
-            timeout_s=rig.load.timeout_s,
-            share=share,
-            shares=shares,
-            spool_path=str(rig.nursery.new_path("spool")),
-            report_path=str(rig.nursery.new_path("report")),
-        )
-
-    def _start(self, orders: Orders) -> Child:
-        path = self._rig.nursery.new_path("orders")
-        path.write_bytes(msgspec.msgpack.encode(orders))
-        command = [sys.executable, "-P", "-m", self._rig.driver, str(path)]
-        return self._rig.nursery.start("generator", command, self._rig.placement.generator)
-
-    def _report_of(self, driver: Child, orders: Orders) -> DriverReport:
-        driver.wait_until(lambda: driver.exit_status == 0, _DRIVER_TIMEOUT_S + orders.timeout_s)
-        return msgspec.msgpack.decode(Path(orders.report_path).read_bytes(), type=DriverReport)
-
-    def _watch_load(self, drivers: list[Child], client: Client, meters: list[ResourceMeter]) -> None:
+    def _watch_load(self, servers: ResourceMeter) -> None:
         duration_s = self._duration_s
-        while not all(driver.said(DRIVEN) or driver.exit_status is not None for driver in drivers):
+        while not self._crew.has_driven():
             if self._interrupt.asked:
-                for driver in drivers:
-                    driver.tell(INTERRUPT)
+                self._crew.tell(INTERRUPT)
+                self._saboteur.end()
             self._show("stopping" if self._interrupt.asked else "driving", min(1, self._now_s() / duration_s))
             if self._rig.has_backlog and self._hosted.stats_before is not None and self._is_sample_due():
-                self._sample_backlog(client)
-            for meter in meters:
-                meter.sample()
+                self._sample_backlog(self._client)
+            servers.sample()
             time.sleep(_SAMPLE_S if self._now_s() < duration_s - _SAMPLE_S else _DRAIN_SAMPLE_S)
 
     def _settling(self, checker: Checker, client: Client) -> Settling:
@@ -206,7 +199,7 @@ def drive_together(drives: Sequence[Drive], rig: Rig, stagger_ns: int = 0) -> No
         for drive in drives:
             drive.wait_until_ready()
         stack.enter_context(kept_awake(rig.placement.awake_cores, rig.nursery))
-        start_ns = time.monotonic_ns() + round(_LEAD_S * NS_PER_S)
+        start_ns = time.monotonic_ns() + round(drives[0].lead_s * NS_PER_S)
         first, *others = drives
         threads = ThreadPoolExecutor()
         # After a second Ctrl-C nothing is waited for. The threads end when their drivers do.

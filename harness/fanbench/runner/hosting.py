@@ -26,6 +26,9 @@ from fanbench.services.service import Setup
 # A store inside the API process loads the dataset as it starts.
 _START_TIMEOUT_S = 600
 OWN_SERVER = "the user's own"
+# A fault's name for whichever server holds the data.
+STORE = "store"
+API = "api"
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,16 @@ class Hosted:
     stored_bytes: Callable[[], int | None] = lambda: None
     stats_before: Stats | None = None
     """None for a service that has no /v1/stats."""
+    drop_cache: Callable[[], bool] = lambda: False
+    store_role: str = ""
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of the processes of a deployment whose others run elsewhere. Its data outlives them."""
+
+    namespace: str
+    role: str | None = None
 
 
 class Host:
@@ -49,21 +62,36 @@ class Host:
         self._own: dict[str, str] = {}
         """The same URLs, by service."""
 
-    def locate(self, contenders: Sequence[Contender], announce: Callable[[str], None]) -> dict[str, str]:
-        """Make sure that every server can be had, and return their versions."""
+    def place_urls(self, contenders: Sequence[Contender]) -> None:
+        """Find out which server each of the user's URLs names."""
         possible = list(dict.fromkeys(name for each in contenders for name in self._provider.stores()[each.store]))
         for url in self._store.urls:
             if self._own.setdefault(name := self._service_at(url, possible), url) != url:
                 raise InputError(f"store.url names two {name} servers; keep one")
+
+    def locate(self, contenders: Sequence[Contender], announce: Callable[[str], None]) -> dict[str, str]:
+        """Make sure that every server can be had, and return their versions."""
+        self.place_urls(contenders)
         for contender in contenders:
             if own := {name: self._own[name] for name in self._provider.services(contender) if name in self._own}:
                 # Any question shows whether they answer, before there is a run folder to leave empty.
                 self._provider.stored_bytes(self._deployment(contender, own))
-        needed = dict.fromkeys(name for each in contenders for name in self._provider.services(each))
         return {
             name: OWN_SERVER if name in self._own else self._services[name].locate(self._nursery, announce)
-            for name in needed
+            for name in self.servers_of(contenders)
         }
+
+    def servers_of(self, contenders: Sequence[Contender]) -> list[str]:
+        return list(dict.fromkeys(name for each in contenders for name in self._provider.services(each)))
+
+    def is_own(self, server: str) -> bool:
+        return server in self._own
+
+    def durability_of(self, server: str) -> str:
+        return "your own server's" if server in self._own else self._services[server].durability(self._store.durable)
+
+    def roles_of(self, contender: Contender) -> list[str]:
+        return [role for role, _ in self._provider.commands(self._deployment(contender, {}), Path())]
 
     def _service_at(self, url: str, needed: Sequence[str]) -> str:
         try:
@@ -85,6 +113,7 @@ class Host:
         announce: Callable[[str], None],
         address: Target | None = None,
         stepped: bool = False,
+        part: Part | None = None,
     ) -> Iterator[Hosted]:
         """`dataset` is its file and the moment at which its history ends."""
         with ExitStack() as stack:
@@ -101,10 +130,12 @@ class Host:
                     urls[name] = ours[name]
                     children += started
             deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset[0]) if dataset else None)
+            if part is not None:
+                deployment = replace(deployment, namespace=part.namespace)
             if stepped:
                 deployment = replace(deployment, stepped_from_ms=dataset[1] if dataset else 0)
             empty_bytes = self._provider.stored_bytes(deployment)
-            if self._own.keys() & urls:
+            if self._own.keys() & urls and part is None:
                 stack.callback(self._clean, deployment, announce)
             announce("seeding")
             self._provider.seed(deployment)
@@ -114,7 +145,7 @@ class Host:
             target = Target(host, free_port(host, address.port if address else 0))
             offset_ms = dataset[1] - time.time_ns() // 1_000_000 if dataset else 0
             deployment = replace(deployment, host=host, port=target.port, clock_offset_ms=offset_ms)
-            children += self._start(deployment, target, stack)
+            children += self._start(deployment, target, stack, part.role if part else None)
 
             def stored_bytes() -> int | None:
                 with suppress(ServiceError):
@@ -122,22 +153,25 @@ class Host:
                         return max(0, used - empty_bytes)
                 return None
 
-            yield Hosted(target, children, stored_bytes, Stats(0))
+            drop_cache = partial(self._provider.drop_cache, deployment)
+            yield Hosted(target, children, stored_bytes, Stats(0), drop_cache, next(iter(urls), ""))
 
     def _deployment(self, contender: Contender, urls: dict[str, str]) -> Deployment:
         return Deployment(system=self._system, contender=contender, port=0, urls=urls, namespace=secrets.token_hex(4))
 
-    def _start(self, deployment: Deployment, target: Target, stack: ExitStack) -> list[Child]:
+    def _start(self, deployment: Deployment, target: Target, stack: ExitStack, only_role: str | None) -> list[Child]:
         saved_at = self._nursery.new_path("deployment.json")
         saved_at.write_bytes(msgspec.json.encode(deployment))
         children = [
             stack.enter_context(self._nursery.start(role, command, self._placement.server))
             for role, command in self._provider.commands(deployment, saved_at)
+            if only_role in (None, role)
         ]
         for child in children:
-            child.wait_until(partial(child.said, "ready"), _START_TIMEOUT_S)
-        with closing(Client(target, timeout_s=5)) as client:
-            children[0].wait_until(lambda: client.get("/healthz")[0] == 200, _START_TIMEOUT_S / 10)
+            child.becomes_ready(partial(child.said, "ready"), _START_TIMEOUT_S)
+        if only_role in (None, API):
+            with closing(Client(target, timeout_s=5)) as client:
+                children[0].wait_until(lambda: client.get("/healthz")[0] == 200, _START_TIMEOUT_S / 10)
         return children
 
     def _clean(self, deployment: Deployment, announce: Callable[[str], None]) -> None:

@@ -4,17 +4,21 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+from fanbench.load.target import Target
 from fanbench.model.deployment import Provider
 from fanbench.model.errors import InputError
 from fanbench.model.summary import Note, Profile
 from fanbench.model.system import Exam
+from fanbench.model.units import format_duration
 from fanbench.model.workload import Contender, Workload
 from fanbench.runner.contenders import contenders_of
-from fanbench.runner.hosting import Host, Hosted
+from fanbench.runner.faults import check_victims
+from fanbench.runner.hosting import STORE, Host, Hosted
 from fanbench.runner.launching import Launch
 from fanbench.runner.outside import IMPL, Outside, check_reachable, prepare_target, profile_of
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Nursery
+from fanbench.services.registry import WARM_UP_S
 
 
 class Lineup:
@@ -41,13 +45,37 @@ class Lineup:
         # A reset hook may be what starts the service.
         for target in self._outside.targets if self._outside.reset is None else ():
             check_reachable(target)
-        return self._host.locate(self._ours, announce) if self._host and self._ours else {}
+        versions = self._host.locate(self._ours, announce) if self._host and self._ours else {}
+        if self.workload.faults:
+            self._check_faults()
+        return versions
+
+    def _check_faults(self) -> None:
+        if self._host is None or self._theirs:
+            raise InputError("faults strike processes that fanbench starts, so a service of your own cannot take part")
+        names: dict[bool, set[str]] = {True: set(), False: set()}
+        for contender in self._ours:
+            names[False].update(self._host.roles_of(contender))
+            for number, server in enumerate(self._host.servers_of([contender])):
+                names[self._host.is_own(server)].update([server] if number else [server, STORE])
+        check_victims(self.workload.faults, ours=names[False], theirs=names[True])
+
+    def facts(self) -> dict[str, str]:
+        if self._host is None or not (servers := self._host.servers_of(self._ours)):
+            return {}
+        return {"Durability": ". ".join(f"{server}: {self._host.durability_of(server)}" for server in servers)}
 
     def notes(self, exam: Exam) -> list[Note]:
         notes = self._outside.notes(exam)
         if self._ours and self.workload.store.urls:
             text = "A server is your own: its CPU and memory are left out, and its other users show in the figures."
             notes.append(Note(text, "warning"))
+        for server in self._host.servers_of(self._ours) if self._host else ():
+            if self.workload.load.warmup_s < (needed_s := WARM_UP_S.get(server, 0)):
+                text = f"A fresh {server} server speeds up for {format_duration(needed_s)} or so as Java compiles it. "
+                notes.append(
+                    Note(text + "With a shorter --warmup, it is slower here than it would be in life.", "warning")
+                )
         return notes
 
     def profiles(self, exam: Exam) -> dict[str, Profile]:
@@ -60,15 +88,15 @@ class Lineup:
 
     @contextmanager
     def running(
-        self, contender: Contender, exam: Exam, show: Callable[[str], None], stepped: bool
+        self, contender: Contender, exam: Exam, show: Callable[[str], None], stepped: bool, address: Target | None
     ) -> Iterator[tuple[Hosted, Exam]]:
         """The seeded contender, and the exam as it applies to it."""
         if contender.label in self._theirs:
             _, target = self._theirs[contender.label]
             if isinstance(target, Launch):
                 show("starting")
-                with target.running(self._nursery, self._placement) as (child, address):
-                    hosted, exam = prepare_target(address, self._outside.reset, exam, self.workload.load, show, True)
+                with target.running(self._nursery, self._placement) as (child, launched):
+                    hosted, exam = prepare_target(launched, self._outside.reset, exam, self.workload.load, show, True)
                     yield replace(hosted, children=[child]), exam
             else:
                 yield prepare_target(target, self._outside.reset, exam, self.workload.load, show)
@@ -77,5 +105,5 @@ class Lineup:
             dataset = (exam.dataset_file, exam.present_ms) if exam.dataset_file else None
             if exam.bind is not None and exam.dataset_file is not None and self._provider is not None:
                 exam = exam.bind(exam, self._provider.seeded_names(contender, exam.dataset_file))
-            with self._host.running(contender, dataset, show, stepped=stepped) as hosted:
+            with self._host.running(contender, dataset, show, address, stepped) as hosted:
                 yield hosted, exam

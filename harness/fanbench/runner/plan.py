@@ -10,6 +10,7 @@ from fanbench.model.errors import FanbenchError
 from fanbench.model.summary import Note, Run, Trial
 from fanbench.model.system import System
 from fanbench.model.workload import Workload
+from fanbench.runner.fleet.master import Muster
 from fanbench.runner.outside import Outside
 
 
@@ -33,6 +34,8 @@ class Plan:
     counts_only: bool = False
     turn_s: float = 0
     """If above 0, each trial takes turns of this length with another run's."""
+    muster: Muster | None = None
+    """The workers that send the load, if this machine does not."""
 
 
 @dataclass(frozen=True)

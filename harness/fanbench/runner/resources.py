@@ -1,5 +1,6 @@
 """CPU time and peak memory of child processes, seen from outside."""
 
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -36,33 +37,35 @@ def _family_usage(parent: psutil.Process) -> tuple[float, int]:
 
 
 class ResourceMeter:
-    """Counts from its making. A process that has ended keeps the figures of its last sample."""
+    """Counts from its making. A process that has ended keeps its last sample, to which a restarted one adds."""
 
     def __init__(self, children: Sequence[Child]) -> None:
         self._children = children
-        self._processes: dict[int, psutil.Process] = {}
-        for at, child in enumerate(children):
-            with suppress(psutil.Error):
-                self._processes[at] = psutil.Process(child.pid)
-        self._cpu_s = [0.0] * len(children)
+        self._cpu_s: list[dict[int, float]] = [{} for _ in children]
+        """By process id."""
         self._peak_bytes = [0] * len(children)
         self._families_due_at = 0.0
+        self._lock = threading.Lock()
         self.sample()
-        self._cpu_before_s = list(self._cpu_s)
+        self._cpu_before_s = [sum(lives.values()) for lives in self._cpu_s]
 
     def sample(self) -> None:
         if with_families := time.monotonic() >= self._families_due_at:
             self._families_due_at = time.monotonic() + _FAMILY_SAMPLE_S
-        for at, process in self._processes.items():
-            forks = self._children[at].forks
-            if with_families or not forks:
-                with suppress(psutil.Error):
-                    cpu_s, memory_bytes = (_family_usage if forks else _own_usage)(process)
-                    self._cpu_s[at] = max(self._cpu_s[at], cpu_s)
+        for at, child in enumerate(self._children):
+            if (with_families or not child.forks) and child.exit_status is None:
+                with suppress(psutil.Error), self._lock:
+                    process = psutil.Process(child.pid)
+                    cpu_s, memory_bytes = (_family_usage if child.forks else _own_usage)(process)
+                    self._cpu_s[at][process.pid] = max(self._cpu_s[at].get(process.pid, 0), cpu_s)
                     self._peak_bytes[at] = max(self._peak_bytes[at], memory_bytes)
 
     def costs(self) -> list[ProcessCost]:
         self._families_due_at = 0.0
         self.sample()
-        columns = zip(self._children, self._cpu_s, self._cpu_before_s, self._peak_bytes, strict=True)
-        return [ProcessCost(child.role, round(now - before, 4), peak) for child, now, before, peak in columns]
+        with self._lock:
+            spent_s = [
+                sum(lives.values()) - before for lives, before in zip(self._cpu_s, self._cpu_before_s, strict=True)
+            ]
+        columns = zip(self._children, spent_s, self._peak_bytes, strict=True)
+        return [ProcessCost(child.role, round(cpu_s, 4), peak) for child, cpu_s, peak in columns]

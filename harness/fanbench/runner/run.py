@@ -1,10 +1,14 @@
 """A run: every contender sits the same exam, in interleaved repeats."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
+
 from fanbench.model.errors import FanbenchError
 from fanbench.model.history import Fault, describe_status
 from fanbench.model.summary import Trial
 from fanbench.model.units import NS_PER_S
 from fanbench.runner.contenders import interleaved
+from fanbench.runner.fleet.master import Fleet
 from fanbench.runner.plan import Plan, Progress, Result
 from fanbench.runner.sitting import Entry, Sitting, trials_of
 from fanbench.services.processes import Nursery
@@ -12,17 +16,21 @@ from fanbench.services.processes import Nursery
 
 def execute(plan: Plan, progress: Progress) -> Result:
     """Raises for what goes wrong before there is a run folder; later faults are in the result."""
-    with Nursery() as nursery:
-        sitting = Sitting(plan, nursery, progress)
+    with Nursery() as nursery, ExitStack() as stack:
+        fleet = stack.enter_context(Fleet(plan.muster, nursery)) if plan.muster else None
+        sitting = Sitting(plan, nursery, progress, fleet)
         sitting.open(plan.out)
         order = list(interleaved(sitting.entries, plan.workload.repeats))
         progress.planned(len(order), sitting.entries[0].exam.trace.duration_ns / NS_PER_S)
         stopped_by = None
         try:
             for repeat, entry in order:
+                # Fewer workers would not be the same terms.
+                if _has_lost_a_worker(sitting.summary.trials):
+                    break
                 if _attempt(entry, repeat, may_repeat=entry.exam.safe_to_repeat):
                     _attempt(entry, repeat, may_repeat=False)
-            sitting.save(complete=True)
+            sitting.save(complete=len(sitting.summary.trials) == len(order))
         except (KeyboardInterrupt, FanbenchError) as error:
             stopped_by = error
     return Result(sitting.folder.path, sitting.run, stopped_by)
@@ -33,12 +41,17 @@ def _attempt(entry: Entry, repeat: int, may_repeat: bool) -> bool:
     sitting = entry.sitting
     with trials_of([entry], repeat) as [trial]:
         again = may_repeat and trial.verdict == "invalid" and trial.complete and not _is_hopeless(trial)
+        again = again and not _has_lost_a_worker([trial])
         if again:
             sitting.save(discarded=[*sitting.summary.discarded, trial])
         else:
             sitting.save(trials=[*sitting.summary.trials, trial])
         sitting.progress.finished(trial, again)
     return again
+
+
+def _has_lost_a_worker(trials: Sequence[Trial]) -> bool:
+    return any(worker.lost for trial in trials for worker in trial.workers)
 
 
 def _is_hopeless(trial: Trial) -> bool:

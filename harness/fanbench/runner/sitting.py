@@ -1,8 +1,10 @@
 """A run in progress: its contenders, its exams, and the folder in which each trial is saved as it ends."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -11,13 +13,18 @@ from fanbench.analysis.tally import Tally
 from fanbench.analysis.trials import summarise_trial, without_timings
 from fanbench.archive.folder import RunFolder
 from fanbench.inputs.sweeps import points_of
+from fanbench.load.target import Target
+from fanbench.model.errors import InputError
 from fanbench.model.history import SweepReply
 from fanbench.model.summary import Note, Run, Summary, Trial
 from fanbench.model.system import Exam
 from fanbench.model.units import NS_PER_S
 from fanbench.model.workload import Contender
+from fanbench.runner.crew import LocalCrew
 from fanbench.runner.driving import Drive, Rig, drive_together
-from fanbench.runner.hosting import OWN_SERVER, Hosted
+from fanbench.runner.fleet.master import Fleet
+from fanbench.runner.fleet.remote import RemoteCrew
+from fanbench.runner.hosting import Hosted
 from fanbench.runner.interrupts import Interrupt, deferred_interrupt
 from fanbench.runner.lineup import Lineup
 from fanbench.runner.plan import Plan, Progress
@@ -36,13 +43,17 @@ _COUNTS_NOTE = Note(
 
 
 class Sitting:
-    def __init__(self, plan: Plan, nursery: Nursery, progress: Progress) -> None:
+    def __init__(self, plan: Plan, nursery: Nursery, progress: Progress, fleet: Fleet | None = None) -> None:
         """Finds the servers and makes the first exam. Nothing is saved until `open`."""
         self.plan, self.nursery, self.progress = plan, nursery, progress
         workload = plan.workload
+        _check_plan(plan)
+        self.fleet = fleet
         # Running targets go where they like, and a generator that is held to one core could not get out of their way.
         hosts_in_turns = bool(plan.turn_s) and not plan.outside.targets
         self.placement = Placement.for_this_machine(workload.load.processes, hosts_in_turns)
+        if self.fleet is not None:
+            self.placement = Placement.apart()
         stages = [
             Stage(point, Lineup(point.workload, plan.provider, plan.outside, nursery, self.placement))
             for point in points_of(workload, plan.system)
@@ -56,11 +67,11 @@ class Sitting:
         summary = replace(summary, notes=[*plan.notes, *summary.notes])
         if plan.turn_s:
             summary = described_in_turns(summary, plan.turn_s)
-        if plan.counts_only:
-            self.summary = _for_counts(summary)
-        else:
-            self.summary = replace(summary, notes=[*summary.notes, *_durability_notes(versions)])
+        self.summary = _for_counts(summary) if plan.counts_only else summary
         placed = "" if plan.counts_only else self.placement.describe(stages[0].lineup.hosts_any)
+        if self.fleet is not None:
+            placed = f"the load comes from the workers {', '.join(self.fleet.gather(progress.announce))}"
+            versions["locust"] = version("locust")
         self.manifest = manifest_of(workload, plan.command, versions, placed)
 
     @property
@@ -81,10 +92,14 @@ def _for_counts(summary: Summary) -> Summary:
     return replace(summary, counts_only=True, metrics=metrics, notes=[_COUNTS_NOTE, *summary.notes])
 
 
-def _durability_notes(versions: Mapping[str, str]) -> list[Note]:
-    started = [name for name, version in versions.items() if version != OWN_SERVER]
-    text = f"The servers that fanbench started ({', '.join(started)}) acknowledge a write without waiting for the disk."
-    return [Note(text)] if started else []
+def _check_plan(plan: Plan) -> None:
+    load = plan.workload.load
+    if plan.counts_only and (plan.workload.faults or plan.muster):
+        raise InputError("--counts sends one operation at a time on a virtual clock, with no faults and no --workers")
+    if plan.turn_s and plan.workload.faults:
+        raise InputError("a fault's recovery cannot be timed in turns; use --turn 0")
+    if plan.muster and plan.muster.workers * load.processes > load.connections:
+        raise InputError("each generator process of each worker needs a connection; raise the connections")
 
 
 @dataclass(frozen=True)
@@ -106,8 +121,11 @@ class Entry:
     @property
     def rig(self) -> Rig:
         sitting, system = self.sitting, self.sitting.plan.system
-        load = self.stage.point.workload.load
-        return Rig(system.driver, load, bool(system.backlog_unit), sitting.nursery, sitting.placement)
+        workload, nursery, placement = self.stage.point.workload, sitting.nursery, sitting.placement
+        new_crew = partial(RemoteCrew, sitting.fleet) if sitting.fleet else partial(LocalCrew, nursery, placement)
+        return Rig(
+            system.driver, workload.load, bool(system.backlog_unit), nursery, placement, new_crew, workload.faults
+        )
 
 
 @contextmanager
@@ -137,7 +155,9 @@ class _Attempt:
     def __init__(self, entry: Entry, repeat: int, turn_ns: int, servers: ExitStack) -> None:
         self._entry, self._sitting, self._repeat = entry, entry.sitting, repeat
         self._counts_only = entry.sitting.plan.counts_only
-        running = entry.stage.lineup.running(entry.contender, entry.exam, self._show, self._counts_only)
+        muster = entry.sitting.plan.muster
+        address = Target(muster.host, 0) if muster else None
+        running = entry.stage.lineup.running(entry.contender, entry.exam, self._show, self._counts_only, address)
         self._hosted, exam = servers.enter_context(running)
         self._exam = exam
         if turn_ns:

@@ -10,6 +10,7 @@ from fanbench.inputs.sweeps import Point
 from fanbench.model.summary import Note, Profile, Summary, Sweep, SweepPoint
 from fanbench.model.system import Exam, System
 from fanbench.model.workload import Contender, Workload
+from fanbench.runner.faults import span_of
 from fanbench.runner.lineup import Lineup
 
 
@@ -48,7 +49,7 @@ def blank_summary(workload: Workload, system: System, stages: Sequence[Stage], e
     # Backwards, so that the exam in hand at the end is the first to be sat.
     for stage in reversed(stages):
         exam = exams.of(stage)
-        for name, fact in exam.facts.items():
+        for name, fact in (exam.facts | stage.lineup.facts()).items():
             facts.setdefault(name, {}).setdefault(fact, []).insert(0, stage.point.label)
         notes[:0] = [*exam.notes, *stage.lineup.notes(exam)]
         profiles[stage] = stage.lineup.profiles(exam)
@@ -58,7 +59,7 @@ def blank_summary(workload: Workload, system: System, stages: Sequence[Stage], e
         facts={name: _stated(versions) for name, versions in facts.items()},
         scale=exam.scale,
         notes=list(dict.fromkeys(notes)),
-        events=exam.events,
+        events=sorted([*exam.events, *map(span_of, workload.faults)], key=lambda span: span.at_s),
         metrics=list(system.metrics),
         backlog_unit=system.backlog_unit,
         sweep=_sweep_of(stages),

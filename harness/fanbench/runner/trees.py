@@ -68,6 +68,9 @@ class TreeProvider:
         stored: int | None = self._ask("stored_bytes", deployment)
         return stored
 
+    def drop_cache(self, deployment: Deployment) -> bool:
+        return bool(self._ask("drop_cache", deployment))
+
     def clean(self, deployment: Deployment) -> None:
         self._ask("clean", deployment)
 

@@ -11,6 +11,7 @@ from fanbench.archive.history import HISTORY, PROBES, SWEEP, read_history, write
 from fanbench.load.client import Client
 from fanbench.model.history import Chunk, SweepReply
 from fanbench.model.system import Exam
+from fanbench.model.units import NS_PER_MS
 from fanbench.runner.driving import Drive
 from fanbench.runner.hosting import Hosted
 from fanbench.runner.settling import read_stats
@@ -43,7 +44,9 @@ def inspect_server(drive: Drive | Walk, hosted: Hosted, exam: Exam, folder: Path
 
 def save_history(drive: Drive | Walk, exam: Exam, folder: Path) -> Tally:
     trace, cut_at_ns = exam.trace, drive.cut_at_ns
-    tally = Tally(trace.operations, trace.duration_ns if cut_at_ns is None else max(cut_at_ns, 1_000_000))
+    tally = Tally(
+        trace.operations, trace.duration_ns if cut_at_ns is None else max(cut_at_ns, 1_000_000), drive.seen.strikes
+    )
     write_history(folder / HISTORY, _tallied(drive.history(), tally), trace.operations)
     write_records(folder / PROBES, drive.seen.sightings)
     return tally
@@ -52,9 +55,13 @@ def save_history(drive: Drive | Walk, exam: Exam, folder: Path) -> Tally:
 def check_answers(drive: Drive | Walk, exam: Exam, sweep: list[SweepReply], folder: Path) -> None:
     seen = drive.seen
     write_records(folder / SWEEP, sweep)
-    if exam.checker is not None:
+    # The writes of a lost worker are in the answers and not in the history.
+    if exam.checker is not None and not any(worker.lost for worker in seen.workers):
         drained = seen.drain is not None and seen.drain.drained
-        seen.judgement = exam.checker.check(_history(exam, folder), sweep, drained)
+        slack_ns = round(max((worker.clock_error_ms for worker in seen.workers), default=0) * NS_PER_MS)
+        seen.judgement = exam.checker.check(
+            (chunk.widened(slack_ns) for chunk in _history(exam, folder)), sweep, drained
+        )
 
 
 def _history(exam: Exam, folder: Path) -> Iterator[Chunk]:

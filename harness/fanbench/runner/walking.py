@@ -12,7 +12,7 @@ from fanbench.analysis.trials import Observations
 from fanbench.load.batches import Batch, load_batches
 from fanbench.load.encoding import encode_request, value_in
 from fanbench.load.fetcher import Fetcher
-from fanbench.load.spool import read_spools, write_frame
+from fanbench.load.spool import Spool, read_spools, write_frame
 from fanbench.model.deployment import CLOCK_HEADER, CLOCK_PATH
 from fanbench.model.errors import ServiceError
 from fanbench.model.history import Chunk, Fault, describe_status, is_ok
@@ -52,7 +52,7 @@ class Walk:
 
     def history(self) -> Iterator[Chunk]:
         trace = self._exam.trace
-        for chunk in read_spools(Path(trace.path), [self._spool], self._origin_ns, self._now_ns, self.cut_at_ns):
+        for chunk in read_spools(Path(trace.path), [Spool(self._spool)], self._origin_ns, self._now_ns, self.cut_at_ns):
             yield replace(chunk, also_ok=trace.also_ok)
         self._spool.unlink()
 

@@ -39,6 +39,11 @@ class Placement:
             return cls(awake_cores=cores_to_keep_awake())
         return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=cores_to_keep_awake())
 
+    @classmethod
+    def apart(cls) -> "Placement":
+        """For servers or a generator alone. Nothing is pinned, since the other may share the machine after all."""
+        return cls(awake_cores=cores_to_keep_awake())
+
     def generator(self) -> None:
         _allow_many_sockets()
         if self.generator_cores:

@@ -24,6 +24,12 @@ _POLL_S = 0.01
 _STOP_TIMEOUT_S = 10
 
 
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 class Child:
     def __init__(self, role: str, spawn: Callable[[], subprocess.Popen[bytes]], log: Path) -> None:
         self.role = role
@@ -71,9 +77,14 @@ class Child:
                 if number is signal.SIGKILL:
                     # Held still, it makes no child that would be missed.
                     parent.suspend()
-                for member in [parent, *parent.children(recursive=True)]:
+                family = [parent, *parent.children(recursive=True)]
+                for member in family:
                     with suppress(psutil.Error):
                         member.send_signal(number)
+                # PostgreSQL does not start while a process of its last life holds the shared memory.
+                deadline = time.monotonic() + _STOP_TIMEOUT_S
+                while number is signal.SIGKILL and any(map(_is_alive, family[1:])) and time.monotonic() < deadline:
+                    time.sleep(_POLL_S)
 
     def restart(self) -> None:
         """Of one that was killed: the same command, on whatever it left on disk."""

@@ -16,3 +16,5 @@ SERVICES: dict[str, Callable[[], Service]] = {
     "cassandra": Cassandra,
     "s3": SeaweedFs,
 }
+# Servers that are slow until they have been under load for a while.
+WARM_UP_S = {"cassandra": 60.0}

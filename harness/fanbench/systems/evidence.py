@@ -11,6 +11,8 @@ class Evidence:
     def __init__(self) -> None:
         self._first: dict[str, str] = {}
         self._counts: Counter[str] = Counter()
+        self.lost: set[object] = set()
+        """Whatever names each write that was found missing."""
 
     def add(self, kind: str, detail: str) -> None:
         self._first.setdefault(kind, detail)

@@ -20,6 +20,7 @@ from fanbench_impls.codes.servers import Servers
 from fanbench_impls.serving.catalogue import Catalogue
 from fanbench_impls.serving.chores import Background, Chores
 from fanbench_impls.serving.clock import Clock, VirtualClock, clock_of
+from fanbench_impls.serving.housekeeping import join
 from fanbench_impls.serving.http import serve
 from fanbench_impls.serving.launching import ask_store, commands_for
 from fanbench_impls.serving.stepping import Steps
@@ -92,6 +93,11 @@ class CodeProvider(ABC, Generic[S]):
     def stored_bytes(self, deployment: Deployment) -> int | None:
         return self._ask(deployment, Servers.stored_bytes) if deployment.urls else None
 
+    def drop_cache(self, deployment: Deployment) -> bool:
+        if has_cache := bool(deployment.urls and self.settings(deployment.contender).cache):
+            self._ask(deployment, Servers.drop_cache)
+        return has_cache
+
     def clean(self, deployment: Deployment) -> None:
         self._ask(deployment, Servers.remove)
 
@@ -101,6 +107,7 @@ class CodeProvider(ABC, Generic[S]):
             if not deployment.urls:
                 await self.prepare(servers, deployment)
             await servers.connect(settings.db_connections if role == "api" else 1)
+            await join(servers.housekeeping, f"the {deployment.system} {deployment.contender.impl}")
             clock, alone = clock_of(deployment), _is_one_process(deployment)
             chores = Steps(clock) if isinstance(clock, VirtualClock) else Background(tasks)
             roles = [role, *self.other_roles] if alone else [role]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fanbench.systems.codes.api.settings import CodeSettings
 from fanbench_impls.codes.cache.clients import cache_client
 from fanbench_impls.codes.cache.memory import MemoryShelf
-from fanbench_impls.codes.cache.redis import SCRIPTS, RedisShelf
+from fanbench_impls.codes.cache.redis import KEYS_BEGIN, SCRIPTS, RedisShelf
 from fanbench_impls.codes.entry import Entry
 from fanbench_impls.serving.errors import SILENCE_S
 from fanbench_impls.serving.housekeeping import Housekeeping, MemoryHousekeeping
@@ -90,6 +90,9 @@ class Servers(AsyncExitStack):
             await send_all(self.redis(SCRIPTS, BULK_TIMEOUT_S), self.shelf.warming(entries))
         elif self.shelf is not None:
             await self.shelf.warm(entries)
+
+    async def drop_cache(self) -> None:
+        await remove_under(self.redis(timeout_s=BULK_TIMEOUT_S), self._prefix + KEYS_BEGIN)
 
     async def stored_bytes(self) -> int:
         stored = 0

@@ -116,7 +116,8 @@ class CodeChecker:
                     reply.done_ns,
                 )
                 judge.checked[f"final_{self.items.noun}s"] += 1
-        return Judgement(judge.evidence.counterexamples(), dict(judge.checked), unverifiable)
+        lost = len(judge.evidence.lost) or (None if unverifiable else 0)
+        return Judgement(judge.evidence.counterexamples(), dict(judge.checked), unverifiable, lost)
 
     def _seeded(self, item: int) -> _Made:
         return _Made(item, self.seeded_codes[item])
@@ -197,6 +198,7 @@ class _Judge:
             self.checked["reads_after_expiry"] += 1
         if status == NOT_FOUND:
             if surely_alive:
+                self.evidence.lost.add(made.code)
                 self.evidence.add("lost", f"{where} was acknowledged, and then answered with status 404")
         elif status != items.found_status:
             self.evidence.add("false success", f"{where} answered with status {status}, not {items.found_status}")

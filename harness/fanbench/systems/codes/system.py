@@ -17,7 +17,7 @@ from fanbench.model.summary import Metric, Note, Span
 from fanbench.model.system import Exam
 from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S, format_duration, format_number, format_size
-from fanbench.model.workload import Event, Workload
+from fanbench.model.workload import FAULTS, Event, Workload
 from fanbench.systems.codes.api.contract import PRESENT_MS
 from fanbench.systems.codes.api.seed import Seed
 from fanbench.systems.codes.api.settings import ENTRY_OVERHEAD_BYTES, CodeSettings
@@ -83,18 +83,15 @@ class CodedSystem(ABC):
         if workload.requests or workload.variables:
             raise InputError('[[requests]] and [variables] belong to system = "http"')
         _, create, read_new, _ = self.names
-        if load.per_second.get(read_new):
-            if not load.per_second.get(create) or spec.revisit_s <= 1:
-                raise InputError(f"{read_new} needs a rate of {create}, and dataset.revisit over 1s")
-            if load.processes > 1:
-                raise InputError(f"{read_new} needs an earlier reply, so load.processes must be 1")
+        if load.per_second.get(read_new) and (not load.per_second.get(create) or spec.revisit_s <= 1):
+            raise InputError(f"{read_new} needs a rate of {create}, and dataset.revisit over 1s")
         if spec.hot_traffic < spec.hot_share:
             raise InputError("dataset.hot_traffic must be at least dataset.hot_share; equal shares are an even spread")
         if settings.api_processes * settings.db_connections > _MAX_DB_CONNECTIONS:
             raise InputError(f"api_processes times db_connections is over the limit of {_MAX_DB_CONNECTIONS}")
-        for number, event in enumerate(workload.events, 1):
+        for number, event in workload.traffic_events.items():
             if event.kind not in (SURGE, VIRAL):
-                raise unknown(f"kind of event {number}", event.kind, (SURGE, VIRAL))
+                raise unknown(f"kind of event {number}", event.kind, (SURGE, VIRAL, *FAULTS))
             if event.read_surge is None and (event.kind == VIRAL or event.write_surge is None):
                 raise InputError(f"event {number} needs read_surge = {{ factor = ..., lasting = ... }}")
         surges = [surge for event in workload.events for surge in (event.read_surge, event.write_surge) if surge]
@@ -148,7 +145,7 @@ class CodedSystem(ABC):
             },
             scale={self.size_key: items.seeded, "dataset_bytes": len(seed.text)},
             notes=[Note("This dataset fits in the database's memory, so a cache miss costs less than at full scale.")],
-            events=[self._span(event, items, load.duration_s) for event in workload.events],
+            events=[self._span(event, items, load.duration_s) for event in workload.traffic_events.values()],
         )
 
     def also_ok(self) -> dict[int, int]:

@@ -61,7 +61,7 @@ class Traffic:
         self._surges: list[tuple[Stream, Operation, int]] = []
         self.viral: list[int] = []
         """For each viral event, an item that nobody has read for a long time."""
-        for event in workload.events:
+        for event in workload.traffic_events.values():
             if event.kind == VIRAL:
                 self.viral.append(int(popularity.last_read[-1 - len(self.viral) % items.seeded]))
             for surge, operation in ((event.read_surge, Operation.READ), (event.write_surge, Operation.CREATE)):

@@ -78,6 +78,7 @@ class FeedChecker:
                 judge.nothing_missing(to_the_end=not goes_on, settled=False)
 
         answered = [reply for reply in sweep if is_ok(reply.status)]
+        finals: list[tuple[_FeedJudge, bool]] = []
         for reader, replies in groupby(answered, key=lambda reply: reply.user):
             judge = _FeedJudge(
                 truth, evidence, reader, _AFTERWARDS, f"user {reader + self.id_offset}'s final feed", self.id_offset
@@ -85,6 +86,9 @@ class FeedChecker:
             goes_on = True
             for number, reply in enumerate(replies):
                 goes_on = judge.page(reply.body, LATER_PAGE_SIZE if number else self.page_size, must_be_full=drained)
+            finals.append((judge, goes_on))
+        # Only now is it known which of the unacknowledged posts anyone has seen.
+        for judge, goes_on in finals:
             judge.nothing_missing(to_the_end=not goes_on, settled=drained)
 
         failures = [describe_status(reply.status) for reply in sweep[len(answered) :]]
@@ -94,7 +98,8 @@ class FeedChecker:
             "final_feeds": len({each.user for each in answered}),
         }
         unverifiable = f"the final sweep failed ({failures[0]})" if failures else ""
-        return Judgement(evidence.counterexamples(), checked, unverifiable)
+        lost = len(evidence.lost) or (0 if drained and not unverifiable else None)
+        return Judgement(evidence.counterexamples(), checked, unverifiable, lost)
 
     def _collect(self, history: Iterable[Chunk], evidence: Evidence) -> tuple[NDArray[np.void], dict[int, _Read]]:
         parts = [np.empty(0, dtype=WRITE)]
@@ -176,10 +181,14 @@ class _FeedJudge:
             ids, authors = self._truth.lasting_posts(sources, seeded_only=not settled)
             oldest = 0 if to_the_end else min(self.ids, default=MAX_ID)
             for at in np.flatnonzero((ids >= oldest) & ~np.isin(ids, self.ids)).tolist():
-                self._wrong(
-                    "lost post",
-                    f"lacks post {ids[at]} by user {int(authors[at]) + self._id_offset}, whom the reader follows",
-                )
+                self._lacks("lost post", int(ids[at]), int(authors[at]), "whom the reader follows")
+            for post_id, author in self._truth.surfaced_posts() if settled else ():
+                if author in sources and post_id >= oldest and post_id not in self._seen:
+                    self._lacks("half-delivered post", post_id, author, "unacknowledged but shown to another reader")
+
+    def _lacks(self, kind: str, post_id: int, author: int, why: str) -> None:
+        self._evidence.lost.add(post_id)
+        self._wrong(kind, f"lacks post {post_id} by user {author + self._id_offset}, {why}")
 
     def _item(self, post_id: int, item: Item) -> None:
         post = self._truth.post_with(item.text)
@@ -195,6 +204,8 @@ class _FeedJudge:
             self._wrong("leaked post", f"has post {post_id} by user {item.author_id}, who is not followed or is hidden")
         elif self._truth.surely_deleted(post, self._window):
             self._wrong("deleted post", f"has post {post_id}, which had been deleted")
+        elif post.post_id == NO_ID and (first_id := self._truth.surface(post, post_id)) != post_id:
+            self._wrong("doubled post", f"has post {post_id}, which was published once and is also post {first_id}")
 
     def _wrong(self, kind: str, what: str) -> None:
         self._evidence.add(kind, f"{self._where} {what}")

@@ -18,6 +18,7 @@ LATER_PAGE_SIZE = 100
 
 _SHALLOW_PAGES = 2
 _MOST_DEEP_PAGES = 60
+_MOST_READERS_AFTER_FAULTS = 5_000
 
 
 def choose_readers(
@@ -45,6 +46,16 @@ def choose_readers(
     deep_pages = min(_MOST_DEEP_PAGES, 3 + inbox_size // LATER_PAGE_SIZE)
     deep = np.argsort(-np.bincount(seed.followers), kind="stable")[:2].tolist() + some(dataset.users, 3)
     return dict.fromkeys(readers, _SHALLOW_PAGES) | dict.fromkeys(deep, deep_pages)
+
+
+def widen(pages_of: dict[int, int], dataset: Dataset, posts: float, random: np.random.Generator) -> dict[int, int]:
+    """A fault may cost a few followers one post, so everyone is read, back past the trial's `posts`."""
+    everyone = random.permutation(dataset.users)[:_MOST_READERS_AFTER_FAULTS]
+    follows = np.bincount(dataset.seed.followers, minlength=dataset.seed.id_limit)[everyone]
+    # Half as many again as an even spread of authors would give the reader.
+    pages = np.minimum(_MOST_DEEP_PAGES, 1 + np.ceil(1.5 * posts * follows / len(dataset.users) / LATER_PAGE_SIZE))
+    wide = zip(everyone.tolist(), pages.astype(int).tolist(), strict=True)
+    return pages_of | {reader: max(depth, pages_of.get(reader, 0)) for reader, depth in wide}
 
 
 def sweep(fetch: Fetch, pages_of: Mapping[int, int], id_offset: int) -> list[SweepReply]:

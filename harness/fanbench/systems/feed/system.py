@@ -16,14 +16,14 @@ from fanbench.model.summary import Metric, Span
 from fanbench.model.system import Exam
 from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S
-from fanbench.model.workload import Event, Workload
+from fanbench.model.workload import FAULTS, Event, Workload
 from fanbench.systems.feed import scaling
 from fanbench.systems.feed.adoption import Adoption
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.check import FeedChecker
 from fanbench.systems.feed.dataset import PRESENT_MS, build_dataset
 from fanbench.systems.feed.spec import DatasetSpec, Operation
-from fanbench.systems.feed.sweep import choose_readers
+from fanbench.systems.feed.sweep import choose_readers, widen
 from fanbench.systems.feed.traffic import BOUND_FIELDS, Traffic
 from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
 
@@ -56,6 +56,7 @@ class Feed:
         Metric("work.store_calls", "store calls per operation", "", kind="work"),
         Metric("page_hits/page_lookups", "page cache hit ratio", "%", "higher", kind="work"),
         Metric("list_hits/list_lookups", "celebrity list hit ratio", "%", "higher", kind="work"),
+        Metric("replica_reads/replica_lookups", "reads served by the replica", "%", "higher", kind="work"),
     )
 
     def operations(self, workload: Workload) -> list[str]:
@@ -82,8 +83,6 @@ class Feed:
         validate_load(workload.load)
         if workload.requests or workload.variables:
             raise InputError('[[requests]] and [variables] belong to system = "http"')
-        if workload.load.processes > 1 and any(map(workload.load.per_second.get, ("read_more", "delete"))):
-            raise InputError("read_more and delete need an earlier reply, so load.processes must be 1")
         if spec.graph is None:
             _validate_graph(spec)
         if settings.staleness_s > 600:
@@ -91,9 +90,9 @@ class Feed:
         surges = [event.read_surge.factor for event in workload.events if event.read_surge]
         if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
             raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
-        for number, event in enumerate(workload.events, 1):
+        for number, event in workload.traffic_events.items():
             if event.kind not in _EVENT_KINDS:
-                raise unknown(f"kind of event {number}", event.kind, _EVENT_KINDS)
+                raise unknown(f"kind of event {number}", event.kind, _EVENT_KINDS + FAULTS)
             if event.write_surge is not None:
                 raise InputError(f"event {number} has a write_surge, which the feed does not take")
             if event.kind == "read_surge" and event.read_surge is None:
@@ -116,6 +115,12 @@ class Feed:
         dataset.seed.save(dataset_file)
         random = np.random.default_rng([workload.seed, 4])
         readers = choose_readers(dataset, traffic.posters, traffic.relaters, settings.inbox_size, random)
+        if workload.faults:
+            load = workload.load
+            posts = (
+                load.per_second.get(Operation.publish.name, 0) * peak_factor(load) * (load.duration_s + load.warmup_s)
+            )
+            readers = widen(readers, dataset, posts, random)
         checker = FeedChecker(dataset.seed, readers, settings.page_size, round(settings.staleness_s * NS_PER_S))
         return Exam(
             trace=Trace(
@@ -137,7 +142,7 @@ class Feed:
             facts={"Load": describe_load(workload.load), **facts},
             scale=scale,
             notes=notes,
-            events=[_span(event, workload.load.duration_s) for event in workload.events],
+            events=[_span(event, workload.load.duration_s) for event in workload.traffic_events.values()],
         )
 
 

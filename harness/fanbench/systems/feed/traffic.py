@@ -49,8 +49,8 @@ class Traffic:
     def __init__(self, workload: Workload, dataset: Dataset) -> None:
         load = self._load = workload.load
         self._dataset = dataset
-        self._events = workload.events
-        streams = iter(np.random.default_rng([workload.seed, 3]).spawn(4 + len(workload.events)))
+        self._events = list(workload.traffic_events.values())
+        streams = iter(np.random.default_rng([workload.seed, 3]).spawn(4 + len(self._events)))
         self._random = next(streams)
         poisson = load.arrivals == "poisson"
         mixed = {operation: rate for operation in Operation if (rate := load.per_second.get(operation.name))}
@@ -61,7 +61,7 @@ class Traffic:
         self.watchlist = Watchlist(dataset, load, next(streams))
         self._readers, self._authors = dataset.picker(dataset.reading), dataset.picker(dataset.posting)
         self._surges: list[tuple[Stream, Picker]] = []
-        for event, random in zip(workload.events, streams, strict=True):
+        for event, random in zip(self._events, streams, strict=True):
             if (surge := event.read_surge) is not None and surge.lasting_s:
                 extra_per_s = (surge.factor - 1) * load.per_second.get(Operation.read_feed.name, 0)
                 stretch = stretch_of(load, extra_per_s, event.at_s, min(event.at_s + surge.lasting_s, load.duration_s))

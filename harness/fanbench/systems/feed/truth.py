@@ -82,6 +82,8 @@ class Truth:
             flag = Operation.follow if lifted else Operation(operation)
             self._changes[reader][author, flag].append(Change(sent_ns, acknowledged_ns, not lifted))
 
+        self._surfaced: dict[int, tuple[int, int]] = {}
+
         # Every acknowledged post that nobody tried to delete, by author.
         lasting = self._published[
             (self._published["post_id"] != NO_ID) & ~np.isin(self._published_rows, self._deleted_rows)
@@ -106,6 +108,14 @@ class Truth:
                 for write in _rows_at(self._published, self._published_rows, number):
                     return Post(TRACED, number, int(write["actor"]), int(write["post_id"]), int(write["sent_ns"]))
         return None
+
+    def surface(self, post: Post, post_id: int) -> int:
+        """An unacknowledged post was seen, so it has happened for everyone. Returns the id that it first had."""
+        return self._surfaced.setdefault(post.number, (post_id, post.author))[0]
+
+    def surfaced_posts(self) -> Collection[tuple[int, int]]:
+        """Each id and author. Nobody can delete one, since nobody was told its id."""
+        return self._surfaced.values()
 
     def surely_deleted(self, post: Post, window: Window) -> bool:
         return post.origin == TRACED and any(

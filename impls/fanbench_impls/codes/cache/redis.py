@@ -43,6 +43,7 @@ return 1
 """)
 _DROP = Script(f"{_LIMITED} for _, code in ipairs(ARGV) do remove(code) end")
 SCRIPTS = (_GET, _PUT, _DROP)
+KEYS_BEGIN = b"cache"
 
 
 class RedisShelf:
@@ -51,8 +52,8 @@ class RedisShelf:
     def __init__(self, client: CacheClient, prefix: bytes, size: int) -> None:
         self._call = client.call
         self._size = size
-        self._key = prefix + b"cached:"
-        self._limited = [prefix + name for name in (b"cache-entries", b"cache-order", b"cache-bytes")]
+        self._key = prefix + KEYS_BEGIN + b":"
+        self._limited = [prefix + KEYS_BEGIN + name for name in (b"-entries", b"-order", b"-bytes")]
 
     def get(self, code: str, now_ms: int) -> Awaitable[bytes | None]:
         name = code.encode()

@@ -58,7 +58,7 @@ class CassandraPosts:
 
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
         async def fetch(ids: list[PostId]) -> list[bytes | None]:
-            found = dict(await in_partitions(self._keyspace, cql.BODIES, ids))
+            found: dict[PostId, bytes] = dict(await in_partitions(self._keyspace, cql.BODIES, ids))
             return [found.get(post_id) for post_id in ids]
 
         return started(fetch([post_id for post_id, _ in entries]))

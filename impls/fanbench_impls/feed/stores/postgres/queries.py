@@ -80,7 +80,7 @@ class PostgresPosts(_Port):
 
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
         async def fetch(ids: list[PostId]) -> list[bytes | None]:
-            found = dict(await self._lagging(_BODIES, array(ids)))
+            found: dict[PostId, bytes] = dict(await self._lagging(_BODIES, array(ids)))
             return [found.get(post_id) for post_id in ids]
 
         return started(fetch([post_id for post_id, _ in entries]))
