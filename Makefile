@@ -12,13 +12,16 @@ feed := feed/churn --users 4000 --duration 3s --warmup 0.5
 shortener := shortener/cold-cache --users 2000 --rate 500 --duration 3s
 pastebin := pastebin/expiry --users 200 --rate 100 --duration 8s
 
-.PHONY: demo test counts baselines bench lint format clean always
+.PHONY: demo test test-full counts baselines bench lint format clean always
 
 demo: $(VENV)/.runtime
 	$(BIN)/fanbench demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -m 'not slow'
+
+test-full: $(VENV)/.dev
+	$(BIN)/pytest -m slow
 
 counts: $(COUNTED:%=results/counts/%)
 	for name in $(COUNTED); do $(BIN)/fanbench compare baselines/$$name results/counts/$$name || exit; done

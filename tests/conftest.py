@@ -1,13 +1,9 @@
-import os
-from contextlib import ExitStack
-
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fanbench.model.errors import ServiceMissing
 from fanbench.services.processes import Nursery
-from fanbench.services.registry import SERVICES
-from fanbench.services.service import Setup
+from fanbench_impls.feed.stores.registry import STORES
+from support.servers import located, started
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
@@ -19,22 +15,6 @@ settings.load_profile("seeded")
 def nursery():
     with Nursery() as nursery:
         yield nursery
-
-
-def located(name, nursery):
-    service = SERVICES[name]()
-    try:
-        service.locate(nursery, print)
-    except ServiceMissing as error:
-        if os.environ.get("CI"):
-            raise
-        pytest.skip(str(error))
-    return service
-
-
-def started(service, nursery):
-    with ExitStack() as stack:
-        yield service.start(Setup(nursery, stack))[1]
 
 
 @pytest.fixture(scope="session")
@@ -65,6 +45,12 @@ def cassandra_url(nursery):
 @pytest.fixture(scope="session")
 def s3_url(nursery):
     yield from started(located("s3", nursery), nursery)
+
+
+@pytest.fixture
+def can_start(nursery):
+    """For a test whose servers are started by the harness."""
+    return lambda store: [located(name, nursery) for name in STORES[store].possible_services]
 
 
 @pytest.fixture

@@ -7,9 +7,8 @@ import pytest
 
 from fanbench.model.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
-from support.cli import eventually
 from support.feeds import VARIANTS
-from support.hosted import check_against_openapi, hosted_api
+from support.hosted import as_user, check_against_openapi, drained_feed, hosted_api, publish
 
 
 def served(nursery, variant, store, urls):
@@ -23,21 +22,6 @@ def api(nursery, variant, store):
     name, urls = store
     with served(nursery, variant, name, urls.values()) as client:
         yield client
-
-
-def as_user(user):
-    return {"X-User-Id": str(user)}
-
-
-def drained_feed(api, reader, **query):
-    eventually(lambda: api.get("/v1/stats").json()["backlog"] == 0)
-    return api.get("/v1/feed", headers=as_user(reader), params=query).json()
-
-
-def publish(api, author, text, **more):
-    reply = api.post("/v1/posts", headers=as_user(author), json={"text": text, **more})
-    assert reply.status_code == 201
-    return reply.json()["post_id"]
 
 
 def test_a_post_reaches_followers_exactly_as_written(api):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -50,6 +51,27 @@ def start(*arguments, env=None):
         text=True,
         env=os.environ | (env or {}),
     )
+
+
+@contextmanager
+def running(*arguments, env=None):
+    process = start(*arguments, env=env)
+    try:
+        yield process
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.terminate()
+        process.communicate(timeout=60)
+
+
+@contextmanager
+def serving(*arguments, env=None):
+    """The process of `fanbench serve`, once it is ready, with its `url` if it has one."""
+    with running("serve", *arguments, env=env) as process:
+        line = process.stdout.readline()
+        assert line, process.stderr.read()
+        process.url = line.split()[-1]
+        yield process
 
 
 def eventually(condition, timeout_s=60):

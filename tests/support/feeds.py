@@ -31,7 +31,8 @@ VARIANTS = {
     "grouped-hash": ("grouped", {"group_assignment": "hash", "hash_groups": 3}),
 }
 FEED_STORES = [pytest.param(name, marks=[pytest.mark.slow] * (name == "cassandra")) for name in STORES]
-REAL_STORES = [each for each in FEED_STORES if each.values != ("memory",)]
+# For tests with processes of their own, which take long on any store.
+REAL_STORES = [pytest.param(name, marks=[pytest.mark.slow] * (name != "redis")) for name in STORES if name != "memory"]
 
 
 def urls_of(request, store):
@@ -49,7 +50,8 @@ class LocalFeed:
         self.stack = AsyncExitStack()
         self.strategy = STRATEGIES[impl]
         self.layout = self.strategy.layout(self.settings)
-        self.backend = STORES[store].backend()(urls, secrets.token_hex(4), self.settings)
+        self.namespace = secrets.token_hex(4)
+        self.backend = STORES[store].backend()(urls, self.namespace, self.settings)
         self.run(self._open(dataset_file, wrap_store))
 
     async def _open(self, dataset_file, wrap_store):

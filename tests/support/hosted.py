@@ -10,11 +10,12 @@ from fanbench.model.workload import Store
 from fanbench.runner.hosting import Host
 from fanbench.services.placement import Placement
 from fanbench_impls.registry import PROVIDERS
+from support.cli import eventually
 
 
 @contextmanager
-def hosted_api(nursery, system, contender, urls):
-    host = Host(system, PROVIDERS[system], Store(url=list(urls)), nursery, Placement(niceness=0))
+def hosted_api(nursery, system, contender, urls, **store):
+    host = Host(system, PROVIDERS[system], Store(url=list(urls), **store), nursery, Placement(niceness=0))
     host.locate([contender], print)
     with (
         host.running(contender, None, print) as hosted,
@@ -22,6 +23,29 @@ def hosted_api(nursery, system, contender, urls):
     ):
         client.hosted = hosted
         yield client
+
+
+def as_user(user):
+    return {"X-User-Id": str(user)}
+
+
+def follow(api, reader, author):
+    assert api.post("/v1/follow", headers=as_user(reader), json={"user_id": author}).status_code == 204
+
+
+def publish(api, author, text="text", **more):
+    reply = api.post("/v1/posts", headers=as_user(author), json={"text": text, **more})
+    assert reply.status_code == 201
+    return reply.json()["post_id"]
+
+
+def drained_feed(api, reader, **query):
+    eventually(lambda: api.get("/v1/stats").json().get("backlog") == 0)
+    return api.get("/v1/feed", headers=as_user(reader), params=query).json()
+
+
+def ids_in(page):
+    return [item["post_id"] for item in page["items"]]
 
 
 def check_against_openapi(api, system, body, path_values, headers=None):

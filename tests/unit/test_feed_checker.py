@@ -144,3 +144,10 @@ def test_a_second_page_continues_the_first():
 def test_a_sweep_that_fails_leaves_the_trial_unverified():
     judgement = FeedChecker(SEED, {}, 20, 0).check([], [SweepReply(1, "/v1/feed", 503, b"")], drained=True)
     assert (judgement.counterexamples, judgement.unverifiable) == ([], "the final sweep failed (status 503)")
+
+
+def test_an_unacknowledged_post_is_for_everyone_or_for_nobody():
+    unanswered = publish(status=Fault.connection_closed)
+    assert faults(unanswered, final=page(OLD)) == faults(unanswered, final=page(NEW, OLD)) == []
+    assert faults(unanswered, read(10, page(NEW, OLD)), final=page(OLD)) == ["half-delivered post"]
+    assert faults(unanswered, final=page(item(31, 2, TRACED, 0), NEW, OLD)) == ["doubled post"]

@@ -16,7 +16,7 @@ def faults_table(contenders: Sequence[Contender]) -> Table | None:
         for contender in contenders:
             if struck := [trial.faults[number] for trial in contender.shown if len(trial.faults) > number]:
                 began = Cell(capital(label), [f"at {struck[0].at_s:.1f} s"])
-                rows.append([began, name_cell(contender), *_figures(struck, has_backlog), _lost(contender.shown)])
+                rows.append([began, name_cell(contender), *_figures(struck, has_backlog), _lost(contender.trials)])
     if not rows:
         return None
     head = headings("Fault", "Contender", "Requests not ok", "Time to recover")

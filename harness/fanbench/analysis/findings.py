@@ -107,7 +107,7 @@ def _example(trials: Sequence[Trial]) -> str:
 
 
 def _recoveries(groups: dict[str, list[Trial]]) -> list[Finding]:
-    struck = {label: usable(trials) for label, trials in groups.items() if any(each.faults for each in trials)}
+    struck = {label: trials for label, trials in groups.items() if any(each.faults for each in trials)}
     sentences = []
     for label, trials in struck.items():
         times = [strike.recovered_s for trial in trials for strike in trial.faults if strike.hit]

@@ -1,56 +1,69 @@
-"""Locust's runner, as a process that only passes messages on: `python -m … master|worker HOST PORT SOCKET`.
+"""Locust's runner, as a process that only passes messages on. Its arguments are its side, host, port and socket.
 
-Importing Locust patches a whole process for gevent, so no other module of the harness does.
+Importing Locust patches a whole process for gevent, so the harness leaves that to this one.
 """
 
 import os
 import sys
-from multiprocessing.connection import Client
-from typing import Any
-
-# Locust reads these as it is imported. A master that was killed should not keep its workers from the next one.
-os.environ |= {"LOCUST_HEARTBEAT_LIVENESS": "5", "LOCUST_MASTER_HEARTBEAT_TIMEOUT": "10"}
+import time
+from multiprocessing.connection import Client, Connection
 
 import gevent
 import gevent.socket
+from locust import runners
 from locust.env import Environment
-from locust.runners import STATE_MISSING, MasterRunner, Runner
 
-_TOPIC = "fanbench"
+_MESSAGE, _LISTENING = "fanbench", "fanbench-listening"
 _ROSTER_EVERY_S = 0.1
+_MISSED_HEARTBEATS, _MASTER_SILENCE_S = 5, 10
+
+
+def _master(host: str, port: int, line: Connection) -> runners.Runner:
+    runners.HEARTBEAT_LIVENESS = _MISSED_HEARTBEATS
+    master = Environment().create_master_runner(host, port)
+    listening: set[str] = set()
+
+    def keep_telling_roster() -> None:
+        told = None
+        while True:
+            present = [each.id for each in master.clients.values() if each.state != runners.STATE_MISSING]
+            if (roster := [peer for peer in present if peer in listening]) != told:
+                line.send((None, told := roster))
+            gevent.sleep(_ROSTER_EVERY_S)
+
+    master.register_message(_MESSAGE, lambda msg, **_: line.send((msg.node_id, msg.data)))
+    master.register_message(_LISTENING, lambda msg, **_: listening.add(msg.node_id))
+    gevent.spawn(keep_telling_roster)
+    return master
+
+
+def _worker(host: str, port: int, line: Connection) -> runners.Runner:
+    # The load must stop soon after its master was killed, even before that one's first heartbeat.
+    runners.MASTER_HEARTBEAT_TIMEOUT = _MASTER_SILENCE_S
+    worker = Environment().create_worker_runner(host, port)
+    worker.last_heartbeat_timestamp = time.time()
+    worker.register_message(_MESSAGE, lambda msg, **_: line.send((msg.node_id, msg.data)))
+    # It has joined already, and would have dropped whatever it was asked until now.
+    worker.send_message(_LISTENING)
+    return worker
 
 
 def main(side: str, host: str, port: str, socket_path: str) -> None:
-    line, environment = Client(socket_path), Environment()
-    runner: Runner
-    if side == "master":
-        runner = environment.create_master_runner(host, int(port))
-    else:
-        runner = environment.create_worker_runner(host, int(port))
-
-    def pass_in(msg: Any, **_: object) -> None:
-        line.send((msg.node_id, msg.data))
+    line = Client(socket_path)
+    # gevent has made it non-blocking, which a message longer than the socket's buffer would not survive.
+    os.set_blocking(line.fileno(), True)
+    runner = (_master if side == "master" else _worker)(host, int(port), line)
 
     def pass_out() -> None:
         try:
             while True:
                 gevent.socket.wait_read(line.fileno())
                 peer, data = line.recv()
-                runner.send_message(_TOPIC, data, peer)
-        except EOFError:
+                runner.send_message(_MESSAGE, data, peer)
+        except (EOFError, ConnectionError):
             runner.quit()
 
-    def tell_roster(master: MasterRunner) -> None:
-        told = None
-        while True:
-            if (roster := [each.id for each in master.clients.values() if each.state != STATE_MISSING]) != told:
-                line.send((None, told := roster))
-            gevent.sleep(_ROSTER_EVERY_S)
-
-    runner.register_message(_TOPIC, pass_in)
     gevent.spawn(pass_out)
-    if isinstance(runner, MasterRunner):
-        gevent.spawn(tell_roster, runner)
     runner.greenlet.join()
     # Its farewell is still on its way.
     gevent.sleep(_ROSTER_EVERY_S)

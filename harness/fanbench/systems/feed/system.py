@@ -12,7 +12,7 @@ from fanbench.load.pacing import describe_load, peak_factor, validate_load
 from fanbench.load.trace_file import write_trace
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.graph import MAX_FOLLOWS
-from fanbench.model.summary import Metric, Span
+from fanbench.model.summary import Metric, Note, Span
 from fanbench.model.system import Exam
 from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S
@@ -30,6 +30,10 @@ from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
 _EVENT_KINDS = ("celebrity_post", "read_surge")
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
 _MAX_RATE = 1_000_000
+_STORES_NOTE = Note(
+    "Each store is measured with its Python client. Redis's sends the commands of many requests together, and the "
+    "others send one query at a time. The CPU of each process tells the server's share from the client's."
+)
 
 
 class Feed:
@@ -107,6 +111,8 @@ class Feed:
         spec, settings = _tables(workload)
         dataset = build_dataset(spec, workload.seed)
         facts, scale, notes = scaling.describe(spec, settings, workload.load, dataset)
+        if "," in workload.store.name:
+            notes.append(_STORES_NOTE)
         traffic = Traffic(workload, dataset)
         trace_file, dataset_file = folder / "trace.arrows", folder / "dataset.npz"
         written = write_trace(trace_file, traffic.schedules())

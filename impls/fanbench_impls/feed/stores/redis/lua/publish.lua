@@ -9,6 +9,7 @@ if listed == '1' or redis.call('SISMEMBER', celebrities, author) == 1 then
   redis.call('SADD', celebrities, author)
   local newest = redis.call('ZRANGE', versions, -1, -1, 'WITHSCORES')[2] or 0
   -- From the clock at the least, so that versions still rise after a restart has emptied the server.
-  redis.call('ZADD', versions, math.max(newest + 1, redis.call('TIME')[1] * 1000), author)
+  local now = redis.call('TIME')
+  redis.call('ZADD', versions, math.max(newest + 1, now[1] * 1000 + math.floor(now[2] / 1000)), author)
 end
 enqueue(job, redis.call('HGET', groups, 'total'))

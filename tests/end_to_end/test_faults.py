@@ -1,0 +1,73 @@
+import pytest
+
+from support.cli import accounted_for, fanbench, summary_of
+from support.feeds import REAL_STORES
+
+ONCE = ["--repeats", 1, "--warmup", 0, "--set", "audit.lag=5s"]
+SMALL = ["--users", 300, "--rate", 60, *ONCE]
+
+
+@pytest.mark.parametrize("store", REAL_STORES)
+def test_workers_that_are_killed_in_mid_fan_out_lose_and_double_nothing(can_start, store, tmp_path):
+    can_start(store)
+    flags = ["--impl", "push,grouped", "--store", store, "--duration", "12s", "--set", "delivery_cap=80"]
+    summary = summary_of("run", "feed/worker-crash", *SMALL, *flags, "--out", tmp_path)
+    for trial in summary["trials"]:
+        assert (trial["verdict"], trial["lost"]) == ("valid", 0)
+        assert [fault["hit"] for fault in trial["faults"]] == [2, 1]
+        assert trial["work_apart"]["redelivery"]["inbox_writes"] > 0, "no job was in hand"
+        assert trial["checked"]["final_feeds"] >= 300
+        assert accounted_for(trial["requests"])
+    assert [event["at_s"] for event in summary["events"]] == [2, 2.5, 8.5]
+    assert "Recovery and losses" in (tmp_path / "dashboard.html").read_text()
+
+
+@pytest.mark.usefixtures("redis_service")
+@pytest.mark.parametrize("durable", [True, False])
+def test_a_restart_loses_posts_unless_the_store_is_durable(durable, tmp_path):
+    flags = ["--impl", "hybrid", "--duration", "8s", "--set", f"store.durable={str(durable).lower()}"]
+    summary = summary_of("run", "feed/store-restart", *SMALL, *flags, "--out", tmp_path, status=int(not durable))
+    [trial] = summary["trials"]
+    assert (trial["verdict"], trial["lost"] > 0) == (("valid", False) if durable else ("wrong", True))
+    assert trial["faults"][0]["not_ok"] >= trial["failures"]["status 503"] / 2 > 0
+    assert ("appendfsync always" if durable else "no persistence") in summary["facts"]["Durability"]
+
+
+@pytest.mark.usefixtures("redis_service", "postgres_url")
+def test_the_database_answers_through_a_cache_outage(tmp_path):
+    flags = ["--users", 50, "--rate", 200, "--duration", "6s", *ONCE]
+    [trial] = summary_of("run", "shortener/cache-outage", *flags, "--out", tmp_path)["trials"]
+    assert (trial["verdict"], trial["lost"], trial["failures"]) == ("valid", 0, {})
+    assert [fault["hit"] for fault in trial["faults"]] == [1, 1, 1]
+    assert trial["work"]["cache_lookups"] - trial["work"]["cache_hits"] > 100
+
+
+@pytest.mark.parametrize("store", REAL_STORES)
+def test_a_dropped_page_cache_misses_again_and_a_contender_without_workers_is_left_alone(can_start, store, tmp_path):
+    can_start(store)
+    events = '[{at = "1s", kind = "drop_cache"}, {at = "1s", kind = "pause", process = "worker", lasting = "200ms"}]'
+    flags = ["--impl", "push,pull", "--store", store, "--duration", "2s", "--set", "page_cache=3s"]
+    trials = summary_of("run", "feed/steady", *SMALL, *flags, "--set", f"events={events}", "--out", tmp_path)["trials"]
+    assert [sorted(fault["hit"] for fault in trial["faults"]) for trial in trials] == [[1, 1], [0, 1]]
+
+
+@pytest.mark.usefixtures("redis_service")
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--set", "events.1.process=wroker"], "did you mean 'worker'"),
+        (["--impl", "pull"], "no contender has a process"),
+        (["--set", 'events.1={at="1s", kind="kil"}'], "did you mean 'kill'"),
+        (["--set", 'events.1={at="1s", kind="kill"}'], "event 2 (kill) needs a process"),
+        (["--set", 'events.1={at="1s", kind="pause", process="api"}'], "needs lasting"),
+        (["--set", "events.1.lasting=1h"], "beyond the end"),
+        (["--set", "events.0.lasting=1s"], "belong to kill and pause"),
+        (["--counts"], "no faults"),
+        (["--set", "events.1.process=store", "--set", "store.url=OWN"], "a server of your own"),
+    ],
+)
+def test_a_fault_that_cannot_be_carried_out_is_refused(flags, cause, redis_url, tmp_path):
+    flags = [flag.replace("OWN", redis_url) for flag in flags]
+    done = fanbench("run", "feed/worker-crash", *flags, "--out", tmp_path / "run")
+    assert (done.returncode, (tmp_path / "run").exists()) == (2, False)
+    assert cause in done.stderr
