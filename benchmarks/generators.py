@@ -7,12 +7,10 @@ nginx, wrk and hey come from Debian. k6 (conda-forge) and Locust (PyPI) are fetc
 
 import json
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 from fanbench.services import conda
-from fanbench.services.cache import cache_folder
 from fanbench.services.processes import Nursery
 from fanbench.services.wakefulness import kept_awake
 from rig import (
@@ -68,15 +66,6 @@ def locust(path: Path, nursery: Nursery, url: str, seconds: int) -> float:
     return float(stats["num_requests"] / (stats["last_request_timestamp"] - stats["start_time"]))
 
 
-def installed_locust() -> Path:
-    """In an environment of its own, since importing it patches a process for gevent."""
-    folder = cache_folder() / "locust"
-    if not (folder / "bin/locust").exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", "locust"], check=True)
-    return folder / "bin/locust"
-
-
 def flat_out(nursery: Nursery, url: str, seconds: int, offered_per_s: int) -> float:
     """Offered more than it can send, the open loop becomes the closed one that the others run."""
     flags = ["--rate", offered_per_s, "--duration", seconds, "--connections", CONNECTIONS, "--timeout", "1m"]
@@ -97,7 +86,10 @@ def at_rate(nursery: Nursery, url: str, per_s: int, seconds: int, repeats: int) 
 def main(seconds: int = 5, rounds: int = 3) -> None:
     print_machine()
     with Nursery() as nursery:
-        k6_path, locust_path = (conda.cached("k6") or conda.fetch("k6", nursery)) / "k6", installed_locust()
+        k6_path, locust_path = (
+            (conda.cached("k6") or conda.fetch("k6", nursery)) / "k6",
+            Path(sys.executable).with_name("locust"),
+        )
         print(output_of([k6_path, "version"], None).strip(), output_of([locust_path, "-V"], None).split(" from")[0])
         with nginx(nursery) as url, kept_awake((CLIENT_CORE, SERVER_CORE), nursery):
             beyond_reach = round(1.25 * max(wrk(url, 2), wrk(url, 2)))
