@@ -45,11 +45,12 @@ def contenders_of(summary: Summary) -> list[Contender]:
     profiles = {label: summary.contenders.get(label, Profile()) for label in groups}
     mixed = len({profile.timings_comparable for profile in profiles.values()}) > 1
     impls = [trials[0].impl for trials in groups.values()]
-    swept_alone = summary.sweep is not None and len(set(impls)) == 1
+    stores = {trials[0].store for trials in groups.values()}
+    alone = len(set(impls)) == 1 and (summary.sweep is not None or len(stores) > 1)
     return [
         Contender(label, look, profiles[label], trials, usable(trials), _flag(trials, profiles[label], mixed))
         for (label, trials), look in zip(
-            groups.items(), looks_in_turn(len(impls)) if swept_alone else looks(impls), strict=True
+            groups.items(), looks_in_turn(len(impls)) if alone else looks(impls), strict=True
         )
     ]
 

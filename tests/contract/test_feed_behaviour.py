@@ -72,6 +72,19 @@ def test_work_counts_show_each_idea(open_feed, variant):
     assert feed.stats().work["inbox_writes"] == {"pull": 0, "hybrid": 1}.get(variant, 6)
 
 
+def test_calls_side_by_side_are_one_round_trip_on_every_real_store(open_feed, store):
+    if store[0] == "memory":
+        pytest.skip("it makes none")
+    for variant, round_trips in (("push", 2), ("pull", 4)):
+        feed = open_feed(variant)
+        feed.follow(2, STAR, 3)
+        feed.publish(STAR)
+        feed.publish(3)
+        feed.drain()
+        feed.page(2)
+        assert feed.stats().by_operation["read_feed"]["round_trips"] == round_trips
+
+
 def test_the_page_cache_lives_by_the_injected_clock(open_feed, variant):
     feed = open_feed(variant, page_cache_s=60)
     feed.follow(2, STAR)

@@ -66,6 +66,17 @@ def test_a_cassandra_write_that_is_cut_short_at_any_step_happens_for_all_or_for_
 
 
 @pytest.mark.slow
+def test_a_celebritys_post_from_a_clock_that_is_behind_still_shows(request, monkeypatch):
+    with closing(LocalFeed("hybrid", "cassandra", urls_of(request, "cassandra"), celebrity_threshold=1)) as feed:
+        feed.follow(2, 1)
+        first = feed.publish(1)
+        assert feed.whole_feed(2) == [first]
+        monkeypatch.setattr("fanbench_impls.feed.stores.cassandra.content.now_us", lambda: 1)
+        second = feed.publish(1)
+        assert feed.whole_feed(2) == [second, first]
+
+
+@pytest.mark.slow
 def test_a_cassandra_reply_is_whole_beyond_the_drivers_page_of_5000_rows(request):
     with closing(LocalFeed("pull", "cassandra", urls_of(request, "cassandra"))) as feed:
 

@@ -1,6 +1,9 @@
+from contextlib import suppress
+
+import psutil
 import pytest
 
-from support.cli import accounted_for, fanbench, summary_of
+from support.cli import accounted_for, eventually, fanbench, is_gone, running, summary_of
 from support.feeds import REAL_STORES
 
 ONCE = ["--repeats", 1, "--warmup", 0, "--set", "audit.lag=5s"]
@@ -33,6 +36,32 @@ def test_a_restart_loses_posts_unless_the_store_is_durable(durable, tmp_path):
     assert ("appendfsync always" if durable else "no persistence") in summary["facts"]["Durability"]
 
 
+@pytest.mark.parametrize("store", REAL_STORES)
+def test_processes_that_are_started_while_their_store_is_down_wait_for_it(can_start, store, tmp_path):
+    can_start(store)
+    kills = ['at="0.2s", process="store", lasting="2s"', 'at="0.4s", process="api"', 'at="0.4s", process="worker"']
+    events = ", ".join(f'{{kind="kill", {each}}}' for each in kills)
+    flags = ["--impl", "push", "--store", store, "--duration", "3s", "--set", f"events=[{events}]"]
+    [trial] = summary_of("run", "feed/store-restart", *SMALL, *flags, "--out", tmp_path)["trials"]
+    assert (trial["verdict"], trial["lost"]) == ("valid", 0)
+
+
+@pytest.mark.usefixtures("postgres_url")
+def test_a_paused_server_does_not_outlive_a_harness_that_is_killed(tmp_path):
+    events = 'events=[{at="0.1s", kind="pause", process="store", lasting="50s"}]'
+    flags = ["--impl", "pull", "--store", "postgres", "--duration", "1m", "--set", events, "--out", tmp_path]
+    with running("run", "feed/store-restart", *SMALL, *flags) as harness:
+
+        def paused():
+            with suppress(psutil.Error):
+                return [each for each in harness.children(recursive=True) if each.status() == psutil.STATUS_STOPPED]
+
+        eventually(lambda: len(paused() or []) > 8)
+        family = harness.children(recursive=True)
+        harness.kill()
+        assert eventually(lambda: all(map(is_gone, family)))
+
+
 @pytest.mark.usefixtures("redis_service", "postgres_url")
 def test_the_database_answers_through_a_cache_outage(tmp_path):
     flags = ["--users", 50, "--rate", 200, "--duration", "6s", *ONCE]
@@ -62,6 +91,8 @@ def test_a_dropped_page_cache_misses_again_and_a_contender_without_workers_is_le
         (["--set", 'events.1={at="1s", kind="pause", process="api"}'], "needs lasting"),
         (["--set", "events.1.lasting=1h"], "beyond the end"),
         (["--set", "events.0.lasting=1s"], "belong to kill and pause"),
+        (["--set", "events.2.process=worker", "--set", "events.2.at=6s"], "two faults on worker touch or overlap"),
+        (["--set", "replica_lag=1s"], "no other store has a replica"),
         (["--counts"], "no faults"),
         (["--set", "events.1.process=store", "--set", "store.url=OWN"], "a server of your own"),
     ],

@@ -19,7 +19,7 @@ PATIENT = ["--set", "audit.lag=5s"]
 @pytest.fixture
 def fleet():
     """The flags for a master, and its two workers."""
-    address = f"127.0.0.1:{free_port()}"
+    address = f"localhost:{free_port()}"
     with ExitStack() as stack:
         workers = [stack.enter_context(running("worker", "--master", address, "--name", name)) for name in ("a", "b")]
         yield ["--workers", 2, "--listen", address], workers

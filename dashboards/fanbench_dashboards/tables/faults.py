@@ -22,10 +22,11 @@ def faults_table(contenders: Sequence[Contender]) -> Table | None:
     head = headings("Fault", "Contender", "Requests not ok", "Time to recover")
     head += headings(*["Answers back", "Backlog back"] * has_backlog, "Writes lost")
     reading = (
-        "Times run from the end of the fault, when the process was started again or resumed, in steps of 0.1 s; a "
-        "range is over the repeats. Answers are back when for a second no request has failed and most have been "
-        "quick, and the backlog when it is down to its median before the first fault. Writes lost are those of the "
-        "whole trial that the checker found missing."
+        "Times run from the end of the fault, when the process was started again or resumed; a range is over the "
+        "repeats. Answers are back when for a second no request has failed and most have been quick, to 0.1 s. "
+        "The backlog is back at the first sample that is down to its median before the first fault; it cannot be "
+        "sampled while the service is down. Writes lost are those that the checker found missing in the whole trial, "
+        "the dataset's included; how much it read is under Trust."
     )
     return Table("Recovery and losses", head, rows, reading, labels=2)
 

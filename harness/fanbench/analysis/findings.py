@@ -107,28 +107,26 @@ def _example(trials: Sequence[Trial]) -> str:
 
 
 def _recoveries(groups: dict[str, list[Trial]]) -> list[Finding]:
-    struck = {label: trials for label, trials in groups.items() if any(each.faults for each in trials)}
-    sentences = []
-    for label, trials in struck.items():
-        times = [strike.recovered_s for trial in trials for strike in trial.faults if strike.hit]
-        if not times:
-            sentences.append(f"{label} has nothing for them to strike")
-            continue
-        slowest = format_duration(round(max(filter(None, times), default=0.1), 1) or 0.1)
-        back = "did not recover during the load" if None in times else f"recovered within {slowest}"
-        losses = [trial.lost for trial in trials]
-        most = max(filter(None, losses), default=0)
-        fate = (
-            f"lost {most:,} of its writes"
-            if most
-            else "was not checked for losses"
-            if None in losses
-            else "lost nothing"
-        )
-        sentences.append(f"{label} {back} and {fate}")
+    struck = {label: trials for label, trials in groups.items() if any(trial.faults for trial in trials)}
+    text = "; ".join(f"{label} {_recovery(trials)}" for label, trials in struck.items())
     alarm = any(trial.lost for trials in struck.values() for trial in trials)
-    text = f"At worst, {'; '.join(sentences)}."
-    return [Finding("After the faults", text, "alarm" if alarm else "plain")] if sentences else []
+    return [Finding("After the faults", f"At worst, {text}.", "alarm" if alarm else "plain")] if struck else []
+
+
+def _recovery(trials: Sequence[Trial]) -> str:
+    times = [strike.recovered_s for trial in trials for strike in trial.faults if strike.hit]
+    if not times:
+        return "has nothing for them to strike"
+    slowest = format_duration(max(0.1, round(max(filter(None, times), default=0), 1)))
+    losses = [trial.lost for trial in trials]
+    back = (
+        "was not seen to recover"
+        if None in times
+        else f"{'answered again' if any(losses) else 'recovered'} within {slowest}"
+    )
+    if any(losses):
+        return f"{back}, with {max(filter(None, losses)):,} seeded or acknowledged writes missing"
+    return f"{back}, " + ("and was not checked for losses" if None in losses else "and no loss was found")
 
 
 def _limits(sound: dict[str, list[Trial]], unsound: Sequence[str]) -> list[Finding]:

@@ -14,6 +14,8 @@ USER_HEADER = "x-user-id"
 UNCOUNTED_HEADER = "x-uncounted"
 # A stepped deployment sets its clock by this header, in milliseconds since 1970. A GET of the path does nothing else.
 CLOCK_HEADER, CLOCK_PATH = "x-virtual-ms", "/v1/clock"
+# Set for a process that is started again after a fault. Its store may still be down, and it should wait for that.
+RESTARTED_VARIABLE = "FANBENCH_RESTARTED"
 
 
 class Deployment(Struct, frozen=True, kw_only=True):

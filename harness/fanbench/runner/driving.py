@@ -172,6 +172,9 @@ class Drive:
         gap_s = max(self._duration_s, self._now_s()) / _MOST_BACKLOG_SAMPLES
         if self._now_s() < self._duration_s:
             gap_s = max(gap_s, _REQUESTS_PER_SAMPLE * self._duration_s / max(1, self._exam.trace.rows))
+        # A recovery is timed by them.
+        since_faults_s = (self._now_s() - fault.at_s - fault.lasting_s for fault in self._rig.faults)
+        gap_s = min([gap_s, *(since_s / 10 for since_s in since_faults_s if since_s >= 0)])
         return not samples or self._now_s() - samples[-1][0] >= gap_s
 
     def _sample_backlog(self, client: Client) -> int | None:

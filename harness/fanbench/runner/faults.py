@@ -30,6 +30,10 @@ def span_of(fault: Event) -> Span:
     return Span(f"{who} {'killed' if fault.kind == KILL else 'paused'}", fault.at_s, fault.at_s + fault.lasting_s)
 
 
+def _role_of(fault: Event, store_role: str) -> str | None:
+    return store_role if fault.process == STORE else fault.process
+
+
 def check_victims(faults: Sequence[Event], ours: Collection[str], theirs: Collection[str]) -> None:
     """These name the processes of all contenders together: those that we start, and the user's own servers."""
     for process in (fault.process for fault in faults if fault.process):
@@ -37,6 +41,16 @@ def check_victims(faults: Sequence[Event], ours: Collection[str], theirs: Collec
             raise InputError(f"a fault is aimed at {process}, a server of your own; leave store.url out")
         if process not in ours:
             raise InputError(f"no contender has a process for a fault to strike: {unknown('process', process, ours)}")
+
+
+def check_overlaps(faults: Sequence[Event], store_role: str) -> None:
+    """The end of one fault would undo the other. `faults` are in order of time."""
+    free_from_s: dict[str, float] = {}
+    for fault in faults:
+        if role := _role_of(fault, store_role):
+            if fault.at_s <= free_from_s.get(role, -1):
+                raise InputError(f"two faults on {role} touch or overlap at {fault.at_s:g} s; let it run between them")
+            free_from_s[role] = fault.at_s + fault.lasting_s
 
 
 class Saboteur:
@@ -47,7 +61,6 @@ class Saboteur:
         self._hosted = hosted
         self._now_s = now_s
         self._called_off = threading.Event()
-        self._dead: set[Child] = set()
         self._strikes: dict[int, Strike] = {}
         self._thread: threading.Thread | None = None
         self.mishaps: list[str] = []
@@ -103,17 +116,15 @@ class Saboteur:
         victims = self._victims(fault)
         for child in victims:
             child.signal_family(signal.SIGKILL if fault.kind == KILL else signal.SIGSTOP)
-        self._dead.update(victims if fault.kind == KILL else ())
         return len(victims)
 
     def _undo(self, fault: Event) -> None:
         for child in self._victims(fault):
-            if fault.kind != KILL:
-                child.signal_family(signal.SIGCONT)
-            elif child in self._dead:
-                self._dead.remove(child)
+            if fault.kind == KILL:
                 child.restart()
+            else:
+                child.signal_family(signal.SIGCONT)
 
     def _victims(self, fault: Event) -> list[Child]:
-        role = self._hosted.store_role if fault.process == STORE else fault.process
+        role = _role_of(fault, self._hosted.store_role)
         return [child for child in self._hosted.children if child.role == role][: fault.count or 1]

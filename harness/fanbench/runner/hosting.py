@@ -1,6 +1,7 @@
 """Starts a contender on a fresh store, and takes both down again."""
 
 import secrets
+import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -48,6 +49,10 @@ class Part:
 
     namespace: str
     role: str | None = None
+
+
+def _address_of(host: str) -> str:
+    return str(socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0][4][0])
 
 
 class Host:
@@ -144,7 +149,7 @@ class Host:
             host = address.host if address else deployment.host
             target = Target(host, free_port(host, address.port if address else 0))
             offset_ms = dataset[1] - time.time_ns() // 1_000_000 if dataset else 0
-            deployment = replace(deployment, host=host, port=target.port, clock_offset_ms=offset_ms)
+            deployment = replace(deployment, host=_address_of(host), port=target.port, clock_offset_ms=offset_ms)
             children += self._start(deployment, target, stack, part.role if part else None)
 
             def stored_bytes() -> int | None:

@@ -12,7 +12,7 @@ from fanbench.model.system import Exam
 from fanbench.model.units import format_duration
 from fanbench.model.workload import Contender, Workload
 from fanbench.runner.contenders import contenders_of
-from fanbench.runner.faults import check_victims
+from fanbench.runner.faults import check_overlaps, check_victims
 from fanbench.runner.hosting import STORE, Host, Hosted
 from fanbench.runner.launching import Launch
 from fanbench.runner.outside import IMPL, Outside, check_reachable, prepare_target, profile_of
@@ -56,7 +56,9 @@ class Lineup:
         names: dict[bool, set[str]] = {True: set(), False: set()}
         for contender in self._ours:
             names[False].update(self._host.roles_of(contender))
-            for number, server in enumerate(self._host.servers_of([contender])):
+            servers = self._host.servers_of([contender])
+            check_overlaps(self.workload.faults, next(iter(servers), ""))
+            for number, server in enumerate(servers):
                 names[self._host.is_own(server)].update([server] if number else [server, STORE])
         check_victims(self.workload.faults, ours=names[False], theirs=names[True])
 
@@ -67,10 +69,11 @@ class Lineup:
 
     def notes(self, exam: Exam) -> list[Note]:
         notes = self._outside.notes(exam)
-        if self._ours and self.workload.store.urls:
+        servers = self._host.servers_of(self._ours) if self._host else []
+        if self._host and any(map(self._host.is_own, servers)):
             text = "A server is your own: its CPU and memory are left out, and its other users show in the figures."
             notes.append(Note(text, "warning"))
-        for server in self._host.servers_of(self._ours) if self._host else ():
+        for server in servers:
             if self.workload.load.warmup_s < (needed_s := WARM_UP_S.get(server, 0)):
                 text = f"A fresh {server} server speeds up for {format_duration(needed_s)} or so as Java compiles it. "
                 notes.append(

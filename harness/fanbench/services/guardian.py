@@ -1,7 +1,7 @@
 """Leads the process group of the harness's children, and ends it when the harness is gone.
 
 It waits on a pipe that only the harness holds, so this works after kill -9 too. The pipe also brings the
-paths to remove. It is run as a bare script and imports nothing of fanbench.
+paths to remove, and the ids of processes that were paused. It is run as a bare script and imports nothing of fanbench.
 """
 
 import contextlib
@@ -23,7 +23,12 @@ def remove(path: str | bytes) -> None:
 def main() -> None:
     for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(ignored, signal.SIG_IGN)
-    *paths, _unfinished = sys.stdin.buffer.read().split(b"\0")
+    *words, _unfinished = sys.stdin.buffer.read().split(b"\0")
+    # PostgreSQL's backends leave the group, and must be running to notice that their parent has gone.
+    for pid in filter(bytes.isdigit, words):
+        with contextlib.suppress(OSError):
+            os.kill(int(pid), signal.SIGCONT)
+    paths = [word for word in words if not word.isdigit()]
     # The group ends with this process in it, so the files go first.
     for path in paths * _PASSES:
         remove(path)

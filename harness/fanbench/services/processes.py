@@ -17,6 +17,7 @@ from typing import Self
 
 import psutil
 
+from fanbench.model.deployment import RESTARTED_VARIABLE
 from fanbench.model.errors import ServiceError
 from fanbench.services import guardian
 
@@ -31,11 +32,19 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 class Child:
-    def __init__(self, role: str, spawn: Callable[[], subprocess.Popen[bytes]], log: Path) -> None:
+    def __init__(
+        self,
+        role: str,
+        spawn: Callable[[dict[str, str]], subprocess.Popen[bytes]],
+        log: Path,
+        guard: Callable[[int], None],
+    ) -> None:
+        """`spawn` takes more variables for the environment. `guard` hears of each process that is paused."""
         self.role = role
         self.log = log
         self._spawn = spawn
-        self._process = spawn()
+        self._guard = guard
+        self._process = spawn({})
         self._log_begins_at = 0
         self._wait_for_readiness: Callable[[], None] = lambda: None
         self.forks = False
@@ -79,6 +88,8 @@ class Child:
                     parent.suspend()
                 family = [parent, *parent.children(recursive=True)]
                 for member in family:
+                    if number is signal.SIGSTOP:
+                        self._guard(member.pid)
                     with suppress(psutil.Error):
                         member.send_signal(number)
                 # PostgreSQL does not start while a process of its last life holds the shared memory.
@@ -90,7 +101,7 @@ class Child:
         """Of one that was killed: the same command, on whatever it left on disk."""
         self._reap()
         self._log_begins_at = self.log.stat().st_size
-        self._process = self._spawn()
+        self._process = self._spawn({RESTARTED_VARIABLE: "1"})
 
     def tell(self, line: str) -> None:
         assert self._process.stdin is not None
@@ -165,8 +176,11 @@ class Nursery:
         return self.scratch / f"{next(self._numbers)}-{name}"
 
     def remove_at_end(self, path: Path) -> None:
+        self._tell_guardian(os.fsencode(path))
+
+    def _tell_guardian(self, word: bytes) -> None:
         assert self._guardian.stdin is not None
-        self._guardian.stdin.write(os.fsencode(path) + b"\0")
+        self._guardian.stdin.write(word + b"\0")
 
     def start(
         self,
@@ -178,7 +192,7 @@ class Nursery:
     ) -> Child:
         log = self.new_path(f"{role}.log")
 
-        def spawn() -> subprocess.Popen[bytes]:
+        def spawn(variables: dict[str, str]) -> subprocess.Popen[bytes]:
             with log.open("ab") as output:
                 try:
                     return subprocess.Popen(
@@ -190,12 +204,12 @@ class Nursery:
                         process_group=self._guardian.pid,
                         preexec_fn=before_exec,
                         cwd=folder,
-                        env=environment,
+                        env={**(os.environ if environment is None else environment), **variables},
                     )
                 except OSError as error:
                     raise ServiceError(f"{command[0]} cannot be run: {error.strerror}") from None
 
-        return Child(role, spawn, log)
+        return Child(role, spawn, log, lambda pid: self._tell_guardian(b"%d" % pid))
 
 
 def free_port(host: str = "127.0.0.1", wanted: int = 0) -> int:

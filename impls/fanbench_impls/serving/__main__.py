@@ -1,14 +1,18 @@
 """One process of a deployment: `python -m fanbench_impls.serving ROLE DEPLOYMENT.json`."""
 
 import gc
+import os
 import sys
+import time
 from pathlib import Path
 
 import msgspec
 import uvloop
 
-from fanbench.model.deployment import Deployment
+from fanbench.model.deployment import RESTARTED_VARIABLE, Deployment
 from fanbench_impls.registry import PROVIDERS
+from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.worker import RETRY_S
 
 
 def main(role: str, saved_at: str) -> None:
@@ -16,7 +20,14 @@ def main(role: str, saved_at: str) -> None:
     # Requests leave almost no cycles, and frequent collections would show in the tail.
     gc.freeze()
     gc.set_threshold(50_000, 20, 100)
-    uvloop.run(PROVIDERS[deployment.system].run(role, deployment))
+    while True:
+        try:
+            uvloop.run(PROVIDERS[deployment.system].run(role, deployment))
+            break
+        except* StoreUnavailable:
+            if RESTARTED_VARIABLE not in os.environ:
+                raise
+            time.sleep(RETRY_S)
 
 
 if __name__ == "__main__":

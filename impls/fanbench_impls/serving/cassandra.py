@@ -122,8 +122,9 @@ class Keyspace:
 
     async def side_by_side(self, statements: Sequence[Statement]) -> list[list[Row]]:
         """Counted as one round trip."""
-        count("store_calls", len(statements))
-        count("round_trips", bool(statements))
+        if statements:
+            count_call()
+            count("store_calls", len(statements) - 1)
         return [await reply for reply in [await self._begin(statement) for statement in statements]]
 
     async def send(self, statement: Statement) -> list[Row]:

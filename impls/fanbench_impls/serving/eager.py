@@ -1,12 +1,28 @@
 """Starts a call before it is awaited, so that two calls to a store overlap."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Coroutine, Generator
 from typing import Any, TypeVar
+
+from fanbench_impls.serving.work import charged_to, current_tab
 
 T = TypeVar("T")
 
 _running: set[asyncio.Task[Any]] = set()
+
+
+class Alongside(Awaitable[T]):
+    """A call that shares a round trip with the next one that its caller makes before awaiting it."""
+
+    def __init__(self, call: Coroutine[Any, Any, T]) -> None:
+        self._tab = current_tab()
+        with charged_to(self._tab.operation):
+            self._task = started(call)
+        self._tab.overlaps = True
+
+    def __await__(self) -> Generator[Any, None, T]:
+        self._tab.overlaps = False
+        return self._task.__await__()
 
 
 def started(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

@@ -19,13 +19,15 @@ _ALWAYS_REPORTED = ("store_calls", "round_trips")
 class Tab:
     """The account of one request or job."""
 
-    __slots__ = ("counters", "last_batch", "ledger", "operation")
+    __slots__ = ("counters", "last_batch", "ledger", "operation", "overlaps")
 
     def __init__(self, ledger: "Ledger", operation: str) -> None:
         self.ledger = ledger
         self.operation = operation
         self.counters = ledger.counters[operation]
         self.last_batch = -1
+        self.overlaps = False
+        """Whether a call is on its way, in whose time the next one passes."""
 
 
 class Ledger:
@@ -63,7 +65,8 @@ def count_call(batch: int | None = None) -> None:
     tab = current_tab()
     tab.counters["store_calls"] += 1
     if batch is None:
-        tab.counters["round_trips"] += 1
+        tab.counters["round_trips"] += not tab.overlaps
+        tab.overlaps = False
     elif tab.last_batch != batch:
         tab.last_batch = batch
         tab.counters["round_trips"] += 1

@@ -1,7 +1,7 @@
 """The feed as the runner sees it."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import msgspec
@@ -16,7 +16,7 @@ from fanbench.model.summary import Metric, Note, Span
 from fanbench.model.system import Exam
 from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S
-from fanbench.model.workload import FAULTS, Event, Workload
+from fanbench.model.workload import FAULTS, Event, Store, Workload
 from fanbench.systems.feed import scaling
 from fanbench.systems.feed.adoption import Adoption
 from fanbench.systems.feed.api.settings import Settings
@@ -30,10 +30,6 @@ from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
 _EVENT_KINDS = ("celebrity_post", "read_surge")
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
 _MAX_RATE = 1_000_000
-_STORES_NOTE = Note(
-    "Each store is measured with its Python client. Redis's sends the commands of many requests together, and the "
-    "others send one query at a time. The CPU of each process tells the server's share from the client's."
-)
 
 
 class Feed:
@@ -91,6 +87,8 @@ class Feed:
             _validate_graph(spec)
         if settings.staleness_s > 600:
             raise InputError("page_cache and replica_lag come to over 10m, which every trial would wait for its sweep")
+        if settings.replica_lag_s and "postgres" not in workload.store.name.lower():
+            raise InputError("replica_lag is for --store postgres; no other store has a replica")
         surges = [event.read_surge.factor for event in workload.events if event.read_surge]
         if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
             raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
@@ -111,8 +109,7 @@ class Feed:
         spec, settings = _tables(workload)
         dataset = build_dataset(spec, workload.seed)
         facts, scale, notes = scaling.describe(spec, settings, workload.load, dataset)
-        if "," in workload.store.name:
-            notes.append(_STORES_NOTE)
+        notes += _notes_on(workload.store, settings)
         traffic = Traffic(workload, dataset)
         trace_file, dataset_file = folder / "trace.arrows", folder / "dataset.npz"
         written = write_trace(trace_file, traffic.schedules())
@@ -154,6 +151,16 @@ class Feed:
 
 def _tables(workload: Workload) -> tuple[DatasetSpec, Settings]:
     return msgspec.convert(workload.dataset, DatasetSpec), msgspec.convert(workload.settings, Settings)
+
+
+def _notes_on(store: Store, settings: Settings) -> Iterator[Note]:
+    if "," in store.name:
+        yield Note(
+            "Each store is measured with its Python client. Redis's sends the commands of many requests together, and "
+            "the others send one query at a time. The CPU of each process tells the server's share from the client's."
+        )
+    if (store.replica_delay_s or any("+replica:" in url for url in store.urls)) and not settings.replica_lag_s:
+        yield Note("With replica_lag at 0, no read goes to the replica.", "warning")
 
 
 def _validate_graph(spec: DatasetSpec) -> None:

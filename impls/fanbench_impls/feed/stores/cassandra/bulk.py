@@ -22,7 +22,7 @@ def seed_statements(keyspace: Keyspace, seeding: Seeding) -> Iterator[Statement]
     yield from (bound(cql.ADD_POST, post_id, body) for (post_id, _), body in seeding.bodies())
     for _, positions in seeding.timelines():
         yield from batches(bound(cql.ADD_TO_TIMELINE, *entries[at]) for at in positions.tolist())
-    yield from batches(bound(cql.LIST_CELEBRITY, author) for author in seeding.celebrities())
+    yield from batches(bound(cql.LIST_CELEBRITY, 1, author) for author in seeding.celebrities())
     for reader, sources in seeding.sources():
         yield from batches(bound(cql.RELATE["FOLLOW"], 1, True, reader, author) for author in sources.tolist())
 

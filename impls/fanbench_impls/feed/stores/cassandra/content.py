@@ -10,7 +10,7 @@ from fanbench_impls.feed.stores.cassandra import cql
 from fanbench_impls.feed.stores.cassandra.outbox import Outbox, Publish, Relate, now_us
 from fanbench_impls.feed.stores.jobs import encode_job
 from fanbench_impls.serving.cassandra import Keyspace, Row
-from fanbench_impls.serving.eager import started
+from fanbench_impls.serving.eager import Alongside, started
 
 # One query for each partition would cost this process ten times as much. Long lists would burden one coordinator.
 _PARTITIONS_AT_ONCE = 100
@@ -42,8 +42,10 @@ class CassandraPosts:
         query, (post_id, author) = self._keyspace.query, post.entry
         await query(cql.ADD_POST, post_id, post.body)
         await query(cql.ADD_TO_TIMELINE, post_id, author)
-        if post.listed or await query(cql.CELEBRITY, author):
-            await query(cql.LIST_CELEBRITY, author)
+        versions = [version for (version,) in await query(cql.CELEBRITY, author)]
+        if post.listed or versions:
+            # It must rise even where the last one came from a clock that is ahead of ours.
+            await query(cql.LIST_CELEBRITY, max(now_us(), max(versions, default=0) + 1), author)
 
     async def delete(self, entry: Entry) -> bool:
         post_id, author = entry
@@ -61,7 +63,7 @@ class CassandraPosts:
             found: dict[PostId, bytes] = dict(await in_partitions(self._keyspace, cql.BODIES, ids))
             return [found.get(post_id) for post_id in ids]
 
-        return started(fetch([post_id for post_id, _ in entries]))
+        return Alongside(fetch([post_id for post_id, _ in entries]))
 
     async def latest(self, authors: Sequence[UserId]) -> list[Entry]:
         return await self.by(authors, Page(END_OF_TIME, 1))
@@ -106,7 +108,7 @@ class CassandraCelebrities:
     def among_sources(self, reader: UserId) -> Awaitable[list[tuple[UserId, int]]]:
         # The reads of one turn of the event loop share one query for the versions.
         self._unsent = self._unsent or started(self._versions())
-        return started(self._followed(reader, self._unsent))
+        return Alongside(self._followed(reader, self._unsent))
 
     async def _versions(self) -> dict[UserId, int]:
         self._unsent = None

@@ -28,8 +28,10 @@ TIMELINES = _query(
 
 # One partition, since every hybrid read wants all of it. A version is the time of its write.
 _table("celebrities (one int, author bigint, listed boolean, PRIMARY KEY (one, author))")
-LIST_CELEBRITY = _query("UPDATE {keyspace}.celebrities SET listed = true WHERE one = 1 AND author = ?")
-CELEBRITY = _query("SELECT author FROM {keyspace}.celebrities WHERE one = 1 AND author = ?")
+LIST_CELEBRITY = _query(
+    "UPDATE {keyspace}.celebrities USING TIMESTAMP ? SET listed = true WHERE one = 1 AND author = ?"
+)
+CELEBRITY = _query("SELECT writetime(listed) FROM {keyspace}.celebrities WHERE one = 1 AND author = ?")
 CELEBRITIES = _query("SELECT author, writetime(listed) FROM {keyspace}.celebrities WHERE one = 1")
 
 # A column for each relation, so that a follow and a mute do not overwrite each other.

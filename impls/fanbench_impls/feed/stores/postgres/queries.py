@@ -7,7 +7,7 @@ from typing import Any
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, UserId
 from fanbench_impls.feed.stores.jobs import encode_job
-from fanbench_impls.serving.eager import started
+from fanbench_impls.serving.eager import Alongside
 from fanbench_impls.serving.postgres import Row
 
 Query = Callable[..., Awaitable[list[Row]]]
@@ -83,7 +83,7 @@ class PostgresPosts(_Port):
             found: dict[PostId, bytes] = dict(await self._lagging(_BODIES, array(ids)))
             return [found.get(post_id) for post_id in ids]
 
-        return started(fetch([post_id for post_id, _ in entries]))
+        return Alongside(fetch([post_id for post_id, _ in entries]))
 
     async def latest(self, authors: Sequence[UserId]) -> list[Entry]:
         return _pairs(*(await self._lagging(_LATEST, array(authors)))[0])
@@ -167,7 +167,7 @@ class PostgresCelebrities(_Port):
         async def fetch() -> list[tuple[UserId, int]]:
             return _pairs(*(await self._lagging(_FOLLOWED_CELEBRITIES, reader))[0])
 
-        return started(fetch())
+        return Alongside(fetch())
 
 
 class PostgresPages(_Port):
