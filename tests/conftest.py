@@ -1,7 +1,10 @@
+from contextlib import ExitStack
+
 import pytest
 from hypothesis import HealthCheck, settings
 
 from fanbench.services.processes import Nursery
+from fanbench.services.service import Setup
 from fanbench_impls.feed.stores.registry import STORES
 from support.servers import located, started
 
@@ -39,7 +42,12 @@ def redis_cluster_url(nursery):
 
 @pytest.fixture(scope="session")
 def cassandra_url(nursery):
-    yield from started(located("cassandra", nursery), nursery)
+    with ExitStack() as stack:
+        with pytest.MonkeyPatch.context() as patch:
+            # Each test makes a keyspace. This server is never killed, so it need not flush them.
+            patch.setenv("JAVA_TOOL_OPTIONS", "-Dcassandra.test.flush_local_schema_changes=false")
+            _, url = located("cassandra", nursery).start(Setup(nursery, stack))
+        yield url
 
 
 @pytest.fixture(scope="session")

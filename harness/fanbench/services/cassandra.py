@@ -36,8 +36,6 @@ _PROPERTIES = {
     # There is no other node to wait for.
     "cassandra.skip_wait_for_gossip_to_settle": "0",
     "cassandra.ring_delay_ms": "0",
-    # Changes of schema are in the commit log like any others.
-    "cassandra.test.flush_local_schema_changes": "false",
 }
 _CONFIGURATION: dict[str, Any] = {
     "cluster_name": "fanbench",
