@@ -75,10 +75,8 @@ class Lineup:
             notes.append(Note(text, "warning"))
         for server in servers:
             if self.workload.load.warmup_s < (needed_s := WARM_UP_S.get(server, 0)):
-                text = f"A fresh {server} server speeds up for {format_duration(needed_s)} or so as Java compiles it. "
-                notes.append(
-                    Note(text + "With a shorter --warmup, it is slower here than it would be in life.", "warning")
-                )
+                text = f"A fresh {server} server is slow until Java has compiled it, and is slower here than in life. "
+                notes.append(Note(f"{text}Give it a --warmup of {format_duration(needed_s)} or more.", "warning"))
         return notes
 
     def profiles(self, exam: Exam) -> dict[str, Profile]:
