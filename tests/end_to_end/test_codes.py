@@ -13,6 +13,7 @@ from support.mock_server import mock_server
 
 SMALL = ["--users", "200", "--rate", "200", "--duration", "1s", "--warmup", "0", "--repeats", "1"]
 SMALL += ["--set", "audit.lag=5s"]
+TESTED_APART = ("steady", "expiry", "cache-outage")
 BRIEF_LIVES = ["--duration", "2.5s", "--set", "dataset.life=0.5s", "--set", "dataset.revisit=2s"]
 
 
@@ -80,7 +81,7 @@ def test_the_harness_starts_its_own_servers_and_measures_them(tmp_path):
 
 @pytest.mark.parametrize(
     "workload",
-    [name for name in bundled_workloads() if not name.startswith("feed/") and not name.endswith(("steady", "expiry"))],
+    [name for name in bundled_workloads() if not name.startswith("feed/") and not name.endswith(TESTED_APART)],
 )
 def test_every_other_bundled_workload_runs_to_valid_trials(workload, postgres_url, redis_url, tmp_path):
     impl, rate = ("counter", 200) if workload.startswith("shortener/") else ("inline", 10)
