@@ -53,14 +53,15 @@ class Lineup:
     def _check_faults(self) -> None:
         if self._host is None or self._theirs:
             raise InputError("faults strike processes that fanbench starts, so a service of your own cannot take part")
-        names: dict[bool, set[str]] = {True: set(), False: set()}
+        ours: set[str] = set()
+        theirs: set[str] = set()
         for contender in self._ours:
-            names[False].update(self._host.roles_of(contender))
+            ours.update(self._host.roles_of(contender))
             servers = self._host.servers_of([contender])
             check_overlaps(self.workload.faults, next(iter(servers), ""))
             for number, server in enumerate(servers):
-                names[self._host.is_own(server)].update([server] if number else [server, STORE])
-        check_victims(self.workload.faults, ours=names[False], theirs=names[True])
+                (theirs if self._host.is_own(server) else ours).update([server] if number else [server, STORE])
+        check_victims(self.workload.faults, ours, theirs)
 
     def facts(self) -> dict[str, str]:
         if self._host is None or not (servers := self._host.servers_of(self._ours)):

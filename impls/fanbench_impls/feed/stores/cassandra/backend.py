@@ -41,7 +41,9 @@ class CassandraBackend:
     async def open(self, stack: AsyncExitStack, serves_reads: bool) -> Store:
         keyspace = await stack.enter_async_context(self._keyspace())
         await keyspace.prepare(cql.QUERIES)
-        (redis, blocking), keys, lease_s = self._redis().clients(stack), self._redis().keys, self._settings.job_lease_s
+        beside = self._redis()
+        redis, blocking = beside.clients(stack)
+        keys, lease_s = beside.keys, self._settings.job_lease_s
 
         async def apply(write: Write) -> int:
             match write:

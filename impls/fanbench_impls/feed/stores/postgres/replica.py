@@ -32,7 +32,6 @@ class Replica:
         self._primary = primary
         self._replica = replica
         self._most_lag_s = most_lag_s
-        self._marks: deque[tuple[float, int]] = deque()
         self._usable_until = 0.0
 
     async def query(self, query: str, *values: Any) -> list[Row]:
@@ -54,7 +53,7 @@ class Replica:
                     await asyncio.sleep(_LOOK_EVERY_S)
 
     async def keep_measuring(self) -> None:
-        marks = self._marks
+        marks: deque[tuple[float, int]] = deque()
         while True:
             with suppress(StoreUnavailable):
                 marks.append(await self._mark())
