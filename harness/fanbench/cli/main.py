@@ -17,6 +17,7 @@ from fanbench.cli import (
     graph,
     listing,
     load,
+    plan,
     replay,
     report,
     run,
@@ -51,6 +52,7 @@ for name, module in {
     "serve": serve,
     "worker": worker,
     "graph": graph,
+    "plan": plan,
 }.items():
     app.command(name, epilog=f"\b\nExample:\n  {module.EXAMPLE}")(module.command)
 
