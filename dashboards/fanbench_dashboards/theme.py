@@ -16,6 +16,7 @@ GREYS = ("#39465a", "#8794a6", "#c9d1db", "#5f6c80", "#a8b3c1", "#e2e7ed")
 _FIRST = (("#D55E00", "circle"), ("#0072B2", "square"), ("#009E73", "diamond"), ("#CC79A7", "x"))
 _RIVALS = (("push", "pull", "hybrid", "grouped"), ("counter", "hash", "pool", "snowflake"), ("inline", "object", "kv"))
 _WELL_KNOWN = {name: look for names in _RIVALS for name, look in zip(names, _FIRST, strict=False)}
+_WELL_KNOWN["adaptive"] = ("#7A5C00", "triangle-up")
 _OTHERS = (
     ("#332288", "hexagon"),
     ("#E69F00", "star"),
@@ -24,7 +25,7 @@ _OTHERS = (
     ("#000000", "hourglass"),
 )
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash", "longdashdot")
-_SYMBOLS = tuple(symbol for _, symbol in (*_FIRST, *_OTHERS))
+_SYMBOLS = tuple(symbol for _, symbol in (*_FIRST, *_OTHERS, _WELL_KNOWN["adaptive"]))
 
 
 @dataclass(frozen=True)

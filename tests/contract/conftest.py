@@ -32,3 +32,13 @@ def open_feed(store):
 async def local(request):
     async with Local(request, request.param) as local:
         yield local
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The quick tests run every variant on two stores, and the four plain strategies on all."""
+    for item in items:
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        is_plain = given.get("variant", "push") in ("push", "pull", "hybrid", "grouped")
+        if not is_plain and given.get("store") not in (None, "memory", "redis"):
+            item.add_marker(pytest.mark.slow)

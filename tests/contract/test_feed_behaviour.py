@@ -1,5 +1,7 @@
 import time
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from fanbench.systems.feed.api.contract import NewPost
@@ -184,6 +186,8 @@ def test_the_job_of_a_dead_worker_is_redelivered_and_counted_apart(open_feed, st
 def test_bulk_loading_equals_seeding_through_the_api(open_feed, variant, tmp_path):
     spec = DatasetSpec(users=30, mean_followers=5, celebrities=[20], posts_per_day=2, history_days=2)
     seed = build_dataset(spec, 7).seed
+    # As through the API, where nobody's habits are known.
+    seed = replace(seed, views_per_day=np.ones_like(seed.views_per_day), posts_per_day=seed.posts_per_day * 0)
     seed.save(tmp_path / "dataset.npz")
     settings = {"inbox_size": 10, "celebrity_threshold": 12, "group_size": 4}
     loaded = open_feed(variant, dataset_file=tmp_path / "dataset.npz", **settings)
@@ -201,6 +205,8 @@ def test_bulk_loading_equals_seeding_through_the_api(open_feed, variant, tmp_pat
             store = feed.store
             entries, floor = await store.inboxes.read(user, Page(END_OF_TIME, 99), feed.now_ms, 0) or ([], 0)
             groups = await store.followers.groups(user)
+            # With several lanes, the current group is of whichever was joined last.
+            groups = groups._replace(current=0) if feed.settings.group_zones > 1 else groups
             members = {group: sorted((await store.followers.scan(user, group, 0, 99))[1]) for group in groups.sizes}
             inbox = [(renumber(post), author) for post, author in entries], renumber(floor)
             return inbox, groups, members, await store.celebrities.includes(user)

@@ -63,7 +63,7 @@ def test_every_command_has_help_with_an_example():
 
 def test_list_and_graph_print_json(tmp_path):
     listed = summary_of("list")
-    assert listed["implementations"]["feed"] == ["push", "pull", "hybrid", "grouped"]
+    assert listed["implementations"]["feed"] == ["push", "pull", "hybrid", "grouped", "adaptive"]
     assert "feed/23k" in [workload["name"] for workload in listed["workloads"]]
     (tmp_path / "graph.txt").write_text("1 2\n3 2\n3 3\n1 2\n")
     counts = {"users": 3, "follows": 2, "max_followers": 2, "self_loops": 1}

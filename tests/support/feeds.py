@@ -29,6 +29,8 @@ VARIANTS = {
     "hybrid": ("hybrid", {}),
     "grouped": ("grouped", {}),
     "grouped-hash": ("grouped", {"group_assignment": "hash", "hash_groups": 3}),
+    "grouped-fair": ("grouped", {"group_tiers": True, "group_zones": 2, "fair_scheduling": True}),
+    "adaptive": ("adaptive", {"review_after_views": 3, "push_cost": 4}),
 }
 FEED_STORES = [pytest.param(name, marks=[pytest.mark.slow] * (name == "cassandra")) for name in STORES]
 # For tests with processes of their own, which take long on any store.

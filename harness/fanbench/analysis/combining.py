@@ -10,7 +10,12 @@ from fanbench.model.workload import flattened
 
 _NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
 # Keys that earlier releases did not save, and whose default is not off or empty.
-_ADDED = {"settings.db_connections": 8}
+_ADDED = {
+    "settings.db_connections": 8,
+    "settings.group_zones": 1,
+    "settings.push_cost": 3.0,
+    "settings.review_after_views": 100,
+}
 
 
 def combine(runs: Mapping[str, Run]) -> list[Run]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fanbench_impls.feed.groups import Grouping, next_merge
+from fanbench_impls.feed.pairs import pulled_by
 from fanbench_impls.feed.ports import (
     END_OF_TIME,
     Align,
@@ -10,9 +10,11 @@ from fanbench_impls.feed.ports import (
     Entry,
     FanOut,
     FanOutByGroup,
+    FanOutInTurns,
     Job,
     Page,
     Refill,
+    Relation,
     Store,
     UserId,
 )
@@ -27,15 +29,25 @@ _LEAST_CAPPED_BATCHES_PER_S = 50
 _MOVED_AT_ONCE = 100
 
 
-async def align_followers(store: Store, grouping: Grouping, reader: UserId, author: UserId) -> bool:
-    """Make the author's side of a follow match the reader's, and say whether the follow stands."""
-    follows = await store.relations.follows(reader, author)
+async def align_followers(store: Store, layout: Layout, reader: UserId, author: UserId) -> bool:
+    """Make the author's side of a follow match the reader's, and say whether the author pushes to the reader."""
+    pushed = await _is_pushed(store, layout, reader, author)
     while True:
-        await (grouping.join if follows else grouping.leave)(store.followers, author, reader)
+        await (layout.grouping.join if pushed else layout.grouping.leave)(store.followers, author, reader)
         # Looking again settles a follow and an unfollow that raced.
-        if await store.relations.follows(reader, author) == follows:
-            return follows
-        follows = not follows
+        if await _is_pushed(store, layout, reader, author) == pushed:
+            return pushed
+        pushed = not pushed
+
+
+async def _is_pushed(store: Store, layout: Layout, reader: UserId, author: UserId) -> bool:
+    follows = await store.relations.follows(reader, author)
+    if not layout.by_pair or not await store.relations.follows(pulled_by(reader), author):
+        return follows
+    if not follows:
+        # With a job of its own, in case the follow has come back by now.
+        await store.relations.change(pulled_by(reader), author, Relation.FOLLOW, False, Align(reader, author))
+    return False
 
 
 class Delivery:
@@ -51,6 +63,7 @@ class Delivery:
         self._batch = min(_BATCH, max(1, int(settings.delivery_cap / _LEAST_CAPPED_BATCHES_PER_S)))
         if not settings.delivery_cap:
             self._batch = _BATCH
+        self._turns_at_once = settings.workers * settings.worker_concurrency if settings.fair_scheduling else 0
         self._active_window_ms = round(settings.active_window_s * 1000)
 
     async def perform(self, claim: Claim[Job]) -> Sequence[tuple[Job, int]]:
@@ -59,14 +72,11 @@ class Delivery:
             case FanOut(entry, group):
                 await self._fan_out(claim, entry, group)
             case FanOutByGroup(entry):
-                groups = await self._store.followers.groups(entry[1])
-                jobs = [(FanOut(entry, group), size) for group, size in sorted(groups.sizes.items()) if size]
-                if len(jobs) != 1:
-                    return jobs
-                # Most authors have one group, and it should not go to the back of the queue.
-                await self._fan_out(claim, entry, jobs[0][0].group)
+                return await self._share_out(claim, entry)
+            case FanOutInTurns() as job:
+                return await self._take_turn(claim, job)
             case Align(reader, author):
-                if await align_followers(self._store, self._layout.grouping, reader, author):
+                if await align_followers(self._store, self._layout, reader, author):
                     await self._refill([reader], author)
                 elif await self._next_merge(author):
                     return [(Compact(author), 1)]
@@ -78,21 +88,51 @@ class Delivery:
                     return [(Compact(author), 1)]
         return []
 
-    async def _fan_out(self, claim: Claim[Job], entry: Entry, group: int) -> None:
-        cursor = unreported = 0
-        while True:
-            cursor, followers = await self._store.followers.scan(entry[1], group, cursor, _BATCH)
-            count("follows_read", len(followers))
-            # A scan returns about as many as asked for; a few more are not worth a batch of their own.
-            batches = max(1, round(len(followers) / self._batch))
-            for first in range(min(batches, len(followers))):
-                if unreported:
-                    await self._store.jobs.progress(claim, unreported)
-                readers = followers[first::batches]
-                await self._write(readers, [entry])
-                unreported = len(readers)
-            if not cursor:
-                return
+    async def _share_out(self, claim: Claim[Job], entry: Entry) -> Sequence[tuple[Job, int]]:
+        grouping = self._layout.grouping
+        sizes = {group: size for group, size in (await self._store.followers.groups(entry[1])).sizes.items() if size}
+        order = grouping.in_order(sizes)
+        if self._turns_at_once and sum(sizes.values()) > _BATCH:
+            hands = [order[first :: self._turns_at_once] for first in range(min(self._turns_at_once, len(order)))]
+            turns = [FanOutInTurns(entry, hand, sum(sizes[group] for group in hand)) for hand in hands]
+            return [(each, each.deliveries) for each in turns]
+        if not grouping.is_one_job(sizes):
+            return [(FanOut(entry, group), sizes[group]) for group in order]
+        # Most authors are small, and their posts should not go to the back of the queue.
+        await self._fan_out(claim, entry, *order)
+        return []
+
+    async def _take_turn(self, claim: Claim[Job], job: FanOutInTurns) -> Sequence[tuple[Job, int]]:
+        cursor, followers = await self._scan(job.entry, job.groups[0], job.cursor)
+        await self._deliver(claim, job.entry, followers, 0)
+        groups = job.groups if cursor else job.groups[1:]
+        rest = FanOutInTurns(job.entry, groups, job.deliveries - len(followers), cursor)
+        return [(rest, rest.deliveries)] if groups else []
+
+    async def _fan_out(self, claim: Claim[Job], entry: Entry, *groups: int) -> None:
+        unreported = 0
+        for group in groups:
+            cursor: int | None = None
+            while cursor != 0:
+                cursor, followers = await self._scan(entry, group, cursor or 0)
+                unreported = await self._deliver(claim, entry, followers, unreported)
+
+    async def _scan(self, entry: Entry, group: int, cursor: int) -> tuple[int, list[UserId]]:
+        cursor, followers = await self._store.followers.scan(entry[1], group, cursor, _BATCH)
+        count("follows_read", len(followers))
+        return cursor, followers
+
+    async def _deliver(self, claim: Claim[Job], entry: Entry, followers: list[UserId], unreported: int) -> int:
+        """Takes and returns the deliveries that the queue has not been told of."""
+        # A scan returns about as many as asked for; a few more are not worth a batch of their own.
+        batches = max(1, round(len(followers) / self._batch))
+        for first in range(min(batches, len(followers))):
+            if unreported:
+                await self._store.jobs.progress(claim, unreported)
+            readers = followers[first::batches]
+            await self._write(readers, [entry])
+            unreported = len(readers)
+        return unreported
 
     async def _write(self, readers: list[UserId], entries: list[Entry]) -> None:
         await self._pace.spend(len(readers))
@@ -114,7 +154,7 @@ class Delivery:
         capacity = self._layout.grouping.capacity
         if capacity is None:
             return None
-        merge = next_merge(await self._store.followers.groups(author), capacity)
+        merge = self._layout.grouping.next_merge(await self._store.followers.groups(author))
         return merge and (*merge, capacity)
 
     async def _merge(self, author: UserId, source: int, target: int, capacity: int) -> None:

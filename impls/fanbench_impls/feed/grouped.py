@@ -7,14 +7,14 @@ from fanbench_impls.feed.strategy import Layout, Plan
 
 class Grouped(Push):
     """Push, with followers split into groups that all workers deliver side by side. A celebrity's post
-    arrives sooner, and ordinary posts wait behind it.
+    arrives sooner, and without fair scheduling ordinary posts wait behind it.
     """
 
     @staticmethod
     def layout(settings: Settings) -> Layout:
         if settings.group_assignment == "hash":
             return Layout(grouping=HashGroups(settings.hash_groups))
-        return Layout(grouping=SequentialGroups(settings.group_size))
+        return Layout(grouping=SequentialGroups(settings.group_size, settings.group_tiers, settings.group_zones))
 
     async def plan(self, entry: Entry) -> Plan:
         return Plan(FanOutByGroup(entry))

@@ -1,8 +1,10 @@
 """Which of an author's groups a follower belongs to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Protocol
 
+from fanbench.systems.feed.api.habits import ACTIVE, TIERS
 from fanbench_impls.feed.ports import Followers, Groups, UserId
 
 _REUSED_BELOW = 0.7
@@ -18,8 +20,21 @@ class Grouping(Protocol):
 
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None: ...
 
-    def split(self, followers: list[UserId]) -> dict[int, list[UserId]]:
-        """The groups that result when these join, in this order, and nobody leaves."""
+    def split(self, followers: list[UserId], tiers: list[int]) -> dict[int, list[UserId]]:
+        """The groups that result when these join, in this order, and nobody leaves. `tiers` is by user id."""
+
+    def in_order(self, groups: Iterable[int]) -> list[int]:
+        """As they are to be delivered."""
+
+    def is_one_job(self, sizes: dict[int, int]) -> bool:
+        """Whether one worker should take all of these occupied groups."""
+
+    def next_merge(self, groups: Groups) -> tuple[int, int] | None:
+        """Two thin groups, source first."""
+
+
+def _hashed(follower: UserId, places: int) -> int:
+    return (follower * _GOLDEN_RATIO_64 & 0xFFFFFFFFFFFFFFFF) * places >> 64
 
 
 @dataclass(frozen=True)
@@ -29,22 +44,28 @@ class HashGroups:
     groups: int
     capacity: None = None
 
-    def _group_of(self, follower: UserId) -> int:
-        return (follower * _GOLDEN_RATIO_64 & 0xFFFFFFFFFFFFFFFF) * self.groups >> 64
-
     async def join(self, followers: Followers, author: UserId, follower: UserId) -> None:
-        await followers.add(author, follower, self._group_of(follower), None)
+        await followers.add(author, follower, _hashed(follower, self.groups), None)
 
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None:
-        await followers.remove(author, follower, self._group_of(follower))
+        await followers.remove(author, follower, _hashed(follower, self.groups))
 
-    def split(self, followers: list[UserId]) -> dict[int, list[UserId]]:
+    def split(self, followers: list[UserId], tiers: list[int]) -> dict[int, list[UserId]]:
         if self.groups == 1:
             return {0: followers}
         groups: dict[int, list[UserId]] = {}
         for follower in followers:
-            groups.setdefault(self._group_of(follower), []).append(follower)
+            groups.setdefault(_hashed(follower, self.groups), []).append(follower)
         return groups
+
+    def in_order(self, groups: Iterable[int]) -> list[int]:
+        return sorted(groups)
+
+    def is_one_job(self, sizes: dict[int, int]) -> bool:
+        return len(sizes) == 1
+
+    def next_merge(self, groups: Groups) -> None:
+        return None
 
 
 @dataclass(frozen=True)
@@ -54,23 +75,61 @@ class OneGroup(HashGroups):
 
 @dataclass(frozen=True)
 class SequentialGroups:
-    """Fills one group after another."""
+    """Fills one group after another, in each lane. A lane is one tier in one zone; its groups are numbered in steps."""
 
     capacity: int
+    by_tier: bool = False
+    zones: int = 1
+
+    @property
+    def lanes(self) -> int:
+        return self.zones * (len(TIERS) if self.by_tier else 1)
 
     async def join(self, followers: Followers, author: UserId, follower: UserId) -> None:
+        # Nothing is known of a new follower's habits.
+        lane = self._lane_of(follower, ACTIVE)
         # Another follow may take the last place between the look and the write.
         while True:
-            group = next_group(await followers.groups(author), self.capacity)
-            if await followers.add(author, follower, group, self.capacity):
+            place = next_group(self._within(await followers.groups(author), lane), self.capacity)
+            if await followers.add(author, follower, place * self.lanes + lane, self.capacity):
                 return
 
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None:
         await followers.remove(author, follower, None)
 
-    def split(self, followers: list[UserId]) -> dict[int, list[UserId]]:
-        starts = range(0, len(followers), self.capacity)
-        return {group: followers[start : start + self.capacity] for group, start in enumerate(starts)}
+    def split(self, followers: list[UserId], tiers: list[int]) -> dict[int, list[UserId]]:
+        lanes = {0: followers}
+        if self.lanes > 1:
+            lanes = {}
+            for follower in followers:
+                lanes.setdefault(self._lane_of(follower, tiers[follower]), []).append(follower)
+        return {
+            place * self.lanes + lane: members[start : start + self.capacity]
+            for lane, members in lanes.items()
+            for place, start in enumerate(range(0, len(members), self.capacity))
+        }
+
+    def in_order(self, groups: Iterable[int]) -> list[int]:
+        return sorted(groups, key=lambda group: (group % self.lanes // self.zones, group))
+
+    def is_one_job(self, sizes: dict[int, int]) -> bool:
+        # Lanes must not turn a small author's post into many jobs.
+        return len(sizes) == 1 or (self.lanes > 1 and sum(sizes.values()) <= self.capacity)
+
+    def next_merge(self, groups: Groups) -> tuple[int, int] | None:
+        for lane in sorted({group % self.lanes for group in groups.sizes}):
+            if merge := next_merge(self._within(groups, lane), self.capacity):
+                return merge[0] * self.lanes + lane, merge[1] * self.lanes + lane
+        return None
+
+    def _lane_of(self, follower: UserId, tier: int) -> int:
+        return tier * self.by_tier * self.zones + _hashed(follower, self.zones)
+
+    def _within(self, groups: Groups, lane: int) -> Groups:
+        """One lane's groups, by their places in it."""
+        sizes = {group // self.lanes: size for group, size in groups.sizes.items() if group % self.lanes == lane}
+        place, current_lane = divmod(groups.current, self.lanes)
+        return Groups(sizes, place if current_lane == lane else max(sizes, default=0))
 
 
 def next_group(groups: Groups, capacity: int) -> int:

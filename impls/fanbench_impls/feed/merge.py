@@ -2,7 +2,7 @@
 
 from operator import itemgetter
 
-from fanbench_impls.feed.ports import Entry, Page, Store, UserId
+from fanbench_impls.feed.ports import Entry, Page, PostId, Store, UserId
 from fanbench_impls.serving.work import count
 
 post_id_of = itemgetter(0)
@@ -16,13 +16,18 @@ def newest_first(entries: list[Entry], limit: int) -> list[Entry]:
 
 
 async def pull(store: Store, reader: UserId, page: Page) -> list[Entry]:
-    """Looks at each followee's latest post first, and opens only timelines that can reach the page."""
-    sources = await store.relations.sources(reader)
+    return await pull_from(store, await store.relations.sources(reader), page)
+
+
+async def pull_from(store: Store, sources: list[UserId], page: Page, floor: PostId = 0) -> list[Entry]:
+    """Looks at each source's latest post first, and opens only timelines that can reach the page above `floor`."""
     count("follows_read", len(sources))
     if not sources:
         return []
     latest = await store.posts.latest(sources)
     count("entries_read", len(latest))
+    if floor:
+        latest = [entry for entry in latest if entry[0] > floor]
     latest.sort(key=post_id_of, reverse=True)
     past_cursor = 0
     while past_cursor < len(latest) and latest[past_cursor][0] >= page.before:
@@ -33,9 +38,9 @@ async def pull(store: Store, reader: UserId, page: Page) -> list[Entry]:
     authors = [author for _, author in latest[:needed]]
     if not authors:
         return []
-    entries = await store.posts.by(authors, page, after)
+    entries = await store.posts.by(authors, page, after or floor)
     count("entries_read", len(entries))
     if after and len(entries) < page.limit:
         # A post was deleted between the two looks, and a short page would end the feed.
-        return await pull(store, reader, page)
+        return await pull_from(store, sources, page, floor)
     return newest_first(entries, page.limit)

@@ -49,6 +49,15 @@ class FanOutByGroup(Struct, frozen=True, tag=True, array_like=True):
     entry: Entry
 
 
+class FanOutInTurns(Struct, frozen=True, tag=True, array_like=True):
+    """Deliver one page of the first group, and go to the back of the queue with the rest."""
+
+    entry: Entry
+    groups: list[int]
+    deliveries: int
+    cursor: int = 0
+
+
 class Align(Struct, frozen=True, tag=True, array_like=True):
     """Bring the author's followers and the reader's inbox in line with the reader's relations."""
 
@@ -69,7 +78,7 @@ class Compact(Struct, frozen=True, tag=True, array_like=True):
     author: UserId
 
 
-Job = FanOut | FanOutByGroup | Align | Refill | Compact
+Job = FanOut | FanOutByGroup | FanOutInTurns | Align | Refill | Compact
 
 
 class Posts(Protocol):

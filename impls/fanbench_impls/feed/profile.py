@@ -3,39 +3,86 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fanbench.model.summary import Profile
+from fanbench.systems.feed.api.habits import TIERS
 from fanbench.systems.feed.api.seed import Seed
-from fanbench_impls.feed.groups import HashGroups, OneGroup
+from fanbench.systems.feed.api.settings import Settings
+from fanbench_impls.feed.groups import HashGroups, OneGroup, SequentialGroups
+from fanbench_impls.feed.seeding import pulled_follows, reader_tiers
 from fanbench_impls.feed.strategy import Layout
 
+_PULLED = "Follows pulled"
 
-def profile(idea: str, layout: Layout, dataset_file: Path, timings_comparable: bool) -> Profile:
-    followers = Seed.load(dataset_file).follower_counts()
-    most, follows = int(followers.max()), max(1, int(followers.sum()))
-    facts = {"Follows pulled": "0%" if layout.inboxes else "100%"}
+
+def profile(idea: str, layout: Layout, settings: Settings, dataset_file: Path, timings_comparable: bool) -> Profile:
+    seed = Seed.load(dataset_file)
+    facts = {_PULLED: "0%" if layout.inboxes else "100%"}
     behaves_as = because = ""
     if layout.listed_from is not None:
-        famous = followers[followers >= layout.listed_from]
-        share = famous.sum() / follows
-        facts["Follows pulled"] = f"{share:.1%} ({len(famous):,} authors)"
-        if not len(famous):
-            behaves_as = "push"
-            because = f"celebrity_threshold is {layout.listed_from:,} and the top author has {most:,} followers"
-        elif share == 1:
-            behaves_as, because = "pull", f"every author reaches celebrity_threshold ({layout.listed_from:,})"
-    grouping = layout.grouping
-    if not isinstance(grouping, OneGroup):
-        if isinstance(grouping, HashGroups):
-            # The expected number of occupied groups.
-            groups = np.rint(grouping.groups * (1 - (1 - 1 / grouping.groups) ** followers))
-            reason = "hash_groups is 1"
-        else:
-            groups = np.ceil(followers / (grouping.capacity or most))
-            reason = f"group_size is {grouping.capacity:,} and the top author has {most:,} followers"
-        facts["Groups"] = f"{groups.sum():,.0f} in all, up to {groups.max():,.0f} for one author"
-        if groups.max() <= 1:
+        behaves_as, because = _by_threshold(seed, layout.listed_from, facts)
+    if layout.by_pair:
+        behaves_as, because = _by_pair(seed, settings, facts)
+    if not isinstance(layout.grouping, OneGroup):
+        assert isinstance(layout.grouping, HashGroups | SequentialGroups)
+        if reason := _in_groups(seed, layout.grouping, settings, facts):
             behaves_as, because = "push", reason
     return Profile(
         idea=idea, facts=facts, behaves_as=behaves_as, because=because, timings_comparable=timings_comparable
     )
+
+
+def _by_threshold(seed: Seed, threshold: int, facts: dict[str, str]) -> tuple[str, str]:
+    followers = seed.follower_counts()
+    famous = followers[followers >= threshold]
+    share = famous.sum() / max(1, len(seed.followers))
+    facts[_PULLED] = f"{share:.1%} ({len(famous):,} authors)"
+    if not len(famous):
+        return "push", f"celebrity_threshold is {threshold:,} and the top author has {followers.max():,} followers"
+    return ("pull", f"every author reaches celebrity_threshold ({threshold:,})") if share == 1 else ("", "")
+
+
+def _by_pair(seed: Seed, settings: Settings, facts: dict[str, str]) -> tuple[str, str]:
+    share = np.count_nonzero(pulled_follows(seed, settings)) / max(1, len(seed.followers))
+    facts[_PULLED] = f"{share:.1%} at the start, by the users' true long-run rates"
+    if share in (0, 1):
+        name = "pull" if share else "push"
+        return name, f"at this mix and a push_cost of {settings.push_cost:g}, every follow is {name}ed"
+    return "", ""
+
+
+def _in_groups(seed: Seed, grouping: HashGroups | SequentialGroups, settings: Settings, facts: dict[str, str]) -> str:
+    """Returns why the groups make no difference, if they make none."""
+    followers = seed.follower_counts()
+    if isinstance(grouping, HashGroups):
+        groups = np.rint(_occupied(grouping.groups, followers))
+        reason = "hash_groups is 1"
+    else:
+        tiers = reader_tiers(seed)[seed.followers] * grouping.by_tier
+        in_tier = [np.bincount(seed.followees[tiers == tier], minlength=seed.id_limit) for tier in range(len(TIERS))]
+        zones = [np.rint(_occupied(grouping.zones, each)) for each in in_tier]
+        groups = np.sum(
+            [
+                used * np.ceil(each / grouping.zones / grouping.capacity)
+                for used, each in zip(zones, in_tier, strict=True)
+            ],
+            0,
+        )
+        reason = f"group_size is {grouping.capacity:,} and the top author has {followers.max():,} followers"
+        if grouping.by_tier:
+            shares = (
+                f"{each.sum() / max(1, len(tiers)):.0%} {name}" for each, name in zip(in_tier, TIERS, strict=True)
+            )
+            facts["Tiers"] = f"{', '.join(shares)}, delivered in that order"
+        if grouping.zones > 1:
+            facts["Zones"] = f"{grouping.zones}, and no group holds followers of two"
+    facts["Groups"] = f"{groups.sum():,.0f} in all, up to {groups.max():,.0f} for one author"
+    if settings.fair_scheduling:
+        facts["Scheduling"] = "fair: a large fan-out goes to the back of the queue after each page of followers"
+    return reason if groups.max() <= 1 and not settings.fair_scheduling else ""
+
+
+def _occupied(places: int, followers: NDArray[np.intp]) -> NDArray[np.float64]:
+    """How many places they are expected to fall into."""
+    return places * (1 - (1 - 1 / places) ** followers)

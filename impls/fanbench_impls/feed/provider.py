@@ -55,9 +55,8 @@ class FeedProvider:
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         from fanbench_impls.feed.profile import profile
 
-        return profile(
-            STRATEGIES.idea(contender.impl), _layout(contender), dataset_file, STORES[contender.store].shared
-        )
+        idea, shared = STRATEGIES.idea(contender.impl), STORES[contender.store].shared
+        return profile(idea, _layout(contender), _settings(contender), dataset_file, shared)
 
     def commands(self, deployment: Deployment, saved_at: Path) -> list[tuple[str, list[str]]]:
         contender = deployment.contender
@@ -122,7 +121,8 @@ def _terms(contender: Contender) -> str:
     if isinstance(grouping := _layout(contender).grouping, OneGroup):
         return f"the feed {contender.impl}"
     groups = "sequential" if grouping.capacity else f"{settings.hash_groups} hash"
-    return f"the feed {contender.impl} with {groups} groups"
+    lanes = " by tier" * settings.group_tiers + f" in {settings.group_zones} zones" * (settings.group_zones > 1)
+    return f"the feed {contender.impl} with {groups} groups{lanes}"
 
 
 def _backend(deployment: Deployment) -> Backend:

@@ -1,5 +1,6 @@
 """The feed's strategies."""
 
+from fanbench_impls.feed.adaptive import Adaptive
 from fanbench_impls.feed.grouped import Grouped
 from fanbench_impls.feed.hybrid import Hybrid
 from fanbench_impls.feed.pull import Pull
@@ -14,5 +15,6 @@ STRATEGIES: Catalogue[type[Strategy]] = Catalogue(
         "pull": Pull,
         "hybrid": Hybrid,
         "grouped": Grouped,
+        "adaptive": Adaptive,
     },
 )

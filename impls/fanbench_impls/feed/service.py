@@ -55,7 +55,7 @@ class Feed:
         await self._store.relations.change(reader, author, relation, on, Align(reader, author) if needs_job else None)
         if needs_job and is_follow:
             # The job would do this too, but the author's next post should already count this follower.
-            await align_followers(self._store, self._layout.grouping, reader, author)
+            await align_followers(self._store, self._layout, reader, author)
         if self._cache_ms:
             await self._store.pages.drop(reader)
 

@@ -17,6 +17,8 @@ class Layout:
     grouping: Grouping = field(default_factory=OneGroup)
     listed_from: int | None = None
     """Authors with this many followers are pulled."""
+    by_pair: bool = False
+    """Each follow is pushed or pulled on its own."""
 
 
 class Plan(NamedTuple):

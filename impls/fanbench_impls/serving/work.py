@@ -10,9 +10,10 @@ from fanbench.model.deployment import Stats
 UNCOUNTED = "uncounted"
 REBUILD = "rebuild"
 REDELIVERY = "redelivery"
+REVIEW = "review"
 SWEEP = "sweep"
 VIEWS = "view_counts"
-_APART = (REBUILD, REDELIVERY, SWEEP, VIEWS)
+_APART = (REBUILD, REDELIVERY, REVIEW, SWEEP, VIEWS)
 _ALWAYS_REPORTED = ("store_calls", "round_trips")
 
 

@@ -2,9 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,8 +14,9 @@ from fanbench.model.errors import InputError
 from fanbench.model.graph import Graph
 from fanbench.model.ids import ID_EPOCH_MS, TIME_SHIFT
 from fanbench.model.units import SECONDS_PER_DAY
+from fanbench.model.workload import Load, Workload
 from fanbench.systems.feed.api.seed import Index, Seed
-from fanbench.systems.feed.spec import DatasetSpec
+from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.synthetic_graph import generate_graph
 from fanbench.systems.feed.texts import SEEDED, text_of
 
@@ -22,10 +24,12 @@ PRESENT_MS = 1_767_225_600_000
 """Every dataset's history ends at the start of 2026, and every trial's clock starts there."""
 PROBE_READERS = 256
 MAX_HISTORY_POSTS = 20_000_000
+CELEBRITY_ACTIVITY = 4
+"""A named celebrity posts this many times as often as the mean user."""
 
 _MS_PER_DAY = SECONDS_PER_DAY * 1000
 _DORMANT_ACTIVITY = 0.02
-_CELEBRITY_ACTIVITY = 4
+_MOST_POSTS_PER_VIEW = 1e9
 # Within the default life of an inbox, so that every reader starts with one.
 _LONGEST_ABSENCE_MS = 5 * _MS_PER_DAY // 2
 
@@ -81,13 +85,16 @@ class Dataset:
         return replace(self, seed=replace(seed, followers=followers, followees=followees))
 
     def digest(self) -> bytes:
-        digest = hashlib.sha256()
-        for part in fields(self.seed):
-            digest.update(np.ascontiguousarray(getattr(self.seed, part.name)).view(np.uint8).data)
+        """Without the users' rates, which follow from the rest and from the load."""
+        digest, seed = hashlib.sha256(), self.seed
+        posts = (seed.post_ids, seed.post_authors, seed.post_texts)
+        for part in (seed.followers, seed.followees, *posts, seed.last_read_ms):
+            digest.update(np.ascontiguousarray(part).view(np.uint8).data)
         return digest.digest()
 
 
-def build_dataset(spec: DatasetSpec, seed: int) -> Dataset:
+def build_dataset(spec: DatasetSpec, seed: int, posts_per_view: float | None = None) -> Dataset:
+    """`posts_per_view` is the mix that the users keep to, if not the one of their history."""
     graph_random, random = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2])
     graph, celebrities = generate_graph(spec, graph_random) if spec.graph is None else _from_file(spec, spec.graph)
 
@@ -97,11 +104,9 @@ def build_dataset(spec: DatasetSpec, seed: int) -> Dataset:
     followers, followees = users[graph.followers], users[graph.followees]
     named = users[celebrities].tolist()
 
-    awake = np.where(random.random(id_limit) < spec.dormant_share, _DORMANT_ACTIVITY, 1.0)
-    reading = awake * random.lognormal(0, 1.0, id_limit)
+    reading, posting = draw_activity(spec, id_limit, random)
     reading *= (1.0 + np.bincount(followers, minlength=id_limit)) ** spec.activity_by_degree
-    posting = awake * random.lognormal(0, 1.2, id_limit)
-    posting[named] = _CELEBRITY_ACTIVITY * posting[users].mean()
+    posting[named] = CELEBRITY_ACTIVITY * posting[users].mean()
     posting *= (1.0 + np.bincount(followees, minlength=id_limit)) ** spec.activity_by_degree
 
     mean_absence_ms = _MS_PER_DAY / spec.loads_per_day * reading[users].mean() / reading
@@ -110,8 +115,36 @@ def build_dataset(spec: DatasetSpec, seed: int) -> Dataset:
     post_ids = _history_ids(graph.users, spec, random)
     authors = Picker(users, posting[users]).draw(len(post_ids), random)
     texts = np.array([text_of(SEEDED, number) for number in range(len(post_ids))], dtype=np.bytes_)
-    state = Seed(followers, followees, post_ids, authors, texts, PRESENT_MS - absence_ms)
+    posts_per_day = spec.posts_per_day if posts_per_view is None else posts_per_view * spec.loads_per_day
+    views, posts = (
+        (activity * (mean / activity[users].mean())).astype(np.float32)
+        for activity, mean in ((reading, spec.loads_per_day), (posting, posts_per_day))
+    )
+    state = Seed(followers, followees, post_ids, authors, texts, PRESENT_MS - absence_ms, views, posts)
     return Dataset(state, users, probe_readers, named, reading, posting)
+
+
+def draw_activity(
+    spec: DatasetSpec, users: int, random: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """How much each user reads, and how much each posts, in no unit."""
+    awake = np.where(random.random(users) < spec.dormant_share, _DORMANT_ACTIVITY, 1.0)
+    return awake * random.lognormal(0, 1.0, users), awake * random.lognormal(0, 1.2, users)
+
+
+def dataset_of(workload: Workload) -> Dataset:
+    views, posts = views_and_posts(workload.load)
+    # Where nobody reads, any great number will do.
+    posts_per_view = min(posts / views, _MOST_POSTS_PER_VIEW) if views else _MOST_POSTS_PER_VIEW
+    return build_dataset(msgspec.convert(workload.dataset, DatasetSpec), workload.seed, posts_per_view)
+
+
+def views_and_posts(load: Load) -> tuple[float, float]:
+    """A second."""
+    first_pages, next_pages, posts = (
+        load.per_second.get(each.name, 0) for each in (Operation.read_feed, Operation.read_more, Operation.publish)
+    )
+    return first_pages + next_pages, posts
 
 
 def _from_file(spec: DatasetSpec, path: str) -> tuple[Graph, list[int]]:

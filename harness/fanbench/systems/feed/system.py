@@ -21,7 +21,7 @@ from fanbench.systems.feed import scaling
 from fanbench.systems.feed.adoption import Adoption
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.check import FeedChecker
-from fanbench.systems.feed.dataset import PRESENT_MS, build_dataset
+from fanbench.systems.feed.dataset import PRESENT_MS, dataset_of
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.sweep import choose_readers, widen
 from fanbench.systems.feed.traffic import BOUND_FIELDS, Traffic
@@ -107,7 +107,7 @@ class Feed:
 
     def prepare(self, workload: Workload, folder: Path) -> Exam:
         spec, settings = _tables(workload)
-        dataset = build_dataset(spec, workload.seed)
+        dataset = dataset_of(workload)
         facts, scale, notes = scaling.describe(spec, settings, workload.load, dataset)
         notes += _notes_on(workload.store, settings)
         traffic = Traffic(workload, dataset)

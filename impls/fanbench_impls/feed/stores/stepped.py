@@ -26,7 +26,9 @@ class _Wrapper:
 class _EvenScans(_Wrapper):
     """Redis pages a set by a hash whose seed it draws at each start. These pages are sorted, and of the size asked."""
 
-    _members: list[UserId]
+    def __init__(self, inner: Followers) -> None:
+        super().__init__(inner)
+        self._members: dict[tuple[UserId, int], list[UserId]] = {}
 
     async def scan(self, author: UserId, group: int, cursor: int, about: int) -> tuple[int, list[UserId]]:
         # Each page costs what a real call costs.
@@ -37,9 +39,11 @@ class _EvenScans(_Wrapper):
                 while onward:
                     onward, more = await self._inner.scan(author, group, onward, about)
                     members.update(more)
-            self._members = sorted(members)
+            self._members[author, group] = sorted(members)
         end = cursor + about
-        return end if end < len(self._members) else 0, self._members[cursor:end]
+        if end < len(self._members[author, group]):
+            return end, self._members[author, group][cursor:end]
+        return 0, self._members.pop((author, group))[cursor:]
 
 
 class _LastingPages(_Wrapper):

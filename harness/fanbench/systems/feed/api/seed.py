@@ -1,6 +1,6 @@
 """The neutral dataset file: the state from which every trial starts, whatever the strategy or store."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,9 @@ class Seed:
     post_texts: NDArray[np.bytes_]
     last_read_ms: NDArray[np.int64]
     """By user id; the first element belongs to nobody."""
+    views_per_day: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    posts_per_day: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
+    """By user id: the long-run rates that a service would have learnt by now."""
 
     @property
     def id_limit(self) -> int:

@@ -8,6 +8,7 @@ from fanbench.model.units import SECONDS_PER_DAY, Count, Duration, Rate
 from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
 
 Positive = Annotated[Count, Meta(ge=1)]
+MAX_ZONES = 100
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -17,6 +18,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     group_size: Positive = 10_000
     group_assignment: Literal["sequential", "hash"] = "sequential"
     hash_groups: Annotated[Count, Meta(ge=1, le=10_000)] = 16
+    group_tiers: bool = False
+    group_zones: Annotated[Count, Meta(ge=1, le=MAX_ZONES)] = 1
+    fair_scheduling: bool = False
+    push_cost: Annotated[float, Meta(ge=0, le=1e6)] = 3.0
+    """For adaptive: what pushing one post to a reader costs, in looks at one pulled author."""
+    review_after_views: Annotated[Count, Meta(ge=1, le=10_000)] = 100
     inbox_size: Annotated[Count, Meta(ge=1, le=100_000)] = 1_000
     inbox_life_s: Duration = field(name="inbox_life", default=3.0 * SECONDS_PER_DAY)
     skip_inactive_after_s: Duration = field(name="skip_inactive_after", default=0.0)
@@ -34,6 +41,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     """PostgreSQL's replica serves feed reads while it is no further behind than this; 0 is no replica."""
 
     def __post_init__(self) -> None:
+        if self.group_assignment == "hash" and (self.group_tiers or self.group_zones > 1):
+            raise ValueError('group_tiers and group_zones need group_assignment = "sequential"')
         if self.job_lease_s < 0.1:
             raise ValueError("job_lease must be at least 100ms, or workers take each other's jobs")
         if 0 < self.replica_lag_s < 0.25:
