@@ -1,26 +1,147 @@
-from typing import Annotated
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from msgspec.structs import asdict
+from rich import box
+from rich.table import Table
+from rich.text import Text
 
+from fanbench.analysis.sizing.figures import Bill, Figure, ZoneBill
+from fanbench.analysis.sizing.measured import Measurement, measure
+from fanbench.analysis.sizing.presets import PRESETS, Plan, Preset, plan_of, preset_named
 from fanbench.cli import options
-from fanbench.cli.terminal import print_json
-from fanbench.model.errors import unknown
-from fanbench.model.units import SECONDS_PER_DAY
+from fanbench.cli.saved import read_saved
+from fanbench.cli.terminal import console, print_json
+from fanbench.inputs.overrides import parse_assignments
+from fanbench.inputs.tables import keys_of, read_table
+from fanbench.model.errors import InputError
+from fanbench.model.units import format_duration, format_number, format_size
 
-EXAMPLE = "fanbench plan news-feed"
+EXAMPLE = "fanbench plan news-feed --set daily_users=400M"
+
+_BILL_COLUMNS = ("followers", "instances", "bandwidth", "links", "compute", "egress", "cost")
 
 
-def command(preset: Annotated[str, typer.Argument(help="news-feed")], as_json: options.AsJson = False) -> None:
-    """Model the rates of a system at full scale."""
-    if preset != "news-feed":
-        raise unknown("preset", preset, ["news-feed"])
-    daily_users, posts_per_user, loads_per_user = 200_000_000, 0.5, 10
-    values = {
-        "posts_per_s": daily_users * posts_per_user / SECONDS_PER_DAY,
-        "loads_per_s": daily_users * loads_per_user / SECONDS_PER_DAY,
-    }
+def command(
+    preset: Annotated[str, typer.Argument(help=f"One of {', '.join(PRESETS)}.")],
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change an input; the output names them all. Repeatable."),
+    ] = None,
+    run: Annotated[
+        Path | None, typer.Option("--run", metavar="RUN", help="Take an instance's throughput from this run folder.")
+    ] = None,
+    impl: Annotated[
+        str | None, typer.Option(metavar="I", help="The run's implementation to use. Default: the fastest.")
+    ] = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Model the rates, storage, instances and bandwidth of a system at full scale, from stated inputs."""
+    plan = make_plan(preset, assignments or [], run, impl)
     if as_json:
-        print_json({"figures": "modelled", "values": values})
+        print_json(plan)
     else:
-        for name, value in values.items():
-            print(f"{name:<14}{value:>10,.0f} (modelled)")
+        _print_plan(plan)
+
+
+def make_plan(name: str, assignments: Sequence[str], run: Path | None = None, impl: str | None = None) -> Plan:
+    preset = preset_named(name)
+    table = _table_of(preset, assignments)
+    if run is None and impl is not None:
+        raise InputError("--impl chooses among the implementations of a run; name one with --run")
+    measurement = None if run is None else _measured(preset, run, impl)
+    if measurement is not None:
+        if measurement.key in table:
+            raise InputError(f"--set {measurement.key} conflicts with --run, which measures it; leave out one of them")
+        table[measurement.key] = measurement.value
+    return plan_of(preset, read_table(table, preset.inputs, preset.name), measurement)
+
+
+def _table_of(preset: Preset, assignments: Sequence[str]) -> dict[str, Any]:
+    keys = keys_of(preset.inputs)
+    if any("=" not in assignment or assignment.strip().startswith("=") for assignment in assignments):
+        raise InputError(f"--set takes key=value, such as --set {keys[0]}=50M")
+    table = parse_assignments(assignments, (), keys)
+    for key, default in asdict(preset.inputs()).items():
+        if isinstance(default, list) and not isinstance(value := table.get(key, []), list):
+            table[key] = value.strip("[] ").split(",") if isinstance(value, str) else [value]
+    if table.get("zone_weights"):
+        table.setdefault("zones", len(table["zone_weights"]))
+    return table
+
+
+def _measured(preset: Preset, folder: Path, impl: str | None) -> Measurement:
+    if preset.measured_by is None:
+        raise InputError(f"--run: no workload measures the {preset.name}; give its throughput with --set")
+    run = read_saved(folder)
+    try:
+        return measure(run, *preset.measured_by, impl)
+    except InputError as error:
+        raise InputError(f"--run {folder}: {error}") from None
+
+
+def _print_plan(plan: Plan) -> None:
+    out = console()
+    out.print(Text(f"{plan.preset}: every result is modelled from the inputs, not measured", "bold"))
+    out.print(_figures_table("input", "meaning", plan.inputs), _figures_table("result", "formula", plan.results))
+    for bill in plan.bills:
+        out.print(_bill_table(bill))
+    if (found := plan.measurement) is not None:
+        out.print(Text.assemble(("Measured: ", "bold"), f"{found.key} is from {found.contender}. {found.caution}"))
+    for note in plan.notes:
+        out.print(note)
+
+
+def _figures_table(kind: str, explanation: str, figures: Sequence[Figure]) -> Table:
+    table = Table(box=box.SIMPLE_HEAD)
+    table.add_column(kind, no_wrap=True)
+    table.add_column("value", justify="right", overflow="fold")
+    table.add_column("basis", no_wrap=True)
+    table.add_column(explanation, overflow="fold")
+    for figure in figures:
+        table.add_row(figure.name, _shown(figure), figure.basis, Text(figure.formula))
+    return table
+
+
+def _bill_table(bill: Bill) -> Table:
+    title = f"The bill for {_in_unit(bill.deadline_s, 's')}, modelled at assumed prices"
+    table = Table(box=box.SIMPLE_HEAD, title=title, title_justify="left", title_style="bold", padding=0)
+    for heading in ("zone", *_BILL_COLUMNS, "" if bill.met else "limit"):
+        table.add_column(heading, justify="right", overflow="fold")
+    for cells, alike in groupby(bill.zones, _zone_cells):
+        first, *others = (zone.zone for zone in alike)
+        table.add_row(f"{first}-{others[-1]} each" if others else str(first), *cells)
+    table.add_row("all", *map(_shown, bill.results), style="bold")
+    return table
+
+
+def _zone_cells(zone: ZoneBill) -> list[str]:
+    return [*map(_shown, zone.results), ", ".join(zone.limited_by)]
+
+
+def _shown(figure: Figure) -> str:
+    values = figure.value if isinstance(figure.value, list) else [figure.value]
+    return ", ".join(_in_unit(value, figure.unit) for value in values) or "none"
+
+
+def _in_unit(value: float, unit: str) -> str:
+    match unit:
+        case "B":
+            # Near a segment's size, every byte matters.
+            return format_size(value) if value >= 10_000 else f"{value:,.0f} B"
+        case "s":
+            return f"{format_number(value)} s" if value >= 1 else format_duration(value)
+        case "share":
+            return f"{format_number(100 * value)}%"
+        case "USD":
+            return f"${value:,.2f}" if value >= 0.1 else f"${format_number(value)}"
+        case "flag":
+            return "yes" if value else "no"
+        case "per s":
+            return f"{format_number(value)}/s"
+        case "Gbit" | "Gbit/s":
+            return f"{format_number(value)} {unit}"
+    return format_number(value)

@@ -22,7 +22,8 @@ _SECONDS = {"us": "1e-6", "µs": "1e-6", "ms": "1e-3", "": "1", "s": "1", "m": "
 _SECONDS |= {"h": "3600", "d": "86400"}
 _MULTIPLES = {"": "1", "k": "1e3", "m": "1e6", "b": "1e9"}
 _BYTES = {"": "1", "b": "1", "k": "1e3", "kb": "1e3", "m": "1e6", "mb": "1e6", "g": "1e9", "gb": "1e9"}
-_BYTES |= {"kib": str(2**10), "mib": str(2**20), "gib": str(2**30)}
+_BYTES |= {"t": "1e12", "tb": "1e12", "p": "1e15", "pb": "1e15"}
+_BYTES |= {"kib": str(2**10), "mib": str(2**20), "gib": str(2**30), "tib": str(2**40), "pib": str(2**50)}
 
 
 def _quantity(text: str, scales: dict[str, str], complaint: str) -> Decimal:
@@ -61,7 +62,7 @@ def format_duration(seconds: float) -> str:
 
 
 def format_size(size_bytes: float) -> str:
-    for unit, size in (("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
+    for unit, size in (("PB", 1e15), ("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("KB", 1e3)):
         if size_bytes >= size:
             return f"{format_number(size_bytes / size)} {unit}"
     return f"{size_bytes:.0f} B"

@@ -1,0 +1,1 @@
+"""Models a system at full scale from stated inputs."""
