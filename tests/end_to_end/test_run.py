@@ -62,7 +62,10 @@ def test_four_strategies_sit_one_trace_on_the_users_graph(tmp_path):
 
 @pytest.mark.parametrize("workload", [name for name in bundled_workloads() if name.startswith("feed/")])
 def test_every_bundled_workload_runs_to_a_valid_trial(workload, tmp_path):
-    summary = summary_of("run", workload, *SMALL, "--duration", "1.5s", "--impl", "hybrid", "--out", tmp_path)
+    one_point = ["--set", "celebrity_threshold=100"] * ("sweep" in workload)
+    summary = summary_of(
+        "run", workload, *SMALL, *one_point, "--duration", "1.5s", "--impl", "hybrid", "--out", tmp_path
+    )
     [trial] = summary["trials"]
     assert (trial["verdict"], trial["drain"]["drained"]) == ("valid", True)
     assert trial["checked"]["reads"] > 0 < trial["checked"]["final_feeds"]

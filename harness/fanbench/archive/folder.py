@@ -1,8 +1,11 @@
 """A run folder. Every file is replaced whole, so a crash leaves the last complete version of each."""
 
+import fcntl
 import itertools
 import os
 import re
+import weakref
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +19,7 @@ T = TypeVar("T")
 
 MANIFEST, SUMMARY, DASHBOARD = "manifest.json", "summary.json", "dashboard.html"
 COMPARISON, COMPARISON_PAGE = "comparison.json", "comparison.html"
+CAPACITY, ADVICE = "capacity.json", "advice.json"
 _MAX_JSON_BYTES = 512 * 1024 * 1024
 
 
@@ -84,35 +88,56 @@ def new_folder(out: Path | None, name: str, claim: str) -> Path:
     return path
 
 
-class RunFolder:
+def is_unfinished(path: Path | None) -> bool:
+    with suppress(InputError):
+        return path is not None and not read_run(path).summary.complete
+    return False
+
+
+class HeldFolder:
+    """No other command can write to it while this lives."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        descriptor = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, descriptor)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(f"another fanbench is writing to {path}; wait for it, or choose another --out") from None
+        except OSError:
+            # Some network file systems have no locks, which must not stop a run.
+            pass
 
+
+class RunFolder(HeldFolder):
     @classmethod
     def create(cls, out: Path | None, name: str, manifest: Manifest) -> "RunFolder":
-        path = new_folder(out, name, MANIFEST)
-        write_whole(path / MANIFEST, as_json(manifest))
-        return cls(path)
+        folder = cls(new_folder(out, name, MANIFEST))
+        write_whole(folder.path / MANIFEST, as_json(manifest))
+        return folder
 
     def save(self, summary: Summary) -> None:
         write_whole(self.path / SUMMARY, as_json(summary))
 
     def new_trial(self, number: int, contender: str) -> Path:
-        path = self.path / "trials" / f"{number:03}-{slug(contender)}"
+        """A trial that was killed leaves its folder, and the next takes another number."""
+        while (path := self.path / "trials" / f"{number:03}-{slug(contender)}").exists():
+            number += 1
         path.mkdir(parents=True)
         return path
 
 
 def folder_of(path: Path) -> Path:
     """A run may be named by one of its files."""
-    return path.parent if path.name in (MANIFEST, SUMMARY, DASHBOARD) else path
+    return path.parent if path.name in (MANIFEST, SUMMARY, DASHBOARD, CAPACITY, ADVICE) else path
 
 
 def read_run(folder: Path) -> Run:
-    return Run(_read(folder / MANIFEST, Manifest), _read(folder / SUMMARY, Summary))
+    return Run(read_document(folder / MANIFEST, Manifest), read_document(folder / SUMMARY, Summary))
 
 
-def _read(path: Path, shape: type[T]) -> T:
+def read_document(path: Path, shape: type[T]) -> T:
     try:
         if path.stat().st_size > _MAX_JSON_BYTES:
             raise InputError(f"{path} is larger than {_MAX_JSON_BYTES // 2**20} MB, which no run's is")

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from fanbench.cli import (
+    capacity,
     compare,
     demo,
     doctor,
@@ -42,6 +43,7 @@ for name, module in {
     "list": listing,
     "doctor": doctor,
     "run": run,
+    "capacity": capacity,
     "load": load,
     "replay": replay,
     "report": report,

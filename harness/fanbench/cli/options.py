@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +11,12 @@ from fanbench.model.units import parse_count, parse_duration
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document; all else goes to standard error.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder. Default: a new one in results/.")]
+ResumableOut = Annotated[
+    Path | None,
+    typer.Option(
+        "--out", metavar="DIR", help="The folder; an unfinished one is resumed. Default: a new one in results/."
+    ),
+]
 Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Set a dotted workload key, or a setting by its name. Repeatable."),
@@ -23,6 +30,8 @@ Processes = Annotated[str, typer.Option(metavar="N", help="Generator processes, 
 Repeats = Annotated[str, typer.Option(metavar="N", help="Trials.")]
 
 TIMEOUT, CONNECTIONS = "10s", "1024"
+
+_SHARE = re.compile(r"\s*(\d{1,4}(?:\.\d*)?|\.\d+)\s*(%?)\s*", re.ASCII)
 
 
 def duration(flag: str, text: str | None) -> float | None:
@@ -47,6 +56,13 @@ def whole(flag: str, text: str | None) -> int | None:
     if isinstance(value, float):
         raise InputError(f"{flag} must be a whole number")
     return value
+
+
+def share(flag: str, text: str) -> float:
+    found = _SHARE.fullmatch(text)
+    if found is None or (not found[2] and float(found[1]) >= 1):
+        raise InputError(f"{flag}: {text!r} is not a share; write it like 5% or 0.05")
+    return float(found[1]) / (100 if found[2] else 1)
 
 
 def header_table(headers: list[str] | None) -> dict[str, str]:

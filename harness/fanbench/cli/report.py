@@ -4,9 +4,11 @@ from typing import Annotated
 import typer
 
 from fanbench.analysis.combining import combine
-from fanbench.archive.folder import DASHBOARD, check_page, folder_of, read_run
+from fanbench.archive.folder import CAPACITY, DASHBOARD, check_page, folder_of, read_document, read_run
+from fanbench.cli import capacity
 from fanbench.cli.running import write_dashboard
 from fanbench.cli.terminal import console, print_comparison
+from fanbench.model.capacity import Capacities
 
 EXAMPLE = "fanbench report results/before results/after --out comparison.html"
 
@@ -20,12 +22,15 @@ def command(
 ) -> None:
     """Draw the page of one or several saved runs. No server is needed."""
     folders = list({folder.resolve(): folder for folder in map(folder_of, runs)}.values())
+    path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
+    check_page(path)
+    if len(folders) == 1 and (folders[0] / CAPACITY).exists():
+        capacity.show(read_document(folders[0] / CAPACITY, Capacities), read_run(folders[0]), path, console())
+        return
     names = [folder.resolve().name for folder in folders]
     if len(set(names)) < len(names):
         names = list(map(str, folders))
     combined = combine(dict(zip(names, map(read_run, folders), strict=True)))
-    path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
-    check_page(path)
     write_dashboard(combined, path)
     terminal = console()
     for run in combined:

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from fanbench.analysis.regression.wording import describe_side, headline, row_of, worth_showing
 from fanbench.archive.folder import check_output, write_whole
+from fanbench.cli import options
 from fanbench.cli.terminal import console, print_json
 from fanbench.exports.junit import as_junit
 from fanbench.exports.markdown import as_markdown
@@ -34,7 +35,6 @@ Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write JUnit XM
 Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the before-and-after page.")]
 
 _STYLES = {"pass": "green", "improved": "green", "regressed": "bold red", "inconclusive": "yellow", "invalid": "yellow"}
-_SHARE = re.compile(r"\s*(\d{1,4}(?:\.\d*)?|\.\d+)\s*(%?)\s*", re.ASCII)
 
 
 def criteria_of(
@@ -47,17 +47,10 @@ def criteria_of(
     return Criteria(
         metrics=metrics or [],
         tails=tails,
-        noise=None if noise is None else _share(noise),
+        noise=None if noise is None else options.share("--noise", noise),
         enforce_limits=enforce,
         matches={pair[0].strip(): pair[-1].strip() for pair in pairs},
     )
-
-
-def _share(text: str) -> float:
-    found = _SHARE.fullmatch(text)
-    if found is None or (not found[2] and float(found[1]) >= 1):
-        raise InputError(f"--noise: {text!r} is not a share; write it like 5% or 0.05")
-    return float(found[1]) / (100 if found[2] else 1)
 
 
 @dataclass(frozen=True)

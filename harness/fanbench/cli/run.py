@@ -4,10 +4,7 @@ import typer
 
 from fanbench.cli import fleet_flags, options
 from fanbench.cli import workload_flags as flags
-from fanbench.cli.running import conclude, plan_of, run_plan
-from fanbench.load.target import Target
-from fanbench.model.errors import InputError
-from fanbench.runner.outside import Outside
+from fanbench.cli.running import conclude, plan_of, run_plan, say_how_to_resume
 
 EXAMPLE = "fanbench run feed/celebrity-burst --impl push,hybrid --users 20k --set workers=2"
 
@@ -25,9 +22,7 @@ def command(
     repeats: Annotated[str | None, typer.Option(metavar="N", help="Trials of each contender.")] = None,
     seed: flags.Seed = None,
     assignments: options.Assignments = None,
-    targets: Annotated[
-        list[str] | None, typer.Option("--target", metavar="URL", help="Your own service as a contender. Repeatable.")
-    ] = None,
+    targets: flags.Targets = None,
     reset: flags.Reset = None,
     insecure: options.Insecure = False,
     counts: flags.Counts = False,
@@ -35,13 +30,11 @@ def command(
     workers: fleet_flags.Workers = None,
     listen: fleet_flags.Listen = None,
     wait: fleet_flags.Wait = None,
-    out: options.Out = None,
+    out: options.ResumableOut = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Run a workload on each contender, check the answers and compare them."""
-    if reset is not None and not targets:
-        raise InputError("--reset empties a --target, and there is none")
-    outside = Outside([Target.parse(url, verify=not insecure) for url in targets or ()], reset)
+    outside = flags.outside_of(targets, reset, insecure)
     repeats = repeats or ("1" if counts else None)
     given = flags.WorkloadFlags(
         impl, store, graph, undirected, users, rate, duration, warmup, seed, assignments, repeats
@@ -50,4 +43,7 @@ def command(
     if counts:
         flags.check_countable(resolved, bool(targets), enforce)
     muster = fleet_flags.muster_of(workers, listen, wait)
-    conclude(run_plan(plan_of(resolved, out, outside=outside, counts_only=counts, muster=muster)), as_json, enforce)
+    result = run_plan(plan_of(resolved, out, outside=outside, counts_only=counts, muster=muster, resumable=True))
+    if not result.run.summary.complete:
+        say_how_to_resume(result.folder)
+    conclude(result, as_json, enforce)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from fanbench.archive.folder import DASHBOARD, refuse_if_used, write_whole
+from fanbench.archive.folder import DASHBOARD, is_unfinished, refuse_if_used, write_whole
 from fanbench.cli import options
 from fanbench.cli.exits import Exit, exit_for
 from fanbench.cli.terminal import Bars, console, print_comparison, print_json
@@ -43,8 +43,10 @@ def plan_of(
     outside: Outside | None = None,
     counts_only: bool = False,
     muster: Muster | None = None,
+    resumable: bool = False,
 ) -> Plan:
-    refuse_if_used(out)
+    if not (resumable and is_unfinished(out)):
+        refuse_if_used(out)
     return Plan(
         workload=workload,
         system=SYSTEMS[workload.system],
@@ -55,6 +57,7 @@ def plan_of(
         notes=notes,
         counts_only=counts_only,
         muster=muster,
+        resumable=resumable,
     )
 
 
@@ -84,6 +87,10 @@ def write_dashboard(runs: Sequence[Run], path: Path) -> None:
     from fanbench_dashboards.page import render_page
 
     write_whole(path, render_page(runs).encode())
+
+
+def say_how_to_resume(folder: Path) -> None:
+    console(stderr=True).print(f"To go on, run the same command with --out {shlex.quote(str(folder))}", soft_wrap=True)
 
 
 def conclude(result: Result, as_json: bool, enforce_limits: bool = False) -> NoReturn:

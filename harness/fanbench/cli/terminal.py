@@ -49,7 +49,8 @@ class Bars:
         )
         self._run = self._bars.add_task("", total=None)
         self._step = self._bars.add_task("", total=1)
-        self._done = self._planned = 0
+        self._done = 0
+        self._planned: int | None = None
         self._shown = ("", 0)
 
     def __enter__(self) -> Self:
@@ -63,9 +64,11 @@ class Bars:
     def announce(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def planned(self, trials: int, each_s: float) -> None:
-        self.announce(f"{trials} {'trial' if trials == 1 else 'trials'} of {format_duration(each_s)}")
-        self._planned = trials
+    def planned(self, trials: int | None, each_s: float) -> None:
+        """None where it is not known how many there will be."""
+        counted = "Trials" if trials is None else f"{trials} {'trial' if trials == 1 else 'trials'}"
+        self.announce(f"{counted} of {format_duration(each_s)}")
+        self._done, self._planned = 0, trials
         self._count_trials()
 
     def show(self, what: str, fraction: float = 0) -> None:
@@ -79,7 +82,7 @@ class Bars:
         self._bars.reset(self._step)
         p99 = "" if trial.latency_ms.p99 is None else f", p99 {format_quantity(trial.latency_ms.p99, 'ms')}"
         line = Text.assemble(
-            f"[{self._done}/{self._planned}] {trial.contender}, repeat {trial.repeat + 1}: ",
+            f"[{self._done}/{self._planned or '?'}] {trial.contender}, repeat {trial.repeat + 1}: ",
             (trial.verdict, _VERDICT_STYLES[trial.verdict]),
             f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{p99}",
             f"; {trial.reasons[0]}" if trial.reasons else "",
@@ -96,7 +99,7 @@ class Bars:
         self.announce(f"{trials[1].contender}, repeat {trials[1].repeat + 1}: base {sides[0]}; new {sides[1]}")
 
     def _count_trials(self) -> None:
-        description = f"{self._done} of {self._planned} trials"
+        description = f"{self._done} of {self._planned or '?'} trials"
         self._bars.update(self._run, total=self._planned, completed=self._done, description=description)
 
 
@@ -110,9 +113,12 @@ def print_comparison(summary: Summary, out: Console) -> None:
         out.print(
             Text.assemble((f"{finding.topic}: ", "bold red" if finding.tone == "alarm" else "bold"), finding.text)
         )
-    for note in cautions(summary):
-        if note.level == "warning":
-            out.print(Text.assemble(("Warning: ", "yellow"), note.text))
+    print_warnings([note.text for note in cautions(summary) if note.level == "warning"], out)
+
+
+def print_warnings(warnings: Sequence[str], out: Console) -> None:
+    for text in warnings:
+        out.print(Text.assemble(("Warning: ", "yellow"), text))
 
 
 def _standings_table(summary: Summary, title: str) -> Table:

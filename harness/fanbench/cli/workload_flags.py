@@ -1,4 +1,4 @@
-"""The flags with which `run` and `gate` adjust a workload."""
+"""The flags with which commands adjust a workload."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,8 +8,10 @@ import typer
 
 from fanbench.cli import options
 from fanbench.inputs.workloads import Adjustments, resolve_workload
+from fanbench.load.target import Target
 from fanbench.model.errors import InputError
 from fanbench.model.workload import Workload
+from fanbench.runner.outside import Outside
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
@@ -23,6 +25,9 @@ Rate = Annotated[str | None, typer.Option(metavar="N", help="Operations a second
 Duration = Annotated[str | None, typer.Option(metavar="D", help="Of each trial; events keep their place.")]
 Warmup = Annotated[str | None, typer.Option(metavar="D", help="Unmeasured load before each trial.")]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="Fixes the dataset and the trace.")]
+Targets = Annotated[
+    list[str] | None, typer.Option("--target", metavar="URL", help="Your own service as a contender. Repeatable.")
+]
 Reset = Annotated[str | None, typer.Option(metavar="COMMAND", help="Empties the target before each trial.")]
 Counts = Annotated[bool, typer.Option("--counts", help="Time nothing; count the work exactly, an operation at a time.")]
 
@@ -60,6 +65,12 @@ class WorkloadFlags:
             rate=options.amount("--rate", self.rate),
         )
         return resolve_workload(name, SYSTEMS, adjustments)
+
+
+def outside_of(targets: list[str] | None, reset: str | None, insecure: bool) -> Outside:
+    if reset is not None and not targets:
+        raise InputError("--reset empties a --target, and there is none")
+    return Outside([Target.parse(url, verify=not insecure) for url in targets or ()], reset)
 
 
 def check_countable(workload: Workload, has_targets: bool, enforce: bool) -> None:

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from fanbench.load.target import Target
-from fanbench.model.deployment import Provider
 from fanbench.model.errors import InputError
 from fanbench.model.summary import Note, Profile
 from fanbench.model.system import Exam
@@ -15,23 +14,25 @@ from fanbench.runner.contenders import contenders_of
 from fanbench.runner.faults import check_overlaps, check_victims
 from fanbench.runner.hosting import STORE, Host, Hosted
 from fanbench.runner.launching import Launch
-from fanbench.runner.outside import IMPL, Outside, check_reachable, prepare_target, profile_of
+from fanbench.runner.outside import IMPL, check_reachable, prepare_target, profile_of
+from fanbench.runner.plan import Plan
 from fanbench.services.placement import Placement
 from fanbench.services.processes import Nursery
 from fanbench.services.registry import WARM_UP_S
 
 
 class Lineup:
-    def __init__(
-        self, workload: Workload, provider: Provider | None, outside: Outside, nursery: Nursery, placement: Placement
-    ) -> None:
+    def __init__(self, workload: Workload, plan: Plan, nursery: Nursery, placement: Placement) -> None:
+        provider, outside = plan.provider, plan.outside
         self.workload = workload
         self._provider = provider
         self._outside = outside
         self._nursery = nursery
         self._placement = placement
         self._theirs = outside.contenders()
-        self._ours = contenders_of(workload, provider, [IMPL] if self._theirs else []) if provider else []
+        self._ours = list(plan.contenders)
+        if provider and not self._ours:
+            self._ours = contenders_of(workload, provider, [IMPL] if self._theirs else [])
         self._host = Host(workload.system, provider, workload.store, nursery, placement) if provider else None
         self.contenders = self._ours + [contender for contender, _ in self._theirs.values()]
         self.hosts_any = bool(self._ours or outside.launch)

@@ -9,14 +9,14 @@ from fanbench.model.deployment import Provider
 from fanbench.model.errors import FanbenchError
 from fanbench.model.summary import Note, Run, Trial
 from fanbench.model.system import System
-from fanbench.model.workload import Workload
+from fanbench.model.workload import Contender, Workload
 from fanbench.runner.fleet.master import Muster
 from fanbench.runner.outside import Outside
 
 
 class Progress(Protocol):
     def announce(self, text: str) -> None: ...
-    def planned(self, trials: int, each_s: float) -> None: ...
+    def planned(self, trials: int | None, each_s: float) -> None: ...
     def show(self, what: str, fraction: float = 0) -> None: ...
     def finished(self, trial: Trial, to_be_repeated: bool) -> None: ...
 
@@ -36,6 +36,10 @@ class Plan:
     """If above 0, each trial takes turns of this length with another run's."""
     muster: Muster | None = None
     """The workers that send the load, if this machine does not."""
+    contenders: Sequence[Contender] = ()
+    """In place of the workload's, for rivals that differ in a setting."""
+    resumable: bool = False
+    """Whether `out` may hold the same run, unfinished."""
 
 
 @dataclass(frozen=True)

@@ -21,27 +21,29 @@ def execute(plan: Plan, progress: Progress) -> Result:
         sitting = Sitting(plan, nursery, progress, fleet)
         sitting.open(plan.out)
         order = list(interleaved(sitting.entries, plan.workload.repeats))
-        progress.planned(len(order), sitting.entries[0].exam.trace.duration_ns / NS_PER_S)
+        done = {(trial.repeat, trial.contender) for trial in sitting.summary.trials}
+        left = [(repeat, entry) for repeat, entry in order if (repeat, entry.label) not in done]
+        progress.planned(len(left), sitting.entries[0].exam.trace.duration_ns / NS_PER_S)
         stopped_by = None
         try:
-            for repeat, entry in order:
+            for repeat, entry in left:
                 # Fewer workers would not be the same terms.
-                if _has_lost_a_worker(sitting.summary.trials):
+                if has_lost_a_worker(sitting.summary.trials):
                     break
-                if _attempt(entry, repeat, may_repeat=entry.exam.safe_to_repeat):
-                    _attempt(entry, repeat, may_repeat=False)
+                if attempt(entry, repeat, may_repeat=entry.exam.safe_to_repeat):
+                    attempt(entry, repeat, may_repeat=False)
             sitting.save(complete=len(sitting.summary.trials) == len(order))
         except (KeyboardInterrupt, FanbenchError) as error:
             stopped_by = error
     return Result(sitting.folder.path, sitting.run, stopped_by)
 
 
-def _attempt(entry: Entry, repeat: int, may_repeat: bool) -> bool:
+def attempt(entry: Entry, repeat: int, may_repeat: bool) -> bool:
     """Returns whether it is to be tried again."""
     sitting = entry.sitting
     with trials_of([entry], repeat) as [trial]:
         again = may_repeat and trial.verdict == "invalid" and trial.complete and not _is_hopeless(trial)
-        again = again and not _has_lost_a_worker([trial])
+        again = again and not has_lost_a_worker([trial])
         if again:
             sitting.save(discarded=[*sitting.summary.discarded, trial])
         else:
@@ -50,7 +52,7 @@ def _attempt(entry: Entry, repeat: int, may_repeat: bool) -> bool:
     return again
 
 
-def _has_lost_a_worker(trials: Sequence[Trial]) -> bool:
+def has_lost_a_worker(trials: Sequence[Trial]) -> bool:
     return any(worker.lost for trial in trials for worker in trial.workers)
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fanbench.analysis.tally import Tally
 from fanbench.analysis.trials import summarise_trial, without_timings
-from fanbench.archive.folder import RunFolder
+from fanbench.archive.folder import RunFolder, is_unfinished, read_run
 from fanbench.inputs.sweeps import points_of
 from fanbench.load.target import Target
 from fanbench.model.errors import InputError
@@ -29,6 +29,7 @@ from fanbench.runner.interrupts import Interrupt, deferred_interrupt
 from fanbench.runner.lineup import Lineup
 from fanbench.runner.plan import Plan, Progress
 from fanbench.runner.provenance import manifest_of
+from fanbench.runner.resuming import resumed
 from fanbench.runner.stages import Exams, Stage, blank_summary
 from fanbench.runner.trial import check_answers, inspect_server, save_history
 from fanbench.runner.turns import described_in_turns, in_turns
@@ -55,7 +56,7 @@ class Sitting:
         if self.fleet is not None:
             self.placement = Placement.apart()
         stages = [
-            Stage(point, Lineup(point.workload, plan.provider, plan.outside, nursery, self.placement))
+            Stage(point, Lineup(point.workload, plan, nursery, self.placement))
             for point in points_of(workload, plan.system)
         ]
         versions = {name: found for stage in stages for name, found in stage.lineup.locate(progress.announce).items()}
@@ -79,7 +80,14 @@ class Sitting:
         return Run(self.manifest, self.summary)
 
     def open(self, out: Path | None) -> None:
-        self.folder = RunFolder.create(out, self.plan.workload.name, self.manifest)
+        if out is not None and self.plan.resumable and is_unfinished(out):
+            self.folder = RunFolder(out)
+            earlier = read_run(out)
+            traces = {entry.label: self.exams.hashes[entry.stage] for entry in self.entries}
+            self.summary, self.manifest = resumed(earlier, self.run, traces, out), earlier.manifest
+            self.progress.announce(f"Resuming {out}, which has {len(self.summary.trials)} of its trials")
+        else:
+            self.folder = RunFolder.create(out, self.plan.workload.name, self.manifest)
         self.save()
 
     def save(self, **changes: object) -> None:

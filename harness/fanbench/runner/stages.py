@@ -33,11 +33,13 @@ class Exams:
         self._system = system
         self._folder = folder
         self._held: tuple[Stage, Exam] | None = None
+        self.hashes: dict[Stage, str] = {}
 
     def of(self, stage: Stage) -> Exam:
         if self._held is None or self._held[0] is not stage:
             self._held = None
             self._held = stage, self._system.prepare(stage.point.workload, self._folder)
+            self.hashes[stage] = self._held[1].trace.sha256
         return self._held[1]
 
 

@@ -1,0 +1,78 @@
+"""A search for capacity as a page."""
+
+from collections.abc import Callable
+
+from fanbench.analysis.findings import Finding
+from fanbench.model.capacity import WRONG, Capacities, Capacity, Rung
+from fanbench.model.summary import Run
+from fanbench.model.units import format_number
+from fanbench_dashboards.charts.capacity import capacity_chart, load_chart
+from fanbench_dashboards.contenders import series_by_name
+from fanbench_dashboards.page import provenance_of
+from fanbench_dashboards.rendering import render
+from fanbench_dashboards.sections import section_of
+from fanbench_dashboards.tables.table import Cell, Table, headings
+from fanbench_dashboards.trust import audit_of, counterexamples_of
+from fanbench_dashboards.wording import figure
+
+
+def render_capacities(found: Capacities, run: Run) -> str:
+    contenders, series = found.contenders, series_by_name(run.summary)
+    method = (
+        "A trial passes if it is valid and meets every limit, its backlog does not keep growing, and at most 1% of "
+        f"its requests are not ok. Rates at the edge are at most {found.scope.precision:.0%} apart, and each end of "
+        f"an interval has {found.scope.repeats} trials. An interval is a bracket, not a confidence interval."
+    )
+    curves = [
+        *(load_chart(name, contenders, series, _limited(name), limit) for name, limit in found.limits_ms.items()),
+        load_chart("Latency p50, all requests", contenders, series, lambda rung: rung.p50_ms),
+        load_chart("CPU per operation", contenders, series, lambda rung: rung.cpu_ms),
+    ]
+    sections = [
+        section_of("capacity", "Capacity", method, [capacity_chart(contenders, series)], []),
+        section_of("load", "Latency against load", "", curves, map(_rates_table, contenders)),
+    ]
+    examples = [Finding("Counterexample", text, "alarm") for text in counterexamples_of(run.summary)]
+    notes = {"Notes": " ".join(note.text for note in run.summary.notes if note.level == "info")}
+    return render(
+        "answer.html",
+        f"Capacity: {found.name}",
+        sections,
+        kind=f"capacity · measured · {run.manifest.started_at[:10]}",
+        name=found.name,
+        description=run.summary.description,
+        headline=found.verdict,
+        findings=[
+            Finding(each.contender, each.text, "alarm" if each.binds == WRONG else "plain") for each in contenders
+        ]
+        + examples,
+        warnings=found.warnings,
+        cards={
+            "What was run, at the starting rate": run.summary.facts
+            | {name: text for name, text in notes.items() if text},
+            "How it was measured": audit_of(run) | {"Trace": "One for each rate"} | provenance_of(run.manifest),
+        },
+        command=run.manifest.command,
+    )
+
+
+def _limited(name: str) -> Callable[[Rung], float | None]:
+    return lambda rung: rung.limited_ms.get(name)
+
+
+def _rates_table(found: Capacity) -> Table:
+    rows = [
+        [
+            Cell(format_number(rung.rate_per_s), tag="capacity" * (rung.rate_per_s == found.capacity_per_s)),
+            Cell(
+                f"{rung.passed} of {rung.trials}",
+                [*rung.causes, *[f"{rung.invalid} invalid"] * bool(rung.invalid)],
+                "bad" if rung.causes else "good",
+            ),
+            Cell(format_number(rung.goodput_per_s)),
+            *(Cell(figure(value, "ms")) for value in (rung.p50_ms, rung.p99_ms, rung.cpu_ms)),
+        ]
+        for rung in found.curve
+    ]
+    head = headings("Requests/s", "Trials passed", "Goodput", "p50", "p99", "CPU per operation")
+    return Table(f"{found.contender}, rate by rate", head, rows, folded=True)

@@ -1,0 +1,1 @@
+"""The highest rate that meets the limits: which trials pass, which rate to try next, and what was found."""

@@ -1,0 +1,161 @@
+"""What a search found, in figures and in words."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from fanbench.analysis.capacity.ladder import MOST_TRIALS, Ladder, ladders_of
+from fanbench.analysis.capacity.passing import UNSOUND, causes_of_failing
+from fanbench.analysis.comparison import estimate, usable
+from fanbench.analysis.findings import listed
+from fanbench.model.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG, Capacities, Capacity, Rung, Scope
+from fanbench.model.summary import Run, Summary, Trial
+from fanbench.model.units import format_number, format_quantity
+
+_IN_WORDS = {
+    BACKLOG: "the backlog keeps growing",
+    THROUGHPUT: "requests pile up unanswered",
+    ERRORS: "over 1% of requests are not ok",
+}
+
+
+def capacities_of(run: Run, scope: Scope) -> Capacities:
+    summary = run.summary
+    limits_ms = {name: 1000 * limit_s for name, limit_s in run.manifest.workload["limits"].items()}
+    ladders = {name: ladder for name, ladder in ladders_of(summary, scope).items() if ladder.trials}
+    found = [_capacity(name, ladder, limits_ms) for name, ladder in ladders.items()]
+    comparable = all(profile.timings_comparable for profile in summary.contenders.values())
+    found = _ranked(found) if comparable and scope.repeats > 1 else found
+    return Capacities(
+        complete=summary.complete,
+        name=summary.name,
+        limits_ms=limits_ms,
+        scope=scope,
+        verdict=_verdict(found),
+        warnings=_warnings(summary, found, scope, comparable),
+        contenders=found,
+    )
+
+
+def _capacity(name: str, ladder: Ladder, limits_ms: dict[str, float]) -> Capacity:
+    curve = [_rung(rate, trials) for rate, trials in ladder.trials.items()]
+    impl = next(iter(ladder.trials.values()))[0].impl
+    low, high = ladder.low, ladder.high
+    edge = next((rung for rung in curve if rung.rate_per_s == high), None)
+    if edge is None:
+        edge = next((rung for rung in curve if rung.rate_per_s > (low or 0)), None)
+    binds = WRONG if ladder.is_wrong else edge.causes[0] if edge else ""
+    reached = f"{format_number(low or 0)} requests/s"
+    if binds == WRONG:
+        low, high, text = None, None, "It gave a wrong answer, so it has no capacity."
+    elif edge is None:
+        text = f"At least {reached}, the highest rate that was tried."
+    elif binds in (GENERATOR, UNSOUND):
+        high = None
+        trouble = (
+            "the generator was the limit, not the service: it was late. Give it more cores (--set load.processes) "
+            "or machines (--workers)"
+            if binds == GENERATOR
+            else f"trials were invalid: {ladder.trials[edge.rate_per_s][0].reasons[0]}"
+        )
+        text = f"{f'At least {reached}' if low else 'Not found'}. At {format_number(edge.rate_per_s)}/s {trouble}."
+    else:
+        there = f"At {format_number(edge.rate_per_s)}/s {_why(edge, limits_ms)}."
+        text = f"{reached}. {there}" if low else f"No rate that was tried meets the limits. {there}"
+    return Capacity(
+        contender=name,
+        impl=impl,
+        capacity_per_s=low,
+        low_per_s=low,
+        high_per_s=high,
+        binds=binds,
+        generator_limited=binds == GENERATOR,
+        settled=ladder.is_settled,
+        text=text,
+        curve=curve,
+    )
+
+
+def _why(edge: Rung, limits_ms: dict[str, float]) -> str:
+    def in_words(cause: str) -> str:
+        if cause not in limits_ms:
+            return _IN_WORDS[cause]
+        measured_ms, limit = edge.limited_ms[cause], format_quantity(limits_ms[cause], "ms")
+        if measured_ms is None:
+            return f"{cause} cannot meet its limit of {limit}, for lack of answers"
+        return f"{cause} is {format_quantity(measured_ms, 'ms')}, against a limit of {limit}"
+
+    return ", and ".join(map(in_words, edge.causes[:2]))
+
+
+def _rung(rate: float, trials: Sequence[Trial]) -> Rung:
+    shown = usable(trials)
+    causes = [causes_of_failing(trial) for trial in shown]
+    limited: dict[str, list[float | None]] = {}
+    for limit in (limit for trial in shown for limit in trial.limits):
+        limited.setdefault(limit.name, []).append(limit.measured_ms)
+    return Rung(
+        rate_per_s=rate,
+        trials=len(trials),
+        passed=causes.count([]),
+        invalid=sum(trial.verdict == "invalid" for trial in trials),
+        causes=[cause for cause, _ in Counter(cause for own in causes for cause in own).most_common()],
+        goodput_per_s=_mean(trial.goodput_per_s for trial in shown) or 0,
+        p50_ms=_mean(trial.latency_ms.p50 for trial in shown),
+        p99_ms=_mean(trial.latency_ms.p99 for trial in shown),
+        cpu_ms=_mean(trial.metrics.get("cpu") for trial in shown),
+        limited_ms={name: None if None in values else _mean(values) for name, values in limited.items()},
+    )
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(estimate(known).value, 4) if known else None
+
+
+def _ranked(found: Sequence[Capacity]) -> list[Capacity]:
+    """Intervals that overlap are a tie. One that is open above has no rank unless it leads anyway."""
+    rivals = [each for each in found if each.settled and each.low_per_s]
+
+    def rank(own: Capacity) -> int | None:
+        if own.high_per_s is None and any((other.low_per_s or 0) > (own.low_per_s or 0) for other in rivals):
+            return None
+        return 1 + sum((other.low_per_s or 0) >= (own.high_per_s or math.inf) for other in rivals)
+
+    return [replace(each, rank=rank(each)) if each in rivals else each for each in found]
+
+
+def _verdict(found: Sequence[Capacity]) -> str:
+    best = [each for each in found if each.rank == 1]
+    unknown = [
+        each.contender for each in found if each.rank is None and each.high_per_s is None and each.binds != WRONG
+    ]
+    if not found or not all(each.settled for each in found):
+        return "The search is not finished, and these rates are not confirmed."
+    if not any(each.low_per_s for each in found):
+        return "Nothing was shown to meet these limits at any rate that was tried."
+    if len(found) == 1 or not best:
+        return "Each contender's capacity is below."
+    if unknown or sum(each.high_per_s is None for each in best) > 1:
+        names = listed(dict.fromkeys([*(each.contender for each in best), *unknown]))
+        return f"Cannot tell which of {names} takes most: the search did not reach the end of each."
+    if len(best) > 1:
+        return f"{listed(each.contender for each in best)} tie: their intervals overlap."
+    return f"{best[0].contender} takes the most load: {format_number(best[0].low_per_s or 0)} requests/s."
+
+
+def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope, comparable: bool) -> list[str]:
+    warnings = [note.text for note in summary.notes if note.level == "warning"]
+    for each in found:
+        if summary.complete and not each.settled:
+            warnings.append(f"The search for {each.contender} had not settled after {MOST_TRIALS} trials.")
+        lower = [rung for rung in each.curve if rung.rate_per_s < (each.low_per_s or 0) and rung.causes]
+        if failed := [format_number(rung.rate_per_s) for rung in lower if rung.invalid < rung.trials]:
+            warnings.append(f"{each.contender} also failed a trial below its capacity, at {listed(failed)}/s.")
+    if not comparable:
+        warnings.append("A store inside the API process is not comparable with a real one, so nothing is ranked.")
+    if scope.repeats == 1 and len(found) > 1:
+        warnings.append("With one repeat the intervals leave out chance, so nothing is ranked.")
+    return warnings

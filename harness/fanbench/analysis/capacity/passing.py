@@ -1,0 +1,50 @@
+"""Whether a trial shows that its rate can be kept up."""
+
+import math
+
+from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok
+from fanbench.model.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG
+from fanbench.model.summary import Trial
+
+_SHORTFALL = 0.02
+# A few requests are on their way at any moment, and a few jobs.
+_IN_FLIGHT, _BRIEF_DRAIN_S = 10, 0.1
+UNSOUND = "invalid trial"
+
+
+def causes_of_failing(trial: Trial) -> list[str]:
+    """Empty if it passed. Limits come first, the one that was missed by most at their head."""
+    if trial.verdict != "valid":
+        is_late = any(reason.startswith("the generator") for reason in trial.reasons)
+        return [WRONG if trial.verdict == "wrong" else GENERATOR if is_late else UNSOUND]
+    missed = [limit for limit in trial.limits if not limit.met]
+    missed.sort(key=lambda limit: limit.limit_ms / (limit.measured_ms or math.inf))
+    others = {
+        BACKLOG: backlog_grew(trial),
+        THROUGHPUT: _fell_behind(trial),
+        ERRORS: share_not_ok([trial]) > MOST_NOT_OK,
+    }
+    return [*(limit.name for limit in missed), *(cause for cause, applies in others.items() if applies)]
+
+
+def backlog_grew(trial: Trial) -> bool:
+    """A burst raises the backlog and lets it fall again. Too much load raises even its troughs."""
+    if trial.drain is None:
+        return False
+    if not trial.drain.drained:
+        return True
+    if trial.drain.seconds <= max(_BRIEF_DRAIN_S, _SHORTFALL * trial.duration_s):
+        return False
+    thirds: list[list[int]] = [[], [], []]
+    for at_s, waiting in trial.timeline.backlog:
+        if 0 <= at_s < trial.duration_s:
+            thirds[int(3 * at_s / trial.duration_s)].append(waiting)
+    # Without samples all through, the long drain has to speak for itself.
+    return not all(thirds) or min(thirds[0]) < min(thirds[1]) < min(thirds[2])
+
+
+def _fell_behind(trial: Trial) -> bool:
+    """Requests can pile up for a whole trial without missing a generous limit."""
+    late = trial.requests.ok - trial.goodput_per_s * trial.duration_s
+    under_way = trial.offered_per_s * min(filter(None, trial.timeline.p50_ms), default=0) / 1000
+    return late > under_way + max(_IN_FLIGHT, _SHORTFALL * trial.requests.scheduled)

@@ -1,0 +1,52 @@
+"""Goes on with a run that was stopped, if it can be gone on with on equal terms."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from fanbench.analysis.combining import differences
+from fanbench.model.errors import InputError
+from fanbench.model.summary import Note, Run, Summary
+
+
+def resumed(earlier: Run, new: Run, traces: Mapping[str, str], folder: Path) -> Summary:
+    """The earlier summary, less the trial that was cut short. `traces` has the hash that each contender would sit."""
+    # As it would read if it had been saved.
+    new = msgspec.json.decode(msgspec.json.encode(new), type=Run)
+    if obstacle := _obstacle(earlier, new, traces):
+        raise InputError(
+            f"{folder} holds an unfinished run, which this command cannot resume: {obstacle}. "
+            "Runs are never overwritten: choose another --out"
+        )
+    summary = earlier.summary
+    whole = [trial for trial in summary.trials if trial.complete and not any(each.lost for each in trial.workers)]
+    cut = [trial for trial in summary.trials if trial not in whole]
+    note = Note(
+        f"The run was stopped after {len(whole)} of its trials and resumed at {new.manifest.started_at}. "
+        "The machine's speed may have changed in between."
+    )
+    return replace(summary, trials=whole, discarded=[*summary.discarded, *cut], notes=[*summary.notes, note])
+
+
+def _obstacle(earlier: Run, new: Run, traces: Mapping[str, str]) -> str:
+    before, now = earlier.manifest, new.manifest
+    if before.gate or before.command.split()[:2] != now.command.split()[:2]:
+        return f"it was made by `{' '.join(before.command.split()[:2])}`"
+    if unlike := differences([earlier, new]):
+        return f"the workloads differ in {', '.join(unlike)}"
+    if (repeats := before.workload.get("repeats")) != now.workload["repeats"]:
+        return f"it has {repeats} repeats"
+    earlier_labels = list(earlier.summary.contenders)
+    if before.workload.get("impls") != now.workload["impls"] or earlier_labels[: len(traces)] != list(traces):
+        return f"its contenders are {', '.join(earlier_labels[:10])}"
+    if earlier.summary.counts_only != new.summary.counts_only:
+        return "one of the two has --counts"
+    for what in ("machine", "versions", "commit", "placement"):
+        if getattr(before, what) != getattr(now, what):
+            return f"it was made with {'other' if what == 'versions' else 'another'} {what}"
+    for trial in earlier.summary.trials:
+        if traces.get(trial.contender, trial.trace_sha256) != trial.trace_sha256:
+            return "its trace is different, so an input file has changed"
+    return ""
