@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from fanbench.cli import (
+    advise,
     capacity,
     compare,
     demo,
@@ -18,6 +19,7 @@ from fanbench.cli import (
     graph,
     listing,
     load,
+    model,
     plan,
     replay,
     report,
@@ -44,6 +46,8 @@ for name, module in {
     "doctor": doctor,
     "run": run,
     "capacity": capacity,
+    "advise": advise,
+    "model": model,
     "load": load,
     "replay": replay,
     "report": report,

@@ -4,10 +4,11 @@ from typing import Annotated
 import typer
 
 from fanbench.analysis.combining import combine
-from fanbench.archive.folder import CAPACITY, DASHBOARD, check_page, folder_of, read_document, read_run
-from fanbench.cli import capacity
+from fanbench.archive.folder import ADVICE, CAPACITY, DASHBOARD, check_page, folder_of, read_document, read_run
+from fanbench.cli import advise, capacity
 from fanbench.cli.running import write_dashboard
 from fanbench.cli.terminal import console, print_comparison
+from fanbench.model.advice import Advice
 from fanbench.model.capacity import Capacities
 
 EXAMPLE = "fanbench report results/before results/after --out comparison.html"
@@ -24,6 +25,9 @@ def command(
     folders = list({folder.resolve(): folder for folder in map(folder_of, runs)}.values())
     path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
     check_page(path)
+    if len(folders) == 1 and (folders[0] / ADVICE).exists():
+        advise.show(read_document(folders[0] / ADVICE, Advice), path, console())
+        return
     if len(folders) == 1 and (folders[0] / CAPACITY).exists():
         capacity.show(read_document(folders[0] / CAPACITY, Capacities), read_run(folders[0]), path, console())
         return

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -20,11 +20,10 @@ def _spelling(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def read_columns(path: Path, wanted: Collection[str]) -> dict[str, list[str]]:
+def read_columns(path: Path, wanted: Collection[str], aliases: Mapping[str, str] | None = None) -> dict[str, list[str]]:
     """The header is the first row that has all the wanted names, which also settles the separator."""
     with closing(numbered_lines(path, max_line_chars=_MAX_LINE_CHARS)) as lines:
-        header_line, separator, header = _find_header(path, lines, wanted)
-        places = {name: header.index(_spelling(name)) for name in wanted}
+        header_line, separator, header, places = _find_header(path, lines, wanted, aliases or {})
         columns: dict[str, list[str]] = {name: [] for name in wanted}
         rows = csv.reader((f"{line}\n" for _, line in lines), delimiter=separator, skipinitialspace=True, strict=True)
         count = 0
@@ -51,17 +50,22 @@ def read_columns(path: Path, wanted: Collection[str]) -> dict[str, list[str]]:
     return columns
 
 
-def _find_header(path: Path, lines: Iterator[tuple[int, str]], wanted: Collection[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    path: Path, lines: Iterator[tuple[int, str]], wanted: Collection[str], aliases: Mapping[str, str]
+) -> tuple[int, str, list[str], dict[str, int]]:
+    def meant(header: list[str]) -> list[str]:
+        return [name if aliases.get(name) in header else aliases.get(name, name) for name in header]
+
     spellings = set(map(_spelling, wanted))
     for number, line in islice(lines, _MOST_LINES_ABOVE_HEADER):
         readings = [
             (separator, list(map(_spelling, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))))
             for separator in _SEPARATORS
         ]
-        if fitting := [(separator, header) for separator, header in readings if spellings <= set(header)]:
+        if fitting := [(separator, header) for separator, header in readings if spellings <= set(meant(header))]:
             separator, header = max(fitting, key=lambda reading: len(reading[1]))
             for name in spellings:
-                if header.count(name) > 1:
+                if meant(header).count(name) > 1:
                     raise fault(path, number, f"two columns are named {name}")
-            return number, separator, header
-    raise fault(path, None, f"no header row names the columns that the workload uses: {', '.join(sorted(wanted))}")
+            return number, separator, header, {name: meant(header).index(_spelling(name)) for name in wanted}
+    raise fault(path, None, f"no header row names the columns that are needed: {', '.join(sorted(wanted))}")

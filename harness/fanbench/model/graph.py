@@ -25,3 +25,15 @@ class Graph:
 
     def follower_counts(self) -> NDArray[np.intp]:
         return np.bincount(self.followees, minlength=self.users)
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """How many accounts have each number of followers."""
+
+    followers: NDArray[np.int64]
+    accounts: NDArray[np.int64]
+
+    @property
+    def users(self) -> int:
+        return int(self.accounts.sum())

@@ -22,9 +22,6 @@ from fanbench_impls.feed.strategy import Layout, Parts
 from fanbench_impls.serving.work import count
 from fanbench_impls.serving.worker import Claim, Pace
 
-# A batch holds the store for about a millisecond, during which no read is served.
-_BATCH = 500
-_LEAST_CAPPED_BATCHES_PER_S = 50
 # A refill writes many entries to each inbox, so it takes fewer inboxes at a time.
 _MOVED_AT_ONCE = 100
 
@@ -60,9 +57,7 @@ class Delivery:
         self._layout = layout
         self._inbox_size = settings.inbox_size
         self._pace = Pace(settings.delivery_cap)
-        self._batch = min(_BATCH, max(1, int(settings.delivery_cap / _LEAST_CAPPED_BATCHES_PER_S)))
-        if not settings.delivery_cap:
-            self._batch = _BATCH
+        self._scan_size, self._batch = settings.scan_size, settings.batch_size
         self._turns_at_once = settings.workers * settings.worker_concurrency if settings.fair_scheduling else 0
         self._active_window_ms = round(settings.active_window_s * 1000)
 
@@ -92,7 +87,7 @@ class Delivery:
         grouping = self._layout.grouping
         sizes = {group: size for group, size in (await self._store.followers.groups(entry[1])).sizes.items() if size}
         order = grouping.in_order(sizes)
-        if self._turns_at_once and sum(sizes.values()) > _BATCH:
+        if self._turns_at_once and sum(sizes.values()) > self._scan_size:
             hands = [order[first :: self._turns_at_once] for first in range(min(self._turns_at_once, len(order)))]
             turns = [FanOutInTurns(entry, hand, sum(sizes[group] for group in hand)) for hand in hands]
             return [(each, each.deliveries) for each in turns]
@@ -118,7 +113,7 @@ class Delivery:
                 unreported = await self._deliver(claim, entry, followers, unreported)
 
     async def _scan(self, entry: Entry, group: int, cursor: int) -> tuple[int, list[UserId]]:
-        cursor, followers = await self._store.followers.scan(entry[1], group, cursor, _BATCH)
+        cursor, followers = await self._store.followers.scan(entry[1], group, cursor, self._scan_size)
         count("follows_read", len(followers))
         return cursor, followers
 
@@ -160,7 +155,7 @@ class Delivery:
     async def _merge(self, author: UserId, source: int, target: int, capacity: int) -> None:
         cursor = 0
         while True:
-            cursor, followers = await self._store.followers.scan(author, source, cursor, _BATCH)
+            cursor, followers = await self._store.followers.scan(author, source, cursor, self._scan_size)
             for start in range(0, len(followers), _MOVED_AT_ONCE):
                 # A fan-out may have done the target and not yet the source; the refill covers the gap.
                 refill = Refill(followers[start : start + _MOVED_AT_ONCE], author)

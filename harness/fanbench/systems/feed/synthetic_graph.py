@@ -8,8 +8,11 @@ from fanbench.systems.feed.spec import DatasetSpec
 
 # Kwak et al.'s crawl of Twitter: follower counts fall off with exponent 2.276, and 7.2% of all users
 # follow the top account.
-_TAIL_INDEX = 1.276
-_TOP_ACCOUNT_SHARE = 0.072
+TAIL_INDEX = 1.276
+TOP_ACCOUNT_SHARE = 0.072
+EAGERNESS_SIGMA = 0.8
+"""Of the lognormal law by which users differ in how many they follow."""
+
 _PAIRS_AT_ONCE = 1_000_000
 _SLOTS_PER_USER = 16
 
@@ -33,7 +36,7 @@ def generate_graph(spec: DatasetSpec, random: np.random.Generator) -> tuple[Grap
     heavy_readers, their_authors = _distinct_partners(appetites, quotas.astype(np.float64), random)
     quotas = np.maximum(quotas - np.bincount(their_authors, minlength=users), 0)
 
-    eagerness = random.lognormal(0, 0.8, users)
+    eagerness = random.lognormal(0, EAGERNESS_SIGMA, users)
     eagerness[heavy] = 0
     quotas = np.minimum(quotas, np.count_nonzero(eagerness) - (eagerness > 0))
     authors, readers = _distinct_partners(quotas, eagerness, random)
@@ -48,8 +51,8 @@ def _heavy_tail(authors: int, total: int, users: int) -> Ints:
     """Evenly spaced quantiles of a Pareto law, so that the tail does not depend on the seed's luck."""
     if authors == 0 or total <= 0:
         return np.zeros(authors, dtype=np.int64)
-    shape = ((np.arange(authors) + 0.5) / authors) ** (-1 / _TAIL_INDEX)
-    most = min(users - 1, max(users * _TOP_ACCOUNT_SHARE, 5 * total / authors))
+    shape = ((np.arange(authors) + 0.5) / authors) ** (-1 / TAIL_INDEX)
+    most = min(users - 1, max(users * TOP_ACCOUNT_SHARE, 5 * total / authors))
     low, high = 0.0, float(most)
     for _ in range(40):
         scale = (low + high) / 2

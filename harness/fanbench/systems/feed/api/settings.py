@@ -9,6 +9,7 @@ from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
 
 Positive = Annotated[Count, Meta(ge=1)]
 MAX_ZONES = 100
+_LEAST_CAPPED_BATCHES_PER_S = 50
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -62,6 +63,16 @@ class Settings(Struct, frozen=True, kw_only=True):
     def staleness_s(self) -> float:
         """How far behind the acknowledged writes a read may be."""
         return self.page_cache_s + self.replica_lag_s
+
+    @property
+    def scan_size(self) -> int:
+        """Followers that a worker fetches at a time. Writing to them holds the store for about a millisecond."""
+        return 500
+
+    @property
+    def batch_size(self) -> int:
+        """Inboxes that are written at a time. Under a cap they are fewer, so that deliveries flow evenly."""
+        return min(self.scan_size, max(1, int(self.delivery_cap / _LEAST_CAPPED_BATCHES_PER_S or self.scan_size)))
 
     @property
     def inbox_kept(self) -> int:

@@ -1,0 +1,162 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from fanbench.archive.folder import ADVICE, DASHBOARD, HeldFolder, new_folder, read_document, write_whole
+from fanbench.archive.folder import as_json as encoded
+from fanbench.cli import options
+from fanbench.cli import question_flags as asking
+from fanbench.cli import workload_flags as flags
+from fanbench.cli.advising import Trials
+from fanbench.cli.exits import Exit
+from fanbench.cli.forecasts import print_accuracy, print_forecasts, print_inputs
+from fanbench.cli.running import repeat_command, say_how_to_resume
+from fanbench.cli.terminal import Bars, console, print_json, print_warnings
+from fanbench.model.advice import Advice
+from fanbench.model.errors import FanbenchError, InputError
+from fanbench.systems.feed.advising.answer import advice_of
+from fanbench.systems.feed.modelling.candidates import Field
+from fanbench.systems.feed.modelling.costs import Calibration
+from fanbench.systems.feed.modelling.provision import provisioned
+from fanbench.systems.feed.modelling.question import Question
+
+EXAMPLE = "fanbench advise --graph follows.csv --reads 1000 --posts 50 --latency 100ms --freshness 2s --memory 2GB"
+
+_DURATION, _WARMUP = "5s", "1s"
+_LEAST_REPEATS, _MOST_REPEATS = 2, 100
+
+
+def command(
+    workload: asking.Name = None,
+    impl: asking.Impl = None,
+    store: asking.Store = None,
+    graph: flags.Graph = None,
+    undirected: flags.Undirected = False,
+    histogram: asking.HistogramFile = None,
+    preset: asking.PresetName = None,
+    users: asking.Users = None,
+    celebrity: asking.Celebrity = None,
+    rate: flags.Rate = None,
+    reads: asking.Reads = None,
+    posts: asking.Posts = None,
+    latency: asking.Latency = None,
+    freshness: asking.Freshness = None,
+    memory: asking.Memory = None,
+    duration: Annotated[
+        str | None, typer.Option(metavar="D", help=f"Of each trial. Default: WORKLOAD's, or {_DURATION}.")
+    ] = None,
+    warmup: flags.Warmup = None,
+    repeats: Annotated[str, typer.Option(metavar="N", help="Fresh seeds that each finalist is tried on.")] = "3",
+    seed: flags.Seed = None,
+    assignments: options.Assignments = None,
+    calibrate: asking.Calibrate = None,
+    no_trials: Annotated[bool, typer.Option("--no-trials", help="Answer from the model alone, in seconds.")] = False,
+    out: options.ResumableOut = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Recommend the fan-out strategy and threshold that meet your limits on the least CPU, and try them."""
+    given = asking.QuestionFlags(
+        workload=workload,
+        impl=impl,
+        store=store,
+        graph=graph,
+        undirected=undirected,
+        histogram=histogram,
+        preset=preset,
+        users=users,
+        celebrity=celebrity,
+        rate=rate,
+        reads=reads,
+        posts=posts,
+        latency=latency,
+        freshness=freshness,
+        memory=memory,
+        duration=duration or (None if workload else _DURATION),
+        warmup=warmup or (None if workload else _WARMUP),
+        seed=seed,
+        assignments=assignments,
+    )
+    if given.chosen_preset and given.chosen_preset.is_one_post:
+        raise InputError(f"--preset {preset} is one post with no reads to weigh it against; `fanbench model` takes it")
+    if not _LEAST_REPEATS <= (seeds := options.whole("--repeats", repeats) or 0) <= _MOST_REPEATS:
+        raise InputError(f"--repeats must be from {_LEAST_REPEATS} to {_MOST_REPEATS}; --no-trials makes none")
+    impls, question = given.impls, given.question()
+    question = replace(question, scenario=question.scenario.with_rare_burst())
+    calibration = asking.calibration_from(calibrate)
+    if calibrate or no_trials:
+        asking.check_store(calibration, question)
+    with Bars() as bars:
+        bars.show("searching the model")
+        question, field = _searched(question, impls, calibration)
+        first_look = advice_of(question, field, calibration.accuracy, repeat_command(), complete=False)
+        folder = _folder_for(first_look, out)
+        trials, confirmation = Trials(folder.path, seeds, bars), None
+        try:
+            if not no_trials and not calibrate:
+                calibration = trials.calibrate(question, field, calibration)
+                question, field = _searched(question, impls, calibration)
+            bars.show("simulating the leaders")
+            field = field.simulated()
+            confirmation = None if no_trials else trials.confirm(question, field)
+            bars.show("moving the inputs, and drawing the map")
+            accuracy = trials.accuracy(question, calibration)
+            advice = advice_of(
+                question, field, accuracy, first_look.command, trials=confirmation, warnings=trials.warnings
+            )
+        except (KeyboardInterrupt, FanbenchError) as error:
+            say_how_to_resume(folder.path)
+            raise typer.Exit(Exit.INTERRUPTED) if isinstance(error, KeyboardInterrupt) else error from None
+    write_whole(folder.path / ADVICE, encoded(advice))
+    show(advice, folder.path / DASHBOARD, console(stderr=as_json))
+    if as_json:
+        print_json(advice)
+    raise typer.Exit(_exit_for(advice))
+
+
+def _searched(question: Question, impls: list[str], calibration: Calibration) -> tuple[Question, Field]:
+    question = provisioned(question, calibration.costs)
+    return question, Field(question.scenario, impls, calibration.costs)
+
+
+def _folder_for(first_look: Advice, out: Path | None) -> HeldFolder:
+    """An earlier advice that is unfinished is resumed, if it answers the same question."""
+    if out is not None and (out / ADVICE).exists():
+        folder, earlier = HeldFolder(out), read_document(out / ADVICE, Advice)
+        if not earlier.complete:
+            if earlier.fingerprint == first_look.fingerprint:
+                return folder
+            cause = "an input file has changed" if earlier.command == first_look.command else earlier.command
+            raise InputError(f"{out} holds unfinished advice on another question ({cause}); choose another --out")
+    folder = HeldFolder(new_folder(out, f"advice-{first_look.name}", ADVICE))
+    write_whole(folder.path / ADVICE, encoded(first_look))
+    return folder
+
+
+def show(advice: Advice, page: Path, out: Console) -> None:
+    # Plotly is slow to import, and most commands draw nothing.
+    from fanbench_dashboards.advice_page import render_advice
+
+    write_whole(page, render_advice(advice).encode())
+    print_inputs(advice.inputs, out)
+    print_forecasts(advice.model.leaders, True, out)
+    print_accuracy(advice.model.accuracy, out)
+    out.print(advice.headline, style="bold")
+    for reason in advice.reasons:
+        out.print(Text.assemble((f"{reason.topic} ({reason.figures}): ", "bold"), reason.text))
+    print_warnings(advice.warnings, out)
+    out.print(f"\nDashboard: {page}", soft_wrap=True)
+
+
+def _exit_for(advice: Advice) -> Exit:
+    """A tie is an answer, and so is that nothing will do."""
+    trials = advice.trials
+    if trials and any(each.wrong for each in trials.tried):
+        return Exit.FAILED
+    is_unmeasured = trials and not (
+        any(each.trials for each in trials.tried) if trials.stand_in else advice.basis == "measured"
+    )
+    return Exit.INVALID if is_unmeasured else Exit.DONE

@@ -1,0 +1,1 @@
+"""From the model and a few trials to a recommendation."""

@@ -1,0 +1,76 @@
+"""Every strategy at every threshold worth a look, and which of them is best in one scenario."""
+
+import itertools
+from collections.abc import Collection
+
+from fanbench.model.forecast import THRESHOLD, Choice, Forecast
+from fanbench.systems.feed.modelling.costs import Costs
+from fanbench.systems.feed.modelling.forecasting import forecast
+from fanbench.systems.feed.modelling.scenario import Scenario
+from fanbench.systems.feed.modelling.work import GROUPED, HYBRID, STRATEGIES, Workings
+
+TIE = 0.05
+"""The model cannot tell apart costs that are closer than this."""
+
+
+def hybrid_at(threshold: int) -> Choice:
+    return Choice(f"{HYBRID} at {threshold:,}", HYBRID, {THRESHOLD: threshold})
+
+
+def choices_for(scenario: Scenario, impls: Collection[str]) -> list[Choice]:
+    """Above the top account's size, hybrid would be push."""
+    most = scenario.population.authors.followers.max()
+    steps = (step * 10**power for power in itertools.count() for step in (1, 2, 5))
+    choices = [Choice(impl, impl) for impl in STRATEGIES if impl != HYBRID]
+    if not scenario.setup.fair_scheduling:
+        choices.append(Choice("grouped with fair scheduling", GROUPED, {"fair_scheduling": True}))
+    choices += map(hybrid_at, itertools.takewhile(lambda threshold: threshold <= most, steps))
+    return [choice for choice in choices if choice.impl in impls]
+
+
+def merit(each: Forecast) -> tuple[bool, float, float]:
+    """Those that meet the limits, the cheapest first; then those that keep up, the closest first; then the rest."""
+    falls_behind = any(demand.value is None for demand in each.demands)
+    return falls_behind, 0 if each.meets_limits else each.tightest.use, each.cpu_ms
+
+
+class Field:
+    def __init__(self, scenario: Scenario, impls: Collection[str], costs: Costs) -> None:
+        self.scenario, self.impls, self.costs = scenario, impls, costs
+        self._workings = Workings(scenario)
+        self._forecasts = {each.label: forecast(self._workings, each, costs) for each in choices_for(scenario, impls)}
+
+    def __getitem__(self, label: str) -> Forecast:
+        return self._forecasts[label]
+
+    @property
+    def forecasts(self) -> list[Forecast]:
+        return list(self._forecasts.values())
+
+    @property
+    def curve(self) -> list[Forecast]:
+        """Hybrid, by threshold."""
+        return [each for each in self.forecasts if each.choice.impl == HYBRID]
+
+    @property
+    def leaders(self) -> list[Forecast]:
+        """The best of each strategy, the best first."""
+        best: dict[str, Forecast] = {}
+        for each in sorted(self.forecasts, key=merit):
+            best.setdefault(each.choice.impl, each)
+        return list(best.values())
+
+    @property
+    def winners(self) -> list[Forecast]:
+        """The cheapest leader that meets the limits, and those that tie with it."""
+        meeting = [each for each in self.leaders if each.meets_limits]
+        return [each for each in meeting if each.cpu_ms <= meeting[0].cpu_ms * (1 + TIE)]
+
+    def simulated(self) -> "Field":
+        """A leader that falls in the simulation gives way to another, which is simulated in its turn."""
+        done: set[str] = set()
+        while left := [each.choice for each in self.leaders if each.choice.label not in done]:
+            for choice in left:
+                self._forecasts[choice.label] = forecast(self._workings, choice, self.costs, simulated=True)
+                done.add(choice.label)
+        return self

@@ -1,0 +1,90 @@
+"""Saved trials, each beside the scenario that it was."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import msgspec
+import numpy as np
+
+from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok
+from fanbench.inputs.sweeps import RATE, points_of
+from fanbench.model.errors import InputError
+from fanbench.model.forecast import Choice
+from fanbench.model.summary import Run, Trial
+from fanbench.model.workload import Workload
+from fanbench.systems.feed.dataset import dataset_of
+from fanbench.systems.feed.modelling.population import of_dataset
+from fanbench.systems.feed.modelling.scenario import Scenario, left_out, scenario_of, setup_of
+from fanbench.systems.feed.modelling.work import STRATEGIES, Work, Workings
+from fanbench.systems.feed.spec import Operation
+from fanbench.systems.feed.system import Feed
+from fanbench.systems.feed.traffic import Traffic
+
+_SAMPLED_FOLLOWS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Case:
+    trial: Trial
+    scenario: Scenario
+    work: Work
+    """As expected from who read and who posted in the trial's trace."""
+    work_by_rates: Work
+    """As expected from the users' rates alone."""
+
+
+def cases_of(run: Run, name: str) -> list[Case]:
+    """The sound trials of the strategies that the model knows. Their dataset and trace are made again."""
+    if run.manifest.workload.get("system") != "feed" or run.summary.counts_only:
+        raise InputError(f"{name} is not a timed run of the feed, which is all that the model knows")
+    try:
+        workload = msgspec.convert(run.manifest.workload, Workload)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name} has a damaged workload: {error}") from None
+    if missing := left_out(workload, setup_of(workload.settings)):
+        raise InputError(f"{name} has {', '.join(missing)}, which the model leaves out; use a run of reads and posts")
+    sweep = run.summary.sweep
+    if sweep is not None and next(iter(workload.sweep), None) == RATE:
+        # A search for capacity adds rates as it goes.
+        workload.sweep[RATE] = [point.x for point in sweep.points]
+    sound = [trial for trial in run.summary.trials if _is_sound(trial, run)]
+    cases: list[Case] = []
+    for point in points_of(workload, Feed()):
+        if own := [trial for trial in sound if not point.label or trial.contender.endswith(f"({point.label})")]:
+            cases += _cases_at(point.workload, own, run, name)
+    return cases
+
+
+def _is_sound(trial: Trial, run: Run) -> bool:
+    profile = run.summary.contenders.get(trial.contender)
+    return (
+        trial.verdict == "valid"
+        and trial.impl in STRATEGIES
+        and bool(profile and profile.timings_comparable and trial.drain and trial.drain.drained)
+        and any(process.role not in ("api", "worker") for process in trial.processes)
+        and share_not_ok([trial]) <= MOST_NOT_OK
+    )
+
+
+def _cases_at(workload: Workload, trials: list[Trial], run: Run, name: str) -> Iterator[Case]:
+    dataset = dataset_of(workload)
+    if len(dataset.seed.followers) != run.summary.scale.get("follows"):
+        raise InputError(f"the graph of {name} has changed since the run")
+    traffic, acts = Traffic(workload, dataset), np.zeros((2, dataset.seed.id_limit))
+    for rows in traffic.schedules():
+        timed = rows.due_ns >= 0
+        np.add.at(acts, (1 * (rows.operations[timed] == Operation.publish), rows.arguments["actor"][timed]), 1)
+    dataset = dataset.with_probes(traffic.watchlist.readers_of)
+    cores = {"cores": run.manifest.machine.cores}
+    setup = setup_of(workload.settings | cores)
+    by_rates = scenario_of(workload, of_dataset(dataset), setup)
+    for event in workload.traffic_events.values():
+        for number in event.celebrities if event.kind == "celebrity_post" else ():
+            acts[1, dataset.celebrities[number - 1]] -= 1
+    known = scenario_of(workload, of_dataset(dataset, _SAMPLED_FOLLOWS, (acts[0], acts[1])), setup)
+    reads, posts = (acts.sum(axis=1) / known.duration_s).tolist()
+    known = replace(known, reads_per_s=reads - known.surge_reads / known.duration_s, posts_per_s=posts)
+    for trial in trials:
+        own = setup_of(trial.settings | cores)
+        scenario, choice = replace(known, setup=own), Choice(trial.contender, trial.impl)
+        yield Case(trial, scenario, Workings(scenario).of(choice), Workings(replace(by_rates, setup=own)).of(choice))
