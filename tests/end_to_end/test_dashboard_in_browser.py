@@ -1,7 +1,7 @@
 import os
 import shutil
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
 from playwright.sync_api import Page, sync_playwright
@@ -10,9 +10,14 @@ from fanbench.analysis.regression.ruling import compare
 from fanbench.analysis.trends import trends_of
 from fanbench.model.comparison import Criteria
 from fanbench.model.summary import Run
+from fanbench.systems.feed.advising.answer import advice_of
+from fanbench.systems.feed.modelling.candidates import Field
+from fanbench.systems.feed.modelling.costs import reference
+from fanbench_dashboards.advice_page import render_advice
 from fanbench_dashboards.before_and_after import render_comparison
 from fanbench_dashboards.page import render_page
 from fanbench_dashboards.trend_page import render_trends
+from support.asking import question_of
 from support.summaries import HOSTILE, at_commit, comparison, hostile, many_routes, repeats, run_of, without_samples
 
 FLAGS = [
@@ -127,7 +132,13 @@ def trend():
     return render_trends(trends_of([(HOSTILE, run) for run in runs], []))
 
 
-@pytest.mark.parametrize("render", [before_and_after, trend])
+def advice():
+    question = replace(question_of(users="300", reads="100", posts="10"), name=HOSTILE, source=HOSTILE)
+    rivals = Field(question.scenario.with_rare_burst(), ["pull", "hybrid"], reference().costs)
+    return render_advice(advice_of(question, rivals, reference().accuracy, HOSTILE, warnings=[HOSTILE]))
+
+
+@pytest.mark.parametrize("render", [before_and_after, trend, advice])
 def test_the_other_pages_are_drawn_on_a_phone_with_hostile_text_inert(render, browser, tmp_path):
     (path := tmp_path / "page.html").write_text(render(), encoding="utf-8")
     with visiting(browser, path, PHONE) as seen:

@@ -8,13 +8,13 @@ import numpy as np
 from msgspec.structs import replace
 
 from fanbench.model.errors import InputError
-from fanbench.model.forecast import Miss
+from fanbench.model.forecast import Choice, Miss
 from fanbench.model.summary import Trial
 from fanbench.systems.feed.modelling.costs import API, GENERATOR, STORE, WORKER, Costs, Prices, priced
 from fanbench.systems.feed.modelling.demand import Load, amounts_of
 from fanbench.systems.feed.modelling.evidence import Case
 from fanbench.systems.feed.modelling.simulation import simulate
-from fanbench.systems.feed.modelling.work import COUNTED
+from fanbench.systems.feed.modelling.work import COUNTED, GROUPED, Workings, groups_of
 from fanbench.systems.feed.spec import Operation
 
 # As natural logarithms: how much trials scatter, and how far a price may be from the one it starts at.
@@ -82,11 +82,14 @@ def misses(costs: Costs, cases: Sequence[Case]) -> list[Miss]:
 
 def compared(costs: Costs, case: Case) -> Iterator[tuple[str, float, float]]:
     """Each figure that both have, as modelled and as measured."""
-    trial, load = case.trial, _load(case, costs)
+    trial, load, scenario, work = case.trial, _load(case, costs), case.scenario, case.work
+    spreads_s = simulate(scenario, trial.impl, work.pushed, load.pace).completion_s if scenario.bursts else 0
+    if spreads_s:
+        work = Workings(scenario.with_bursts_spreading(spreads_s)).of(Choice(trial.contender, trial.impl))
     for name in COUNTED:
         # Only Redis's commands are modelled.
         if trial.work.get(name, 0) >= _LEAST_COUNT and (name != "store_calls" or trial.store == "redis"):
-            yield name, case.work.total(name), trial.work[name]
+            yield name, work.total(name), trial.work[name]
     if trial.work.get("inbox_writes", 0) >= _LEAST_COUNT:
         yield (
             "inbox_writes, from rates alone",
@@ -94,11 +97,7 @@ def compared(costs: Costs, case: Case) -> Iterator[tuple[str, float, float]]:
             trial.work["inbox_writes"],
         )
     if (measured_s := completion_s(case)) is not None:
-        yield (
-            "fan-out completion",
-            simulate(case.scenario, trial.impl, case.work.pushed, load.pace).completion_s,
-            measured_s,
-        )
+        yield "fan-out completion", spreads_s, measured_s
     figures = {
         "CPU per operation": (load.cpu_ms, trial.metrics.get("cpu")),
         "memory": (priced(costs.memory_bytes, case.work.held), _memory(trial)),
@@ -114,14 +113,14 @@ def completion_s(case: Case) -> float | None:
     bursts = case.scenario.bursts
     if len(bursts) != 1 or not (size := case.work.pushed[bursts[0].author]):
         return None
-    samples = [
-        (at_s - bursts[0].at_s, waiting) for at_s, waiting in case.trial.timeline.backlog if at_s > bursts[0].at_s
-    ]
+    backlog, began_s = case.trial.timeline.backlog, bursts[0].at_s
+    samples = [(at_s - began_s, waiting) for at_s, waiting in backlog if at_s > began_s]
     peak = next((at for at, (_, waiting) in enumerate(samples) if waiting > size / 2), len(samples))
-    # Ordinary posts that wait behind the burst are in the backlog too, and are not the burst's to deliver.
+    # Ordinary posts are in the backlog too: as many as usual, and those that wait behind the burst.
+    usual = statistics.fmean([waiting for at_s, waiting in backlog if at_s < began_s] or [0])
     authors = case.scenario.population.authors
-    behind_per_s = case.scenario.posts_per_s * float(authors.share @ case.work.pushed) * _holds_others_up(case.trial)
-    left = [(at_s, waiting - behind_per_s * at_s) for at_s, waiting in samples[peak:]]
+    behind_per_s = case.scenario.posts_per_s * float(authors.share @ case.work.pushed) * _holds_others_up(case, size)
+    left = [(at_s, waiting - usual - behind_per_s * at_s) for at_s, waiting in samples[peak:]]
     end = next((at for at, (_, waiting) in enumerate(left) if waiting < _NEARLY_DONE * size), 0)
     if end < _LEAST_BACKLOG_SAMPLES:
         return None
@@ -129,8 +128,11 @@ def completion_s(case: Case) -> float | None:
     return float(last_s / (1 - last_left / size))
 
 
-def _holds_others_up(trial: Trial) -> bool:
-    return trial.impl == "grouped" and not trial.settings.get("fair_scheduling")
+def _holds_others_up(case: Case, followers: float) -> bool:
+    setup = case.scenario.setup
+    [groups], _ = groups_of(np.array([followers]), case.trial.impl, setup)
+    takes_every_worker = groups >= setup.workers * setup.worker_concurrency
+    return bool(takes_every_worker) and not (case.trial.impl == GROUPED and setup.fair_scheduling)
 
 
 def _load(case: Case, costs: Costs) -> Load:

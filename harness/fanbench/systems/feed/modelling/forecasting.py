@@ -27,6 +27,8 @@ def forecast(workings: Workings, choice: Choice, costs: Costs, simulated: bool =
         from fanbench.systems.feed.modelling.simulation import simulate
 
         fan_out = simulate(scenario, choice.impl, work.pushed, load.pace)
+        if scenario.regular_bursts:
+            work = Workings(scenario.with_bursts_spreading(fan_out.completion_s)).of(choice)
     delays = _Delays(scenario, choice, work, load, fan_out)
     memory_mb = priced(costs.memory_bytes, work.held) / 1e6
     demands = [Demand(name, "%", 100, round(100 * share, 2)) for name, share in busy.items()]

@@ -35,7 +35,7 @@ class Timelines:
         authors, followed = self._population.authors, self._population.follows.authors
         later = authors.habit * scenario.posts_per_s * (scenario.warmup_s + scenario.duration_s / 2)
         for burst in scenario.regular_bursts:
-            later[burst.author] += 1 - burst.at_s / scenario.duration_s
+            later[burst.author] += burst.seen_s(scenario.duration_s) / scenario.duration_s
         self.posts = authors.history + later
         self.has_post = np.where(authors.history > 0, 1, -np.expm1(-later))
         """Both by author."""

@@ -47,6 +47,13 @@ class Burst(NamedTuple):
     """A row of the population's authors."""
     is_rare: bool = False
     """It is held to the limits, and adds nothing to the long-run work."""
+    spreads_s: float = 0
+    """How long it takes to reach the last follower."""
+
+    def seen_s(self, until_s: float) -> float:
+        """For how long the average follower has had the post by then."""
+        since_s = max(0, until_s - self.at_s)
+        return since_s - self.spreads_s / 2 if since_s >= self.spreads_s else since_s**2 / self.spreads_s / 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +88,9 @@ class Scenario:
         """The top account posts, unless a celebrity does anyway."""
         rare = Burst(self.duration_s * RARE_BURST_AT, self.population.top_celebrity, is_rare=True)
         return replace(self, bursts=self.bursts or (rare,))
+
+    def with_bursts_spreading(self, seconds: float) -> "Scenario":
+        return replace(self, bursts=tuple(burst._replace(spreads_s=seconds) for burst in self.bursts))
 
     def at_rates(self, reads_per_s: float, posts_per_s: float) -> "Scenario":
         surge_reads = self.surge_reads * reads_per_s / (self.reads_per_s or 1)

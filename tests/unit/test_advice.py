@@ -1,0 +1,149 @@
+from dataclasses import replace
+
+import pytest
+
+from fanbench.analysis.finalists import judged, ties
+from fanbench.model.advice import Confirmation
+from fanbench.model.forecast import Choice
+from fanbench.model.summary import Drain
+from fanbench.systems.feed.advising.answer import advice_of
+from fanbench.systems.feed.advising.margins import margins_of
+from fanbench.systems.feed.modelling.candidates import Field
+from fanbench.systems.feed.modelling.costs import reference
+from fanbench.systems.feed.modelling.work import STRATEGIES
+from support.asking import question_of
+from support.cli import fanbench, strict_json, summary_of
+from support.summaries import trial
+
+A, B = Choice("a", "push"), Choice("b", "pull")
+SMALL = {"users": "1000", "reads": "300", "posts": "15"}
+
+
+def seeds(label, *cpus_ms, p99_ms=10, memory_mb=100, **changes):
+    changes = {"drain": Drain(True, 0)} | changes
+    return [
+        trial(label, p99_ms, trace_sha256=str(seed), metrics={"cpu": cpu_ms, "memory": memory_mb}, **changes)
+        for seed, cpu_ms in enumerate(cpus_ms)
+    ]
+
+
+def test_finalists_are_compared_seed_by_seed():
+    first, second = judged([B, A], seeds("a", 1, 2, 4) + seeds("b", 1.2, 2.41, 4.79), [], None)
+    assert (first.choice, second.ratio, ties(second)) == (A, pytest.approx(1.2, rel=0.01), False)
+
+
+def test_finalists_that_trade_places_tie():
+    _, second = judged([A, B], seeds("a", 1, 1.2, 1) + seeds("b", 1.2, 1.1, 1.05), [], None)
+    assert ties(second)
+
+
+@pytest.mark.parametrize(
+    ("steady", "bursts", "cause"),
+    [
+        (seeds("a", 1, 1, 1, p99_ms=400), [], "get.p99"),
+        (seeds("a", 1, 1, 1), seeds("a", 1, p99_ms=400), "get.p99"),
+        (seeds("a", 1, 1, 1, memory_mb=900), [], "memory"),
+        (seeds("a", 1, 1, 1, drain=Drain(False, 60)), [], "backlog"),
+    ],
+)
+def test_the_cheapest_does_not_win_if_it_misses_a_limit(steady, bursts, cause):
+    first, second = judged([A, B], steady + seeds("b", 2, 2, 2), bursts, 500_000_000)
+    assert (first.choice, first.meets_limits, second.meets_limits, second.causes) == (B, True, False, [cause])
+
+
+def test_one_wrong_answer_rules_a_finalist_out_and_an_invalid_trial_counts_for_nothing():
+    wrong = [*seeds("a", 1, 1), *seeds("a", 1, verdict="wrong")]
+    first, second = judged([A, B], wrong + seeds("b", 2, 2) + seeds("b", 50, verdict="invalid"), [], None)
+    assert (first.choice, first.trials, first.cpu_ms, second.wrong, second.meets_limits) == (B, 2, 2, True, False)
+
+
+def asked(*assignments, impls=STRATEGIES, **flags):
+    question = question_of(*assignments, **SMALL | flags)
+    question = replace(question, scenario=question.scenario.with_rare_burst())
+    return question, Field(question.scenario, impls, reference().costs)
+
+
+def advised(question, field, trials=None):
+    return advice_of(question, field, reference().accuracy, "", trials=trials, complete=False)
+
+
+def test_trials_overrule_the_model():
+    question, field = asked()
+    favourite, other = (each.choice for each in (field.leaders[0], field.leaders[-1]))
+    tried = judged([favourite, other], seeds(favourite.label, 2, 2, 2) + seeds(other.label, 1, 1.01, 1), [], None)
+    advice = advised(question, field, Confirmation(seeds=[2, 3, 4], machine="", tried=tried))
+    assert (advice.outcome, advice.basis, advice.choice, advice.runner_up) == (
+        "recommended",
+        "measured",
+        other,
+        favourite,
+    )
+    assert "overrule the model" in advice.reasons[-1].text
+
+    stand_in = advised(question, field, Confirmation(seeds=[2, 3, 4], machine="", stand_in="a toy", tried=tried))
+    assert (stand_in.basis, stand_in.choice) == ("modelled", favourite)
+
+
+@pytest.mark.parametrize(("limit", "binds"), [({"memory": "2MB"}, "memory"), ({"latency": "1us"}, "read_feed.p99")])
+def test_that_nothing_meets_the_limits_is_an_answer(limit, binds):
+    advice = advised(*asked(**limit))
+    assert (advice.outcome, advice.choice, advice.binds, advice.model.threshold_range) == ("nothing", None, binds, None)
+
+
+def test_strategies_that_do_the_same_work_tie():
+    advice = advised(*asked(impls=["push", "grouped"]))
+    assert (advice.outcome, {each.impl for each in [advice.choice, *advice.tied]}) == ("tie", {"push", "grouped"})
+
+
+def test_freshness_bounds_the_threshold_by_what_one_capped_worker_delivers_in_time():
+    question, field = asked("delivery_cap=2000", "workers=16", impls=["push", "hybrid"], freshness="200ms")
+    advice = advised(question, field)
+    low, high = advice.model.threshold_range
+    assert advice.choice.impl == "hybrid"
+    assert low <= advice.choice.settings["celebrity_threshold"] <= high <= 500
+    assert field["push"].tightest.name == "freshness.p99"
+    assert not field["push"].meets_limits
+
+
+def test_the_winner_holds_inside_each_margin_and_not_beyond_it():
+    _, field = asked(impls=["push", "pull"])
+    winner, scenario = field.winners[0].choice.impl, field.scenario
+
+    def winners(posts_per_s):
+        rivals = Field(scenario.at_rates(scenario.reads_per_s, posts_per_s), field.impls, field.costs)
+        return [each.choice.impl for each in rivals.winners]
+
+    posts = next(margin for margin in margins_of(field, winner) if margin.input == "posts a second")
+    assert (winner, posts.winner_above) == ("push", "pull")
+    assert winner in winners(0.99 * posts.high)
+    assert winner not in winners(1.15 * posts.high)
+
+
+def figures_in(value, marked=False):
+    """Every number that no object around it says the basis of."""
+    if isinstance(value, dict):
+        marked = value.get("figures") in ("modelled", "measured") or marked
+        return [number for each in value.values() for number in figures_in(each, marked)]
+    if isinstance(value, list):
+        return [number for each in value for number in figures_in(each, marked)]
+    return [value] if isinstance(value, float) and not marked else []
+
+
+def test_advice_for_a_histogram_too_large_to_run_is_marked_as_modelled_and_is_drawn_again(tmp_path):
+    (histogram := tmp_path / "followers.csv").write_text("followers,accounts\n0-99,90M\n100-9999,10M\n1M,50\n60M,1\n")
+    out = tmp_path / "advice"
+    command = ["advise", "--histogram", histogram, "--reads", "20k", "--posts", "1k", "--no-trials", "--out", out]
+    advice = summary_of(*command)
+    assert (advice["basis"], advice["trials"], advice["complete"]) == ("modelled", None, True)
+    assert {reason["figures"] for reason in advice["reasons"]} == {"modelled"}
+    assert figures_in(advice) == []
+    assert advice["choice"]["impl"] != "push"
+    assert len({cell["winners"][0]["impl"] for cell in advice["model"]["map"] if cell["winners"]}) > 1
+    assert strict_json((out / "advice.json").read_text()) == advice
+
+    page = (out / "dashboard.html").read_text()
+    assert "CPU per operation by threshold (modelled)" in page
+    assert "(measured)" not in page
+    assert fanbench("report", out, "--out", tmp_path / "again.html").returncode == 0
+    assert (tmp_path / "again.html").read_text() == page
+    assert fanbench(*command).returncode == 2
