@@ -1,4 +1,4 @@
-"""Calibrates the feed's model on one set of runs and checks it on another. It takes about a quarter of an hour.
+"""Calibrates the feed's model on one set of runs and checks it on another. It takes up to half an hour.
 
 python benchmarks/model_accuracy.py FOLDER [--graph FILE] [--seed N] [--write]
 

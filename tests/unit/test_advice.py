@@ -8,8 +8,10 @@ from fanbench.model.forecast import Choice
 from fanbench.model.summary import Drain
 from fanbench.systems.feed.advising.answer import advice_of
 from fanbench.systems.feed.advising.margins import margins_of
+from fanbench.systems.feed.advising.ruling import Ruling
 from fanbench.systems.feed.modelling.candidates import Field
 from fanbench.systems.feed.modelling.costs import reference
+from fanbench.systems.feed.modelling.provision import provisioned
 from fanbench.systems.feed.modelling.work import STRATEGIES
 from support.asking import question_of
 from support.cli import fanbench, strict_json, summary_of
@@ -147,3 +149,12 @@ def test_advice_for_a_histogram_too_large_to_run_is_marked_as_modelled_and_is_dr
     assert fanbench("report", out, "--out", tmp_path / "again.html").returncode == 0
     assert (tmp_path / "again.html").read_text() == page
     assert fanbench(*command).returncode == 2
+
+
+def test_a_threshold_that_saves_a_little_cpu_for_many_times_the_memory_is_not_advised():
+    question = provisioned(question_of(preset="timeline"), reference().costs)
+    field = Field(question.scenario, ["hybrid"], reference().costs)
+    cheapest, (leader,) = min(field.curve, key=lambda each: each.cpu_ms), field.leaders
+    assert cheapest.memory_mb > 2 * leader.memory_mb
+    assert leader.cpu_ms <= 1.05 * cheapest.cpu_ms
+    assert Ruling(field, {}).threshold_range[0] > cheapest.choice.settings["celebrity_threshold"]

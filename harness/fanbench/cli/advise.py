@@ -54,7 +54,7 @@ def command(
     seed: flags.Seed = None,
     assignments: options.Assignments = None,
     calibrate: asking.Calibrate = None,
-    no_trials: Annotated[bool, typer.Option("--no-trials", help="Answer from the model alone, in seconds.")] = False,
+    no_trials: Annotated[bool, typer.Option("--no-trials", help="Answer from the model alone.")] = False,
     out: options.ResumableOut = None,
     as_json: options.AsJson = False,
 ) -> None:

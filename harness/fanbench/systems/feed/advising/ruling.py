@@ -66,7 +66,7 @@ class Ruling:
     def threshold_range(self) -> tuple[int, int] | None:
         """Around the chosen threshold, or else around hybrid's best."""
         curve = self.field.curve
-        allowed = [each for each in curve if self._meets(each)]
+        allowed = [each for each in curve if self._meets(each) and not self.field.is_wasteful(each)]
         if not allowed:
             return None
         centre = next((each for each in allowed if each.choice == self.choice), min(allowed, key=merit))

@@ -12,6 +12,8 @@ from fanbench.systems.feed.modelling.work import GROUPED, HYBRID, STRATEGIES, Wo
 TIE = 0.05
 """The model cannot tell apart costs that are closer than this."""
 
+_WASTEFUL_MEMORY = 2
+
 
 def hybrid_at(threshold: int) -> Choice:
     return Choice(f"{HYBRID} at {threshold:,}", HYBRID, {THRESHOLD: threshold})
@@ -52,12 +54,23 @@ class Field:
         """Hybrid, by threshold."""
         return [each for each in self.forecasts if each.choice.impl == HYBRID]
 
+    def is_wasteful(self, each: Forecast) -> bool:
+        """Another setting of the same strategy meets the limits, ties on CPU, and takes under half the memory."""
+        return each.meets_limits and any(
+            other.choice.impl == each.choice.impl
+            and other.meets_limits
+            and other.cpu_ms <= each.cpu_ms * (1 + TIE)
+            and other.memory_mb * _WASTEFUL_MEMORY < each.memory_mb
+            for other in self._forecasts.values()
+        )
+
     @property
     def leaders(self) -> list[Forecast]:
         """The best of each strategy, the best first."""
         best: dict[str, Forecast] = {}
         for each in sorted(self.forecasts, key=merit):
-            best.setdefault(each.choice.impl, each)
+            if each.choice.impl not in best and not self.is_wasteful(each):
+                best[each.choice.impl] = each
         return list(best.values())
 
     @property

@@ -84,7 +84,10 @@ def _cases_at(workload: Workload, trials: list[Trial], run: Run, name: str) -> I
     known = scenario_of(workload, of_dataset(dataset, _SAMPLED_FOLLOWS, (acts[0], acts[1])), setup)
     reads, posts = (acts.sum(axis=1) / known.duration_s).tolist()
     known = replace(known, reads_per_s=reads - known.surge_reads / known.duration_s, posts_per_s=posts)
+    # Adaptive sorted its pairs by the stated mix, and not by what chance made of it in this trace.
+    stated, drawn = by_rates.posts_per_s * known.reads_per_s, known.posts_per_s * by_rates.reads_per_s
     for trial in trials:
         own = setup_of(trial.settings | cores)
-        scenario, choice = replace(known, setup=own), Choice(trial.contender, trial.impl)
+        as_stated = msgspec.structs.replace(own, push_cost=own.push_cost * (stated / drawn if drawn else 1))
+        scenario, choice = replace(known, setup=as_stated), Choice(trial.contender, trial.impl)
         yield Case(trial, scenario, Workings(scenario).of(choice), Workings(replace(by_rates, setup=own)).of(choice))

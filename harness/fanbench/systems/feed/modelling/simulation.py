@@ -19,6 +19,7 @@ from fanbench.systems.feed.modelling.work import GROUPED, PULL
 
 # These bound the events, and so the time, whatever the size. Beyond them, steps and posts go in lumps.
 _MOST_STEPS, _MOST_GROUPS, _MOST_POSTS = 200_000, 100_000, 10_000
+_LUMPS_PER_SLOT, _LUMPS = 20, (2_000, 10_000)
 _CATCH_UP_S = 0.005
 
 Process = Generator[simpy.Event, object, None]
@@ -29,6 +30,7 @@ class _Post:
     at_s: float
     deliveries: int
     is_burst: bool
+    is_lump: bool = False
     jobs: int = 0
     worker_s: float = 0
     tiers_done_s: dict[int, float] = field(default_factory=dict)
@@ -130,12 +132,13 @@ class _Simulation:
         self._close()
 
     def _post_in_lumps(self) -> Process:
-        """Keeps up the steady load for as long as a burst lasts. Each lump is one job, and is not timed."""
+        """Keeps up the steady load for as long as a burst lasts. Lumps are not timed, and grow as it goes on."""
         per_s, env = self._scenario.posts_per_s * self._mean_deliveries(), self._env
-        until_s = env.now + _MOST_STEPS * self._step / (per_s or 1)
-        while per_s and env.now < until_s:
-            yield env.timeout(self._step / per_s)
-            self._queue.put(_Job(_Post(env.now, self._step, False), deque([_Group(self._step)])))
+        began_s, parts = env.now, np.clip(_LUMPS_PER_SLOT * self._pace.slots, *_LUMPS)
+        while per_s:
+            size = max(self._step, int(per_s * (env.now - began_s) / parts))
+            yield env.timeout(size / per_s)
+            self._queue.put(_Job(_Post(env.now, size, False, is_lump=True), deque([_Group(size)])))
 
     def _work(self, worker: int) -> Process:
         env = self._env
@@ -184,9 +187,8 @@ class _Simulation:
 
     def _deliver(self, worker: int, post: _Post, group: _Group) -> Process:
         env, pace, setup = self._env, self._pace, self._setup
-        count = min(
-            group.left, max(self._step, setup.scan_size * setup.fair_scheduling, post.deliveries // _MOST_STEPS)
-        )
+        step = max(self._step, setup.scan_size * setup.fair_scheduling, post.deliveries // _MOST_STEPS)
+        count = group.left if post.is_lump else min(group.left, step)
         if setup.delivery_cap:
             until_s = max(self._paced_until_s[worker], env.now - _CATCH_UP_S, post.at_s) + count / setup.delivery_cap
             self._paced_until_s[worker] = until_s
