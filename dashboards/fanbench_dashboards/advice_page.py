@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fanbench.analysis.findings import Finding
 from fanbench.model.advice import Advice, Confirmation, Tried
-from fanbench.model.forecast import Accuracy, Forecast
+from fanbench.model.forecast import KNOWN_TRACE, Accuracy, Forecast
 from fanbench.model.units import format_number, format_size
 from fanbench_dashboards.charts.advice import cpu_curve, freshness_curve, winners_map
 from fanbench_dashboards.rendering import render
@@ -28,7 +28,6 @@ def render_advice(advice: Advice) -> str:
     if trials:
         method |= {"Fresh seeds": ", ".join(map(str, trials.seeds)), "Machine": trials.machine}
         method |= {"Stand-in": trials.stand_in} if trials.stand_in else {}
-    unfinished = ["This search was stopped, and this is only its first look. The same command resumes it."]
     return render(
         "answer.html",
         f"Advice: {advice.name}",
@@ -38,7 +37,7 @@ def render_advice(advice: Advice) -> str:
         description="The fan-out strategy that meets the limits on the least CPU per operation.",
         headline=advice.headline,
         findings=[Finding(f"{reason.topic} ({reason.figures})", reason.text) for reason in advice.reasons],
-        warnings=advice.warnings + unfinished * (not advice.complete),
+        warnings=advice.all_warnings,
         cards={"What was asked": advice.inputs, "How it was answered": method},
         command=advice.command,
     )
@@ -93,5 +92,5 @@ def _misses_table(accuracy: Accuracy) -> Table | None:
         for miss in accuracy.misses
     ]
     head = headings("Figure", "Trials", "Median error", "Worst error")
-    reading = f"On {accuracy.checked_on}. The costs were not fitted to them."
+    reading = f"On {accuracy.checked_on}. The costs were not fitted to them. {KNOWN_TRACE}"
     return Table("Modelled against measured", head, rows, reading) if rows else None

@@ -157,4 +157,32 @@ def test_a_threshold_that_saves_a_little_cpu_for_many_times_the_memory_is_not_ad
     cheapest, (leader,) = min(field.curve, key=lambda each: each.cpu_ms), field.leaders
     assert cheapest.memory_mb > 2 * leader.memory_mb
     assert leader.cpu_ms <= 1.05 * cheapest.cpu_ms
-    assert Ruling(field, {}).threshold_range[0] > cheapest.choice.settings["celebrity_threshold"]
+    assert Ruling.of(field, None).threshold_range[0] > cheapest.choice.settings["celebrity_threshold"]
+
+
+def advised_after(trials_of):
+    """`trials_of` is given the labels of the model's three best."""
+    question, field = asked(impls=["push", "pull", "grouped"])
+    choices = [each.choice for each in field.leaders]
+    tried = judged(choices, trials_of(*(each.label for each in choices)), [], None)
+    return choices, advised(question, field, Confirmation(seeds=[2, 3, 4], machine="", tried=tried))
+
+
+def test_a_dearer_choice_that_wins_names_the_limit_that_the_cheaper_missed():
+    choices, advice = advised_after(
+        lambda a, b, c: seeds(a, 1, 1, 1, p99_ms=400) + seeds(b, 1.1, 1.1, 1.1, p99_ms=400) + seeds(c, 2, 2, 2)
+    )
+    assert (advice.choice, advice.binds) == (choices[2], "get.p99")
+
+
+def test_a_rival_with_no_valid_trial_is_not_measured_to_fail_and_one_that_failed_is_not_advised():
+    choices, advice = advised_after(
+        lambda a, b, c: seeds(a, 1, 1, 1, p99_ms=400) + seeds(b, 1, 1, verdict="invalid") + seeds(c, 2, 2, p99_ms=400)
+    )
+    assert (advice.basis, advice.choice, advice.tied, advice.runner_up) == ("modelled", choices[1], [], None)
+
+
+def test_a_tie_says_how_wide_it_may_be():
+    choices, advice = advised_after(lambda a, b, c: seeds(a, 1, 1, 1) + seeds(b, 1.2, 1.3, 1.8) + seeds(c, 9, 9, 9))
+    assert advice.tied == [choices[1]]
+    assert f"{choices[1].label} may take 141% more CPU" in advice.reasons[1].text

@@ -7,9 +7,9 @@ from fanbench.analysis.capacity.findings import capacities_of
 from fanbench.analysis.capacity.ladder import ladders_of
 from fanbench.analysis.capacity.passing import causes_of_failing
 from fanbench.model.capacity import Scope
-from fanbench.model.summary import Drain, Requests, Sweep, SweepPoint, Timeline
+from fanbench.model.summary import Drain, LimitResult, Requests, Sweep, SweepPoint, Timeline
 from fanbench_dashboards.capacity_page import render_capacities
-from support.summaries import HOSTILE, run_of, trial
+from support.summaries import HOSTILE, operation, run_of, trial
 
 SCOPE = Scope(start_per_s=1000, least_per_s=60, most_per_s=256_000, precision=0.1, repeats=3)
 LATE = {"verdict": "invalid", "reasons": ["the generator was late: lag p99 is 9 ms"]}
@@ -111,3 +111,26 @@ def test_names_stay_text_on_the_page():
     assert "window.hacked" in page
     assert "<script>window.hacked" not in page
     assert "<img src=x" not in page
+
+
+def test_a_lower_bound_is_neither_a_tie_nor_a_capacity():
+    assert found(up_to(2000, LATE), up_to(2010)).verdict.startswith("Cannot tell")
+    assert found(up_to(4000, LATE), up_to(1000)).verdict == "a takes the most load: at least 4,000 requests/s."
+
+
+def test_a_rare_operation_that_often_fails_does_not_pass():
+    rare = replace(operation(10, 10), requests=Requests(10, 5, 5))
+    assert causes_of_failing(trial(drain=None, operations={"put": rare})) == ["errors"]
+
+
+def test_a_limit_with_nothing_to_measure_is_not_missed_and_the_answer_says_so():
+    def without_posts(rate):
+        limits = [
+            LimitResult("get.p99", 50, 10 if rate <= 3000 else 400, rate <= 3000),
+            LimitResult("freshness.p99", 2000, None, False, "freshness has no samples"),
+        ]
+        return {"limits": limits}
+
+    result = found(without_posts)
+    assert (result.contenders[0].binds, 2700 < result.contenders[0].capacity_per_s <= 3000) == ("get.p99", True)
+    assert "a was not held to freshness.p99" in result.warnings[-1]

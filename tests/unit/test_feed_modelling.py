@@ -127,3 +127,12 @@ def test_the_costs_that_come_with_fanbench_state_their_error():
 def test_a_question_that_makes_no_sense_is_refused_with_the_cause(flags, cause):
     with pytest.raises(InputError, match=cause):
         question_of(**flags)
+
+
+def test_a_presets_rates_and_history_follow_its_users():
+    for users, posts_per_s in [(None, 6000), ("2000M", 120_000)]:
+        scenario = question_of(preset="timeline", users=users).scenario
+        authors = scenario.population.authors
+        assert scenario.posts_per_s == pytest.approx(posts_per_s)
+        assert authors.many @ authors.history == pytest.approx(posts_per_s * 3 * 86_400, rel=0.02)
+    assert scenario.reads_per_s == pytest.approx(2_000_000)

@@ -73,7 +73,7 @@ def share_not_ok(trials: Sequence[Trial], operation: str | None = None) -> float
     if operation is not None:
         counts = [trial.operations[operation].requests for trial in trials if operation in trial.operations]
     scheduled = sum(each.scheduled for each in counts)
-    return 1 - sum(each.ok for each in counts) / scheduled if scheduled else 0.0
+    return (scheduled - sum(each.ok for each in counts)) / scheduled if scheduled else 0.0
 
 
 def failing_operations(trials: Sequence[Trial]) -> list[str]:

@@ -51,7 +51,7 @@ def _tried(choice: Choice, steady: list[Trial], bursts: list[Trial], memory_limi
     passed = [sum(not causes(trial) for trial in trials) for trials in (steady, bursts)]
     costs = [cost for trial in steady if (cost := trial.metrics.get("cpu"))]
     cpu = estimate(costs) if costs else None
-    names = dict.fromkeys(limit.name for trial in steady + bursts for limit in trial.limits)
+    names = dict.fromkeys(limit.name for trial in steady + bursts for limit in trial.limits if limit.has_samples)
     return Tried(
         choice=choice,
         trials=len(steady + bursts),
@@ -67,17 +67,17 @@ def _tried(choice: Choice, steady: list[Trial], bursts: list[Trial], memory_limi
 
 
 def _limited_ms(name: str, *kinds: list[Trial]) -> float | None:
-    medians = [
-        statistics.median_high(
+    by_kind = [
+        [
             float("inf") if limit.measured_ms is None else limit.measured_ms
             for trial in trials
             for limit in trial.limits
-            if limit.name == name
-        )
+            if limit.name == name and limit.has_samples
+        ]
         for trials in kinds
-        if trials
     ]
-    return max(medians) if max(medians) < float("inf") else None
+    most = max(map(statistics.median_high, filter(None, by_kind)))
+    return most if most < float("inf") else None
 
 
 def _cpu_by_trace(trials: Sequence[Trial], choice: Choice) -> dict[str, float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fanbench.analysis.percentiles import histogram_of
 from fanbench.analysis.tally import Tally
 from fanbench.model.history import Sighting
-from fanbench.model.summary import PERCENTILES, LimitResult
+from fanbench.model.summary import NO_SAMPLES, PERCENTILES, LimitResult
 
 ALL_OPERATIONS = "latency"
 FRESHNESS = "freshness"
@@ -36,7 +36,7 @@ def judge_limits(limits_s: Mapping[str, float], tally: Tally, sightings: Sequenc
         limit_ms = round(limit_s * 1000, 6)
         if measured_ms is None:
             results.append(
-                LimitResult(name, limit_ms, None, False, lacking if samples else f"{subject} has no samples")
+                LimitResult(name, limit_ms, None, False, lacking if samples else f"{subject} {NO_SAMPLES}")
             )
         else:
             results.append(LimitResult(name, limit_ms, measured_ms, measured_ms <= limit_ms))

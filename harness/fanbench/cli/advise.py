@@ -1,7 +1,11 @@
+import hashlib
 from dataclasses import replace
+from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 from rich.console import Console
 from rich.text import Text
@@ -18,6 +22,8 @@ from fanbench.cli.running import repeat_command, say_how_to_resume
 from fanbench.cli.terminal import Bars, console, print_json, print_warnings
 from fanbench.model.advice import Advice
 from fanbench.model.errors import FanbenchError, InputError
+from fanbench.model.forecast import THRESHOLD
+from fanbench.runner.provenance import commit_of, this_machine
 from fanbench.systems.feed.advising.answer import advice_of
 from fanbench.systems.feed.modelling.candidates import Field
 from fanbench.systems.feed.modelling.costs import Calibration
@@ -28,6 +34,7 @@ EXAMPLE = "fanbench advise --graph follows.csv --reads 1000 --posts 50 --latency
 
 _DURATION, _WARMUP = "5s", "1s"
 _LEAST_REPEATS, _MOST_REPEATS = 2, 100
+_THRESHOLD_IGNORED = f"Your {THRESHOLD} was set aside, since finding one is part of the advice."
 
 
 def command(
@@ -86,15 +93,19 @@ def command(
         raise InputError(f"--repeats must be from {_LEAST_REPEATS} to {_MOST_REPEATS}; --no-trials makes none")
     impls, question = given.impls, given.question()
     question = replace(question, scenario=question.scenario.with_rare_burst())
+    if question.workload.store.url and not no_trials:
+        raise InputError("the CPU of a store of your own cannot be measured, so its trials could not rank; leave out store.url")
     calibration = asking.calibration_from(calibrate)
     if calibrate or no_trials:
         asking.check_store(calibration, question)
     with Bars() as bars:
         bars.show("searching the model")
         question, field = _searched(question, impls, calibration)
-        first_look = advice_of(question, field, calibration.accuracy, repeat_command(), complete=False)
-        folder = _folder_for(first_look, out)
-        trials, confirmation = Trials(folder.path, seeds, bars), None
+        fingerprint = _fingerprint(question, impls, calibration, seeds, no_trials)
+        worded = partial(advice_of, command=repeat_command(), fingerprint=fingerprint)
+        warnings = [_THRESHOLD_IGNORED] * any(THRESHOLD in each for each in assignments or ())
+        folder = _folder_for(worded(question, field, calibration.accuracy, complete=False), out, warnings)
+        trials, confirmation = Trials(folder.path, seeds, bars, warnings), None
         try:
             if not no_trials and not calibrate:
                 calibration = trials.calibrate(question, field, calibration)
@@ -104,9 +115,7 @@ def command(
             confirmation = None if no_trials else trials.confirm(question, field)
             bars.show("moving the inputs, and drawing the map")
             accuracy = trials.accuracy(question, calibration)
-            advice = advice_of(
-                question, field, accuracy, first_look.command, trials=confirmation, warnings=trials.warnings
-            )
+            advice = worded(question, field, accuracy, trials=confirmation, warnings=trials.warnings)
         except (KeyboardInterrupt, FanbenchError) as error:
             say_how_to_resume(folder.path)
             raise typer.Exit(Exit.INTERRUPTED) if isinstance(error, KeyboardInterrupt) else error from None
@@ -122,14 +131,24 @@ def _searched(question: Question, impls: list[str], calibration: Calibration) ->
     return question, Field(question.scenario, impls, calibration.costs)
 
 
-def _folder_for(first_look: Advice, out: Path | None) -> HeldFolder:
+def _fingerprint(question: Question, *choices: object) -> str:
+    scenario = question.scenario
+    asked = [question.workload, question.inputs, scenario.setup, *choices]
+    digest = hashlib.sha256(msgspec.json.encode([*asked, this_machine(), version("fanbench"), commit_of()]))
+    digest.update(scenario.population.authors.followers.tobytes())
+    return digest.hexdigest()
+
+
+def _folder_for(first_look: Advice, out: Path | None, warnings: list[str]) -> HeldFolder:
     """An earlier advice that is unfinished is resumed, if it answers the same question."""
     if out is not None and (out / ADVICE).exists():
         folder, earlier = HeldFolder(out), read_document(out / ADVICE, Advice)
         if not earlier.complete:
             if earlier.fingerprint == first_look.fingerprint:
+                warnings.append("This search was stopped and resumed. The machine's speed may have changed in between.")
                 return folder
-            cause = "an input file has changed" if earlier.command == first_look.command else earlier.command
+            is_same = earlier.command == first_look.command
+            cause = "an input file, the machine or the code has changed" if is_same else earlier.command
             raise InputError(f"{out} holds unfinished advice on another question ({cause}); choose another --out")
     folder = HeldFolder(new_folder(out, f"advice-{first_look.name}", ADVICE))
     write_whole(folder.path / ADVICE, encoded(first_look))
@@ -147,7 +166,7 @@ def show(advice: Advice, page: Path, out: Console) -> None:
     out.print(advice.headline, style="bold")
     for reason in advice.reasons:
         out.print(Text.assemble((f"{reason.topic} ({reason.figures}): ", "bold"), reason.text))
-    print_warnings(advice.warnings, out)
+    print_warnings(advice.all_warnings, out)
     out.print(f"\nDashboard: {page}", soft_wrap=True)
 
 

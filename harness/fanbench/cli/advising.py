@@ -26,13 +26,13 @@ from fanbench.systems.feed.advising.trials import (
     stand_in_heat,
     with_rare_burst,
 )
-from fanbench.systems.feed.modelling.calibration import calibrated, misses
+from fanbench.systems.feed.modelling.calibration import COMPLETION, calibrated, misses
 from fanbench.systems.feed.modelling.candidates import Field
-from fanbench.systems.feed.modelling.costs import Calibration
+from fanbench.systems.feed.modelling.costs import Calibration, reference
 from fanbench.systems.feed.modelling.evidence import cases_of
 from fanbench.systems.feed.modelling.question import Question
 
-_LEAST_TO_CALIBRATE = 2
+_LEAST_TO_CALIBRATE, _LEAST_POSTS = 2, 50
 
 
 @dataclass
@@ -42,6 +42,8 @@ class Trials:
     progress: Progress
     warnings: list[str] = field(default_factory=list)
     _fresh: list[Run] = field(default_factory=list)
+    _steady: list[Trial] = field(default_factory=list)
+    _bursts: list[Trial] = field(default_factory=list)
 
     def calibrate(self, question: Question, first_look: Field, prior: Calibration) -> Calibration:
         machine = this_machine()
@@ -63,9 +65,13 @@ class Trials:
             tried = judged(heat.choices, self._on_fresh_seeds("stand-in", heat), [], None)
             self._hold_against(expected, tried)
         elif choices := finalists(rivals):
-            tried = self._round("final", question, Heat(question.workload, choices))
+            memory_limit_bytes = question.scenario.memory_limit_bytes
+            self._round("final", question, Heat(question.workload, choices))
+            tried = judged(choices, self._steady, self._bursts, memory_limit_bytes)
             if not tried[0].meets_limits and all(each.trials for each in tried) and (more := reserves(rivals, choices)):
-                tried = self._round("reserve", question, Heat(question.workload, more)) + tried
+                self._round("reserve", question, Heat(question.workload, more))
+                tried = judged([*choices, *more], self._steady, self._bursts, memory_limit_bytes)
+            self._check_posts(question)
         else:
             self.warnings.append("These rates are so far beyond this machine that they were not tried.")
             return None
@@ -79,29 +85,47 @@ class Trials:
         if not cases or cases[0].trial.store != calibration.costs.store:
             return calibration.accuracy
         checked_on = f"the {len(cases)} sound trials on fresh seeds"
-        return Accuracy(calibration.accuracy.calibrated_on, checked_on, misses(calibration.costs, cases))
+        found = misses(calibration.costs, cases)
+        if not question.can_be_run:
+            checked_on += " of the stand-in, which is far smaller than your feed"
+        if COMPLETION not in [miss.figure for miss in found]:
+            # It decides freshness, and these trials had no fan-out long enough to time.
+            shipped = [miss for miss in reference().accuracy.misses if miss.figure == COMPLETION]
+            found += [msgspec.structs.replace(miss, figure=f"{COMPLETION}, in fanbench's own runs") for miss in shipped]
+        return Accuracy(calibration.accuracy.calibrated_on, checked_on, found)
 
-    def _round(self, name: str, question: Question, heat: Heat) -> list[Tried]:
-        steady, bursts = self._on_fresh_seeds(name, heat), []
+    def _round(self, name: str, question: Question, heat: Heat) -> None:
+        self._steady += self._on_fresh_seeds(name, heat)
         if not question.scenario.regular_bursts:
             bursting = replace(heat, workload=with_rare_burst(heat.workload))
-            self._fresh.append(self._run(f"{name}-burst", bursting, heat.workload.seed + self.repeats + 1))
-            bursts = self._fresh[-1].summary.trials
+            self._bursts += (bursts := self._fresh_trials(f"{name}-burst", bursting, self.repeats + 1))
             self.warnings += [
                 f"The trial of {trial.contender} in which the top account posts was invalid, so that is unconfirmed."
                 for trial in bursts
                 if trial.verdict == "invalid"
             ]
-        return judged(heat.choices, steady, bursts, question.scenario.memory_limit_bytes)
+
+    def _check_posts(self, question: Question) -> None:
+        if (posts := question.scenario.posts * self.repeats) < _LEAST_POSTS:
+            self.warnings.append(
+                f"At this rate a finalist's steady trials hold about {posts:.0f} posts in all, which says little about "
+                "their cost or their freshness. Give a longer --duration."
+            )
 
     def _on_fresh_seeds(self, name: str, heat: Heat) -> list[Trial]:
         trials = []
         for number in range(1, self.repeats + 1):
             # ABBA, as in any run.
             turn = replace(heat, choices=heat.choices[:: 1 if number % 2 else -1])
-            self._fresh.append(self._run(f"{name}-{number}", turn, heat.workload.seed + number))
-            trials += self._fresh[-1].summary.trials
+            trials += self._fresh_trials(f"{name}-{number}", turn, number)
         return trials
+
+    def _fresh_trials(self, name: str, heat: Heat, number: int) -> list[Trial]:
+        self._fresh.append(run := self._run(name, heat, heat.workload.seed + number))
+        self.warnings += [
+            note.text for note in run.summary.notes if note.level == "warning" and note.text not in self.warnings
+        ]
+        return run.summary.trials
 
     def _hold_against(self, expected: Field, tried: Sequence[Tried]) -> None:
         for each in tried[1:]:

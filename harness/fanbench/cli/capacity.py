@@ -87,6 +87,8 @@ def _scope(workload: Workload, least: float | None, most: float | None, precisio
         raise InputError(
             f"{workload.name} has no [limits] to search by; add one, such as --set limits.latency.p99=50ms"
         )
+    if not workload.load.rate:
+        raise InputError(f"{workload.name} replays a recording, so it has no rate to raise")
     if workload.load.ramp:
         raise InputError("a search holds each rate steady; remove load.ramp")
     if not _FINEST <= precision <= _COARSEST:
@@ -123,7 +125,9 @@ def show(found: Capacities, run: Run, page: Path, out: Console) -> None:
     for title in ("capacity (requests/s)", "below", "what binds", "rank", "trials"):
         table.add_column(title, justify="right")
     for each in found.contenders:
-        rates = (format_number(rate) if rate else "-" for rate in (each.capacity_per_s, each.high_per_s))
+        rates = [format_number(rate) if rate else "-" for rate in (each.capacity_per_s, each.high_per_s)]
+        if each.capacity_per_s and each.high_per_s is None:
+            rates[0] = f"at least {rates[0]}"
         trials = sum(rung.trials for rung in each.curve)
         table.add_row(Text(each.contender), *rates, Text(each.binds or "-"), str(each.rank or "-"), str(trials))
     out.print(table)

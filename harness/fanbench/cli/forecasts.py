@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from fanbench.model.forecast import Accuracy, Forecast
+from fanbench.model.forecast import KNOWN_TRACE, Accuracy, Forecast
 from fanbench.model.units import format_duration, format_number, format_quantity, format_size
 
 
@@ -65,7 +65,7 @@ def print_accuracy(accuracy: Accuracy, out: Console) -> None:
     if not accuracy.misses:
         out.print("Their error is not known: `fanbench model --check RUN` measures it on another run.")
         return
-    out.print(f"The model's error on {accuracy.checked_on}:")
+    out.print(f"The model's error on {accuracy.checked_on}. {KNOWN_TRACE}")
     table = Table("", box=box.SIMPLE_HEAD)
     for title in ("trials", "median", "worst"):
         table.add_column(title, justify="right")

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -77,7 +78,7 @@ def command(
         costs, accuracy = calibration.costs, _accuracy(calibration, calibrate or [], check or [])
     elif calibrate or check:
         raise InputError(f"--preset {preset} states its costs, so there is nothing to calibrate or check")
-    question = provisioned(question, costs)
+    question = provisioned(replace(question, scenario=question.scenario.with_rare_burst()), costs)
     workings, threshold = Workings(question.scenario), question.scenario.setup.celebrity_threshold
     choices = [hybrid_at(threshold) if name == HYBRID else Choice(name, name) for name in impls]
     found = Forecasts(

@@ -35,6 +35,7 @@ from fanbench.systems.feed.modelling.question import (
 from fanbench.systems.feed.modelling.scenario import Setup
 from fanbench.systems.feed.modelling.work import STRATEGIES
 from fanbench.systems.feed.synthetic_graph import TOP_ACCOUNT_SHARE
+from fanbench.systems.feed.system import Feed
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
@@ -50,7 +51,7 @@ HistogramFile = Annotated[
     Path | None, typer.Option("--histogram", metavar="FILE", help="A CSV file with the columns followers and accounts.")
 ]
 PresetName = Annotated[str | None, typer.Option("--preset", metavar="NAME", help=f"{', '.join(PRESETS)}.")]
-Users = Annotated[str | None, typer.Option(metavar="N", help="Of any size; celebrities scale with it.")]
+Users = Annotated[str | None, typer.Option(metavar="N", help="Of any size; celebrities and a preset's rates scale with it.")]
 Celebrity = Annotated[str | None, typer.Option(metavar="N", help="Followers of the top account.")]
 Reads = Annotated[str | None, typer.Option(metavar="N", help="Feed reads a second.")]
 Posts = Annotated[str | None, typer.Option(metavar="N", help="Posts a second.")]
@@ -63,6 +64,13 @@ Calibrate = Annotated[
 
 _DEPLOYMENT = {*PROCESSES, *ELSEWHERE}
 _MOST_USERS_TO_GENERATE = 1_100_000
+
+
+class _Unsent(Feed):
+    def validate(self, workload: Workload) -> None:
+        """The generator's limits do not hold for a load that is only modelled."""
+        load = workload.load
+        super().validate(msgspec.structs.replace(workload, load=load.at_rate(1) if load.rate else load))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +116,7 @@ class QuestionFlags:
         if preset and preset.is_one_post and (self.reads or self.posts or self.rate or self.memory):
             raise InputError(f"--preset {self.preset} is one post and nothing else; it takes no rates and no --memory")
         users, celebrity = _count("--users", self.users), _count("--celebrity", self.celebrity)
-        assignments, deployment = self._assignments(preset)
+        assignments, deployment = self._assignments(preset, users)
         workload = self._resolved(assignments, None)
         if workload.dataset["graph"] and not (preset or self.histogram):
             workload = self._resolved(assignments, users)
@@ -143,13 +151,14 @@ class QuestionFlags:
             raise InputError("--memory needs its unit, such as 500MB or 8GB")
         return limit_bytes
 
-    def _assignments(self, preset: Preset | None) -> tuple[list[str], dict[str, Any]]:
+    def _assignments(self, preset: Preset | None, users: int | None) -> tuple[list[str], dict[str, Any]]:
         """Those for the workload, and the keys of the deployment, which may be larger than any workload's."""
         given = [f"{key}={value}" for key, value in (preset.settings if preset else {}).items()]
         if preset and not preset.is_one_post:
+            scale = (users or preset.users) / preset.users
             given += [
-                f"load.per_second.read_feed={preset.reads_per_s}",
-                f"load.per_second.publish={preset.posts_per_s}",
+                f"load.per_second.read_feed={preset.reads_per_s * scale:.12f}",
+                f"load.per_second.publish={preset.posts_per_s * scale:.12f}",
             ]
         flags = {
             "load.per_second.read_feed": options.amount("--reads", self.reads),
@@ -180,7 +189,7 @@ class QuestionFlags:
             seed=self.seed,
             assignments=assignments,
         )
-        workload = flags.resolve(self.workload or DEFAULT_WORKLOAD, for_outside=False)
+        workload = flags.resolve(self.workload or DEFAULT_WORKLOAD, for_outside=False, systems={**SYSTEMS, "feed": _Unsent()})
         if workload.system != "feed":
             raise InputError(f"{workload.name} is not a workload of the feed, which is all that the model knows")
         if not all(workload.load.per_second.get(name) for name in ("read_feed", "publish")):

@@ -1,5 +1,7 @@
 """The flags with which commands adjust a workload."""
 
+from collections.abc import Mapping
+from fanbench.model.system import System
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -46,7 +48,7 @@ class WorkloadFlags:
     assignments: list[str] | None
     repeats: str | None = None
 
-    def resolve(self, name: str, for_outside: bool) -> Workload:
+    def resolve(self, name: str, for_outside: bool, systems: Mapping[str, System] = SYSTEMS) -> Workload:
         flags = {
             "impls": self.impl,
             "store.name": self.store,
@@ -64,7 +66,7 @@ class WorkloadFlags:
             users=options.whole("--users", self.users),
             rate=options.amount("--rate", self.rate),
         )
-        return resolve_workload(name, SYSTEMS, adjustments)
+        return resolve_workload(name, systems, adjustments)
 
 
 def outside_of(targets: list[str] | None, reset: str | None, insecure: bool) -> Outside:

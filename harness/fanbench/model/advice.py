@@ -104,3 +104,8 @@ class Advice(Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
     model: Modelled
     trials: Confirmation | None = None
+
+    @property
+    def all_warnings(self) -> list[str]:
+        unfinished = "This search was stopped, and this is only its first look. The same command resumes it."
+        return self.warnings + [unfinished] * (not self.complete)

@@ -80,6 +80,12 @@ class Miss(Struct, frozen=True):
     worst: float
 
 
+KNOWN_TRACE = (
+    "The model was told who read and who posted in each trial. A forecast knows only the rates, and one row shows "
+    "what chance then adds over so short a time."
+)
+
+
 class Accuracy(Struct, frozen=True):
     calibrated_on: str
     checked_on: str

@@ -85,6 +85,9 @@ class ProcessCost(Struct, frozen=True):
     peak_memory_bytes: int
 
 
+NO_SAMPLES = "has no samples"
+
+
 class LimitResult(Struct, frozen=True):
     name: str
     limit_ms: float
@@ -92,6 +95,10 @@ class LimitResult(Struct, frozen=True):
     """Null when there were no samples, or when the percentile fell on a request that was not ok."""
     met: bool
     note: str = ""
+
+    @property
+    def has_samples(self) -> bool:
+        return not self.note.endswith(NO_SAMPLES)
 
 
 class Counterexample(Struct, frozen=True):

@@ -1,5 +1,6 @@
 """Goes on with a run that was stopped, if it can be gone on with on equal terms."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -43,10 +44,17 @@ def _obstacle(earlier: Run, new: Run, traces: Mapping[str, str]) -> str:
         return f"its contenders are {', '.join(earlier_labels[:10])}"
     if earlier.summary.counts_only != new.summary.counts_only:
         return "one of the two has --counts"
-    for what in ("machine", "versions", "commit", "placement"):
+    for what in ("machine", "versions", "commit"):
         if getattr(before, what) != getattr(now, what):
             return f"it was made with {'other' if what == 'versions' else 'another'} {what}"
+    if _hosts(before.placement) != _hosts(now.placement):
+        return "it was made with another placement"
     for trial in earlier.summary.trials:
         if traces.get(trial.contender, trial.trace_sha256) != trial.trace_sha256:
             return "its trace is different, so an input file has changed"
     return ""
+
+
+def _hosts(placement: str) -> list[str]:
+    """Workers come back with other process ids, and in any order."""
+    return sorted(re.sub(r"/\d+|,", "", placement).split()) if "workers" in placement else [placement]

@@ -17,7 +17,7 @@ from fanbench.model.units import format_number, format_quantity
 _IN_WORDS = {
     BACKLOG: "the backlog keeps growing",
     THROUGHPUT: "requests pile up unanswered",
-    ERRORS: "over 1% of requests are not ok",
+    ERRORS: "over 1% of an operation's requests are not ok",
 }
 
 
@@ -34,7 +34,7 @@ def capacities_of(run: Run, scope: Scope) -> Capacities:
         limits_ms=limits_ms,
         scope=scope,
         verdict=_verdict(found),
-        warnings=_warnings(summary, found, scope, comparable),
+        warnings=_warnings(summary, found, scope, comparable) + _unjudged(found, limits_ms),
         contenders=found,
     )
 
@@ -94,7 +94,7 @@ def _rung(rate: float, trials: Sequence[Trial]) -> Rung:
     shown = usable(trials)
     causes = [causes_of_failing(trial) for trial in shown]
     limited: dict[str, list[float | None]] = {}
-    for limit in (limit for trial in shown for limit in trial.limits):
+    for limit in (limit for trial in shown for limit in trial.limits if limit.has_samples):
         limited.setdefault(limit.name, []).append(limit.measured_ms)
     return Rung(
         rate_per_s=rate,
@@ -138,12 +138,13 @@ def _verdict(found: Sequence[Capacity]) -> str:
         return "Nothing was shown to meet these limits at any rate that was tried."
     if len(found) == 1 or not best:
         return "Each contender's capacity is below."
-    if unknown or sum(each.high_per_s is None for each in best) > 1:
+    if unknown or (len(best) > 1 and any(each.high_per_s is None for each in best)):
         names = listed(dict.fromkeys([*(each.contender for each in best), *unknown]))
         return f"Cannot tell which of {names} takes most: the search did not reach the end of each."
     if len(best) > 1:
         return f"{listed(each.contender for each in best)} tie: their intervals overlap."
-    return f"{best[0].contender} takes the most load: {format_number(best[0].low_per_s or 0)} requests/s."
+    at_least = "at least " * (best[0].high_per_s is None)
+    return f"{best[0].contender} takes the most load: {at_least}{format_number(best[0].low_per_s or 0)} requests/s."
 
 
 def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope, comparable: bool) -> list[str]:
@@ -159,3 +160,12 @@ def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope, compara
     if scope.repeats == 1 and len(found) > 1:
         warnings.append("With one repeat the intervals leave out chance, so nothing is ranked.")
     return warnings
+
+
+def _unjudged(found: Sequence[Capacity], limits_ms: dict[str, float]) -> list[str]:
+    return [
+        f"{each.contender} was not held to {listed(names)} at its capacity: those trials had nothing to measure it on."
+        for each in found
+        for rung in each.curve
+        if rung.rate_per_s == each.capacity_per_s and (names := [name for name in limits_ms if name not in rung.limited_ms])
+    ]

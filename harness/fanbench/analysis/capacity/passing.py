@@ -2,7 +2,7 @@
 
 import math
 
-from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok
+from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
 from fanbench.model.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG
 from fanbench.model.summary import Trial
 
@@ -17,12 +17,13 @@ def causes_of_failing(trial: Trial) -> list[str]:
     if trial.verdict != "valid":
         is_late = any(reason.startswith("the generator") for reason in trial.reasons)
         return [WRONG if trial.verdict == "wrong" else GENERATOR if is_late else UNSOUND]
-    missed = [limit for limit in trial.limits if not limit.met]
+    # At a low rate a trial may hold no post at all, which is no fault of the service.
+    missed = [limit for limit in trial.limits if limit.has_samples and not limit.met]
     missed.sort(key=lambda limit: limit.limit_ms / (limit.measured_ms or math.inf))
     others = {
         BACKLOG: backlog_grew(trial),
         THROUGHPUT: _fell_behind(trial),
-        ERRORS: share_not_ok([trial]) > MOST_NOT_OK,
+        ERRORS: share_not_ok([trial]) > MOST_NOT_OK or bool(failing_operations([trial])),
     }
     return [*(limit.name for limit in missed), *(cause for cause, applies in others.items() if applies)]
 

@@ -5,12 +5,15 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
+from fanbench.analysis.capacity.passing import causes_of_failing
+from fanbench.model.capacity import BACKLOG, THROUGHPUT
 from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok, trials_by_contender
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.summary import Run, Summary, Trial
 from fanbench.model.units import format_number
 
 _MOST_NAMED = 6
+_FELL_BEHIND = {BACKLOG: "its backlog did not drain, or kept growing", THROUGHPUT: "its requests piled up"}
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -64,13 +67,10 @@ def _objection(summary: Summary, label: str, trials: Sequence[Trial]) -> str:
         if trial.verdict != "valid":
             return f"a trial is {trial.verdict}"
         for operation in (None, *trial.operations):
-            # One in a hundred comes out a hair over 0.01.
-            if round(share_not_ok([trial], operation), 12) > MOST_NOT_OK:
+            if share_not_ok([trial], operation) > MOST_NOT_OK:
                 return f"over 1% of {operation or 'all'} requests were not ok"
-        if missed := [limit.name for limit in trial.limits if not limit.met]:
-            return f"it missed the limit on {missed[0]}"
-        if trial.drain is not None and not trial.drain.drained:
-            return "its backlog did not drain"
+        if causes := causes_of_failing(trial):
+            return _FELL_BEHIND.get(causes[0], f"it missed the limit on {causes[0]}")
     return ""
 
 

@@ -125,8 +125,8 @@ class FeedChecker:
             acknowledged_ns = np.where(ok, chunk.done_ns, FOREVER)
             part = np.empty(len(sent), dtype=WRITE)
             part["row"] = chunk.first_row + sent
-            columns: tuple[NDArray[np.integer], ...]
-            columns = (chunk.operations, actors, subjects, chunk.sent_ns, acknowledged_ns, post_ids)
+            columns: list[NDArray[np.integer]]
+            columns = [chunk.operations, actors, subjects, chunk.sent_ns, acknowledged_ns, post_ids]
             for name, column in zip((WRITE.names or ())[1:], columns, strict=True):
                 part[name] = column[sent]
             parts.append(part)

@@ -1,9 +1,8 @@
 """A ruling in words, with all that stands behind it."""
 
-import hashlib
+import math
 from collections.abc import Iterator, Sequence
 
-import msgspec
 
 from fanbench.analysis.findings import listed
 from fanbench.model.advice import Advice, Confirmation, Margin, Modelled, Reason, Tried
@@ -16,9 +15,11 @@ from fanbench.systems.feed.modelling.question import Question
 from fanbench.systems.feed.modelling.work import HYBRID
 
 
-def fingerprint_of(question: Question, command: str) -> str:
-    followers = question.scenario.population.authors.followers.tobytes()
-    return hashlib.sha256(command.encode() + msgspec.json.encode(question.workload) + followers).hexdigest()
+_WIDE_TIE = 1.1
+_TOO_CLOSE = (
+    "Your inputs are on the edge: the simulation and the quicker formula behind the map name different winners "
+    "there, so there are no margins."
+)
 
 
 def advice_of(
@@ -27,6 +28,7 @@ def advice_of(
     accuracy: Accuracy,
     command: str,
     *,
+    fingerprint: str = "",
     trials: Confirmation | None = None,
     warnings: Sequence[str] = (),
     complete: bool = True,
@@ -37,11 +39,12 @@ def advice_of(
     margins = []
     if complete and choice and modelled_winners:
         margins = margins_of(field, choice.impl if choice.impl in modelled_winners else modelled_winners[0])
+        warnings = [*warnings, *[_TOO_CLOSE] * (not margins)]
     return Advice(
         complete=complete,
         name=question.name,
         command=command,
-        fingerprint=fingerprint_of(question, command),
+        fingerprint=fingerprint,
         inputs=question.inputs,
         outcome="nothing" if choice is None else "tie" if ruling.tied else "recommended",
         basis=ruling.basis,
@@ -82,6 +85,7 @@ def _reasons(ruling: Ruling) -> Iterator[Reason]:
     if choice is not None:
         text = f"{choice.label} meets the limits, at {_cpu(ruling, choice)} of CPU per operation."
         yield Reason("Cost", text, ruling.basis)
+    yield from _width_of_tie(ruling)
     if (ends := ruling.threshold_range) is not None:
         span = f"{ends[0]:,}" if ends[0] == ends[1] else f"from {ends[0]:,} to {ends[1]:,}"
         text = f"With celebrity_threshold {span}, hybrid meets the limits within {TIE:.0%} of the same CPU."
@@ -91,6 +95,16 @@ def _reasons(ruling: Ruling) -> Iterator[Reason]:
     yield _what_binds(ruling)
     if choice is not None:
         yield _runner_up(ruling, choice)
+
+
+def _width_of_tie(ruling: Ruling) -> Iterator[Reason]:
+    """Few trials tie rivals that are far apart."""
+    tied = [ruling.tried[each.label] for each in ruling.tied if ruling.tried]
+    highs = {each.choice.label: each.ratio_interval[1] if each.ratio_interval else math.inf for each in tied}
+    if highs and (high := max(highs.values())) > _WIDE_TIE:
+        gap = f"{high - 1:.0%} more CPU" if high < math.inf else "far more CPU"
+        text = f"The trials cannot tell these apart, but {max(highs, key=highs.__getitem__)} may take {gap}."
+        yield Reason("The tie", f"{text} More --repeats would narrow that.", "measured")
 
 
 def _cpu(ruling: Ruling, choice: Choice) -> str:
@@ -134,7 +148,7 @@ def _runner_up(ruling: Ruling, choice: Choice) -> Reason:
 
 def _margin(margin: Margin) -> Reason:
     def beyond(side: str, winner: str | None) -> str:
-        outcome = "nothing meets the limits" if winner == NOTHING else f"{winner} wins"
+        outcome = "nothing meets the limits on this deployment" if winner == NOTHING else f"{winner} wins"
         return f" {side} that, {outcome}." if winner else ""
 
     low, given, high = map(format_number, (margin.low, margin.given, margin.high))
@@ -174,4 +188,4 @@ def _doubts(ruling: Ruling, trials: Confirmation | None) -> Iterator[str]:
         elif each.cpu_ms is None:
             yield f"{each.choice.label} had no valid trial: the generator fell behind. Try again on a quieter machine."
     if not trials.stand_in and not ruling.tried:
-        yield "The model's favourite could not be measured, so the advice rests on the model alone."
+        yield "Too few finalists could be measured, so the advice rests on the model."

@@ -18,8 +18,10 @@ _SIZES = 7
 
 
 def margins_of(field: Field, impl: str) -> list[Margin]:
-    """`impl` is one of the field's winners."""
+    """None if `impl` does not win by the formula, which is all that there is time for at each step."""
     scenario = field.scenario
+    if impl not in [each.choice.impl for each in Field(scenario, field.impls, field.costs).winners]:
+        return []
     reads, posts, population = scenario.reads_per_s, scenario.posts_per_s, scenario.population
     inputs: list[tuple[str, float, float, float, Callable[[float], Scenario]]] = [
         ("reads a second", reads, 0, math.inf, lambda rate: scenario.at_rates(rate, posts)),

@@ -13,12 +13,17 @@ class Ruling:
     field: Field
     tried: dict[str, Tried]
     """By label. Empty if the model decides."""
+    failed: dict[str, Tried]
+    """Those that were measured and missed a limit or were wrong, whoever decides."""
 
     @classmethod
     def of(cls, field: Field, trials: Confirmation | None) -> "Ruling":
         tried = {each.choice.label: each for each in trials.tried} if trials and not trials.stand_in else {}
-        favourite = tried.get(field.leaders[0].choice.label)
-        return cls(field, tried if favourite and (favourite.cpu_ms or favourite.wrong) else {})
+        measured = {label: each for label, each in tried.items() if each.cpu_ms or each.wrong}
+        failed = {label: each for label, each in measured.items() if not each.meets_limits}
+        # That nothing will do cannot be measured while a rival has no valid trial.
+        is_decided = field.leaders[0].choice.label in measured and (failed != measured or measured == tried)
+        return cls(field, tried if is_decided else {}, failed)
 
     @property
     def basis(self) -> Basis:
@@ -29,7 +34,7 @@ class Ruling:
         """Those that meet the limits, the cheapest first."""
         if self.tried:
             return [each.choice for each in self.tried.values() if each.meets_limits]
-        return [each.choice for each in self.field.leaders if each.meets_limits]
+        return [each.choice for each in self.field.leaders if self._meets(each)]
 
     @property
     def choice(self) -> Choice | None:
@@ -39,7 +44,8 @@ class Ruling:
     def tied(self) -> list[Choice]:
         if self.tried:
             return [each for each in self.meeting[1:] if ties(self.tried[each.label])]
-        return [each.choice for each in self.field.winners[1:]]
+        costs = [self.field[each.label].cpu_ms for each in self.meeting]
+        return [each for each, cost in zip(self.meeting, costs, strict=True) if cost <= costs[0] * (1 + TIE)][1:]
 
     @property
     def runner_up(self) -> Choice | None:
@@ -48,10 +54,10 @@ class Ruling:
     @property
     def ruled_out(self) -> Tried | Forecast | None:
         """The cheapest that would have won but for a limit. If nothing meets them, the one that comes closest."""
-        failed = [each for each in self.tried.values() if each.cpu_ms and not each.meets_limits and each.causes]
+        failed = [each for each in self.failed.values() if each.cpu_ms and each.causes]
         if (choice := self.choice) is None:
             return max(failed, key=lambda each: each.passed) if failed else self.field.leaders[0]
-        if cheaper := [each for each in failed if each.ratio and each.ratio < 1]:
+        if cheaper := [each for each in failed if not self.tried or (each.ratio and each.ratio < 1)]:
             return cheaper[0]
         missing = [each for each in self.field.forecasts if not (each.meets_limits or each.choice.label in self.tried)]
         cheapest = min(missing, key=lambda each: each.cpu_ms, default=None)
@@ -80,4 +86,4 @@ class Ruling:
 
     def _meets(self, each: Forecast) -> bool:
         tried = self.tried.get(each.choice.label)
-        return tried.meets_limits if tried and tried.cpu_ms else each.meets_limits
+        return each.choice.label not in self.failed and (bool(tried and tried.meets_limits) or each.meets_limits)

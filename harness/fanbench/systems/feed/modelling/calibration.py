@@ -18,6 +18,7 @@ from fanbench.systems.feed.modelling.work import COUNTED, GROUPED, Workings, gro
 from fanbench.systems.feed.spec import Operation
 
 # As natural logarithms: how much trials scatter, and how far a price may be from the one it starts at.
+COMPLETION = "fan-out completion"
 _NOISE = 0.08
 SAME_STORE, UNKNOWN = 0.3, 1.2
 # Below these, chance or the sampling of the backlog would be taken for the model's error.
@@ -97,7 +98,7 @@ def compared(costs: Costs, case: Case) -> Iterator[tuple[str, float, float]]:
             trial.work["inbox_writes"],
         )
     if (measured_s := completion_s(case)) is not None:
-        yield "fan-out completion", spreads_s, measured_s
+        yield COMPLETION, spreads_s, measured_s
     figures = {
         "CPU per operation": (load.cpu_ms, trial.metrics.get("cpu")),
         "memory": (priced(costs.memory_bytes, case.work.held), _memory(trial)),

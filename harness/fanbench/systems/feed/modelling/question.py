@@ -10,13 +10,14 @@ import msgspec
 from fanbench.analysis.findings import listed
 from fanbench.inputs.tables import keys_of
 from fanbench.model.graph import Histogram
-from fanbench.model.units import format_duration, format_number, format_size
+from fanbench.model.units import SECONDS_PER_DAY, format_duration, format_number, format_size
 from fanbench.model.workload import Workload
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import dataset_of
 from fanbench.systems.feed.modelling.population import of_dataset, of_histogram
 from fanbench.systems.feed.modelling.scenario import Scenario, Setup, left_out, scenario_of, setup_of
 from fanbench.systems.feed.spec import DatasetSpec
+from fanbench.systems.feed.dataset import views_and_posts
 
 PROCESSES = ("api_processes", "workers", "stores")
 ELSEWHERE = tuple(key for key in keys_of(Setup) if key not in keys_of(Settings))
@@ -57,7 +58,11 @@ class Question:
             "Deployment": f"API processes: {setup.api_processes:,}; workers: {setup.workers:,}{cap}; "
             f"{self.workload.store.name} servers: {setup.stores:,}; {cores}{sized}",
             "Limits": ", ".join(limits) or "none",
+            "Settings": f"group_size {setup.group_size:,}; push_cost {format_number(setup.push_cost)}",
         }
+        if scenario.reads_per_s:
+            posts, days = population.authors.many @ population.authors.history, self.workload.dataset["history_days"]
+            inputs["History"] = f"{posts:,.0f} posts are kept, of {format_number(days)} days (dataset.history_days)"
         if setup.link_gbit_per_s:
             link = f"{format_number(setup.link_gbit_per_s)} Gbit/s"
             inputs["Links"] = f"{setup.group_zones} of {link}, and {format_size(setup.message_bytes)} to a follower"
@@ -93,8 +98,10 @@ def about_dataset(workload: Workload, deployment: Mapping[str, Any], cores: int)
 def about_histogram(
     name: str, source: str, histogram: Histogram, workload: Workload, deployment: Mapping[str, Any]
 ) -> Question:
-    """The workload gives the rates, the limits and the users' habits."""
-    population = of_histogram(histogram, msgspec.convert(workload.dataset, DatasetSpec), workload.seed)
+    """The workload gives the rates, the limits and the users' habits. Their history was posted at the same rate."""
+    posts_per_day = views_and_posts(workload.load)[1] * SECONDS_PER_DAY / histogram.users
+    spec = msgspec.structs.replace(msgspec.convert(workload.dataset, DatasetSpec), posts_per_day=posts_per_day)
+    population = of_histogram(histogram, spec, workload.seed)
     scenario = scenario_of(workload, population, setup_of({**workload.settings, **deployment}))
     stretch = _LIFELIKE_S / scenario.duration_s
     scenario = replace(
