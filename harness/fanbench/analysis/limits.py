@@ -35,9 +35,7 @@ def judge_limits(limits_s: Mapping[str, float], tally: Tally, sightings: Sequenc
             lacking = f"{samples - seen.samples:,} of {samples:,} probes never saw their post"
         limit_ms = round(limit_s * 1000, 6)
         if measured_ms is None:
-            results.append(
-                LimitResult(name, limit_ms, None, False, lacking if samples else f"{subject} {NO_SAMPLES}")
-            )
+            results.append(LimitResult(name, limit_ms, None, False, lacking if samples else f"{subject} {NO_SAMPLES}"))
         else:
             results.append(LimitResult(name, limit_ms, measured_ms, measured_ms <= limit_ms))
     return results

@@ -94,7 +94,9 @@ def command(
     impls, question = given.impls, given.question()
     question = replace(question, scenario=question.scenario.with_rare_burst())
     if question.workload.store.url and not no_trials:
-        raise InputError("the CPU of a store of your own cannot be measured, so its trials could not rank; leave out store.url")
+        raise InputError(
+            "the CPU of a store of your own cannot be measured, so its trials could not rank; leave out store.url"
+        )
     calibration = asking.calibration_from(calibrate)
     if calibrate or no_trials:
         asking.check_store(calibration, question)

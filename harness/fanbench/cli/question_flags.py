@@ -51,7 +51,9 @@ HistogramFile = Annotated[
     Path | None, typer.Option("--histogram", metavar="FILE", help="A CSV file with the columns followers and accounts.")
 ]
 PresetName = Annotated[str | None, typer.Option("--preset", metavar="NAME", help=f"{', '.join(PRESETS)}.")]
-Users = Annotated[str | None, typer.Option(metavar="N", help="Of any size; celebrities and a preset's rates scale with it.")]
+Users = Annotated[
+    str | None, typer.Option(metavar="N", help="Of any size; celebrities and a preset's rates scale with it.")
+]
 Celebrity = Annotated[str | None, typer.Option(metavar="N", help="Followers of the top account.")]
 Reads = Annotated[str | None, typer.Option(metavar="N", help="Feed reads a second.")]
 Posts = Annotated[str | None, typer.Option(metavar="N", help="Posts a second.")]
@@ -189,7 +191,9 @@ class QuestionFlags:
             seed=self.seed,
             assignments=assignments,
         )
-        workload = flags.resolve(self.workload or DEFAULT_WORKLOAD, for_outside=False, systems={**SYSTEMS, "feed": _Unsent()})
+        workload = flags.resolve(
+            self.workload or DEFAULT_WORKLOAD, for_outside=False, systems={**SYSTEMS, "feed": _Unsent()}
+        )
         if workload.system != "feed":
             raise InputError(f"{workload.name} is not a workload of the feed, which is all that the model knows")
         if not all(workload.load.per_second.get(name) for name in ("read_feed", "publish")):

@@ -1,7 +1,6 @@
 """The flags with which commands adjust a workload."""
 
 from collections.abc import Mapping
-from fanbench.model.system import System
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +11,7 @@ from fanbench.cli import options
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.load.target import Target
 from fanbench.model.errors import InputError
+from fanbench.model.system import System
 from fanbench.model.workload import Workload
 from fanbench.runner.outside import Outside
 from fanbench.systems.registry import SYSTEMS

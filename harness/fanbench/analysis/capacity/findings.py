@@ -167,5 +167,6 @@ def _unjudged(found: Sequence[Capacity], limits_ms: dict[str, float]) -> list[st
         f"{each.contender} was not held to {listed(names)} at its capacity: those trials had nothing to measure it on."
         for each in found
         for rung in each.curve
-        if rung.rate_per_s == each.capacity_per_s and (names := [name for name in limits_ms if name not in rung.limited_ms])
+        if rung.rate_per_s == each.capacity_per_s
+        and (names := [name for name in limits_ms if name not in rung.limited_ms])
     ]

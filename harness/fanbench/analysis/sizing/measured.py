@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from msgspec import Struct
 
 from fanbench.analysis.capacity.passing import causes_of_failing
-from fanbench.model.capacity import BACKLOG, THROUGHPUT
 from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok, trials_by_contender
+from fanbench.model.capacity import BACKLOG, THROUGHPUT
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.summary import Run, Summary, Trial
 from fanbench.model.units import format_number

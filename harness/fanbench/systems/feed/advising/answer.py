@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 
-
 from fanbench.analysis.findings import listed
 from fanbench.model.advice import Advice, Confirmation, Margin, Modelled, Reason, Tried
 from fanbench.model.forecast import MEMORY, Accuracy, Choice, Demand
@@ -13,7 +12,6 @@ from fanbench.systems.feed.advising.ruling import Ruling
 from fanbench.systems.feed.modelling.candidates import TIE, Field
 from fanbench.systems.feed.modelling.question import Question
 from fanbench.systems.feed.modelling.work import HYBRID
-
 
 _WIDE_TIE = 1.1
 _TOO_CLOSE = (

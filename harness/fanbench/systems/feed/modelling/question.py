@@ -13,11 +13,10 @@ from fanbench.model.graph import Histogram
 from fanbench.model.units import SECONDS_PER_DAY, format_duration, format_number, format_size
 from fanbench.model.workload import Workload
 from fanbench.systems.feed.api.settings import Settings
-from fanbench.systems.feed.dataset import dataset_of
+from fanbench.systems.feed.dataset import dataset_of, views_and_posts
 from fanbench.systems.feed.modelling.population import of_dataset, of_histogram
 from fanbench.systems.feed.modelling.scenario import Scenario, Setup, left_out, scenario_of, setup_of
 from fanbench.systems.feed.spec import DatasetSpec
-from fanbench.systems.feed.dataset import views_and_posts
 
 PROCESSES = ("api_processes", "workers", "stores")
 ELSEWHERE = tuple(key for key in keys_of(Setup) if key not in keys_of(Settings))
