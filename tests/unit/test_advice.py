@@ -152,9 +152,10 @@ def test_advice_for_a_histogram_too_large_to_run_is_marked_as_modelled_and_is_dr
 
 
 def test_a_threshold_that_saves_a_little_cpu_for_many_times_the_memory_is_not_advised():
-    question = provisioned(question_of(preset="timeline"), reference().costs)
+    question = provisioned(question_of(preset="timeline", freshness="10ms"), reference().costs)
     field = Field(question.scenario, ["hybrid"], reference().costs)
-    cheapest, (leader,) = min(field.curve, key=lambda each: each.cpu_ms), field.leaders
+    cheapest = min((each for each in field.curve if each.meets_limits), key=lambda each: each.cpu_ms)
+    (leader,) = field.leaders
     assert cheapest.memory_mb > 2 * leader.memory_mb
     assert leader.cpu_ms <= 1.05 * cheapest.cpu_ms
     assert Ruling.of(field, None).threshold_range[0] > cheapest.choice.settings["celebrity_threshold"]

@@ -11,8 +11,9 @@ from fanbench.inputs.tables import keys_of
 from fanbench.model.errors import InputError
 from fanbench.model.summary import Drain, LimitResult, ProcessCost, Profile, Requests
 from fanbench.model.units import format_size, parse_size
+from support import summaries
 from support.cli import fanbench, strict_json
-from support.summaries import run_of, trial
+from support.summaries import run_of
 
 FIGURES = {
     "news-feed": {
@@ -91,8 +92,13 @@ def saved(tmp_path):
     return save
 
 
+def trial(*given, **changes):
+    return summaries.trial(*given, **{"drain": Drain(True, 0)} | changes)
+
+
 def at_rate(impl, rate, **changes):
-    return trial(f"{impl}, rate={rate}", **{"impl": impl, "offered_per_s": rate, "goodput_per_s": rate} | changes)
+    served = {"offered_per_s": rate, "goodput_per_s": rate, "requests": Requests(2 * rate, 2 * rate)}
+    return trial(f"{impl}, rate={rate}", impl=impl, **served | changes)
 
 
 def delivering(**changes):
