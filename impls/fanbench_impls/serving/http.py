@@ -15,6 +15,8 @@ Headers = list[tuple[str, str]]
 JSON: Headers = [("content-type", "application/json")]
 # granian stops accepting at this many open connections, and its default would stall a large pool.
 _MAX_CONNECTIONS = 16_384
+_CLOSING_JSON: Headers = [*JSON, ("connection", "close")]
+_SMALL_BODY_BYTES = 1_024
 
 
 class Scope(Protocol):
@@ -60,6 +62,13 @@ async def read_json(scope: Scope, exchange: Exchange, shape: type[T], max_bytes:
         raise Refusal(400, f"bad body: {error}") from None
 
 
+def _headers_of_refusal(scope: Scope) -> Headers:
+    """granian drops a connection on which a body is left unread, and the client must know before it sends more."""
+    asked = scope.headers
+    is_large = asked.get("transfer-encoding") or int(asked.get("content-length") or 0) > _SMALL_BODY_BYTES
+    return _CLOSING_JSON if is_large else JSON
+
+
 async def serve(routes: Routes, host: str, port: int) -> None:
     # Imported here so that workers, which serve nothing, start sooner.
     from granian.constants import HTTPModes, Interfaces
@@ -70,7 +79,8 @@ async def serve(routes: Routes, host: str, port: int) -> None:
         try:
             status, headers, body = await routes(scope, exchange)
         except Refusal as refusal:
-            status, headers, body = refusal.status, JSON, msgspec.json.encode({"error": str(refusal)})
+            status, headers = refusal.status, _headers_of_refusal(scope)
+            body = msgspec.json.encode({"error": str(refusal)})
         except StoreUnavailable as error:
             status, headers, body = 503, JSON, msgspec.json.encode({"error": f"the store is unavailable: {error}"})
         if body:
