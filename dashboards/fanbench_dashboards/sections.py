@@ -48,12 +48,12 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
 
 
 def _standings(summary: Summary, contenders: Sequence[Contender], charted: bool = True) -> Section:
-    timings = [m for m in summary.metrics if m.headline and m.kind in ("latency", "freshness", "goodput")]
+    charted_metrics = [m for m in summary.metrics if m.headline and m.kind not in ("work", "cost")]
     return section_of(
         "contenders",
         "Contenders" if len(contenders) > 1 else "Figures",
         "The trial is the unit: intervals come from repeats, not from single requests.",
-        [metric_chart(summary, contenders, metric) for metric in timings if charted and len(contenders) > 1],
+        [metric_chart(summary, contenders, metric) for metric in charted_metrics if charted and len(contenders) > 1],
         [standings_table(summary, contenders), limits_table(contenders)],
     )
 

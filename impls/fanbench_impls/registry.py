@@ -4,9 +4,11 @@ from fanbench.model.deployment import InstalledProvider
 from fanbench_impls.feed.provider import FeedProvider
 from fanbench_impls.pastebin.provider import PastebinProvider
 from fanbench_impls.shortener.provider import ShortenerProvider
+from fanbench_impls.social.provider import SocialProvider
 
 PROVIDERS: dict[str, InstalledProvider] = {
     "feed": FeedProvider(),
+    "social": SocialProvider(),
     "shortener": ShortenerProvider(),
     "pastebin": PastebinProvider(),
 }

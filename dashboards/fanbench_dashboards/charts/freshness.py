@@ -8,7 +8,7 @@ from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrap
 from fanbench_dashboards.charts.curves import Point, across_repeats, banded_lines, how_combined, legend_entry
 from fanbench_dashboards.charts.limits import limit_lines, limits_on
 from fanbench_dashboards.contenders import Contender, shown_trials
-from fanbench_dashboards.wording import capital, figure, spoken
+from fanbench_dashboards.wording import figure, spoken
 
 
 def freshness_chart(contenders: Sequence[Contender], kind: str) -> Chart | None:
@@ -41,8 +41,8 @@ def freshness_chart(contenders: Sequence[Contender], kind: str) -> Chart | None:
     if any(unseen):
         sentences.append("Triangles stand for posts that were never seen: the true delay is higher.")
     if any(name.startswith(f"{FRESHNESS}.") for name, _ in limits):
-        sentences.append(f"A limit on {FRESHNESS} is judged on all kinds of author together.")
-    return Chart(f"{capital(spoken(kind))} authors", " ".join(sentences), drawing)
+        sentences.append(f"A limit on {FRESHNESS} is judged on all kinds together.")
+    return Chart(f"Delay until visible: {spoken(kind)}", " ".join(sentences), drawing)
 
 
 def _lower_bounds(contender: Contender, points: Sequence[Point]) -> Spec:

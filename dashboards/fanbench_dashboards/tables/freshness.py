@@ -21,7 +21,7 @@ def freshness_table(contenders: Sequence[Contender]) -> Table | None:
     ]
     if not rows:
         return None
-    head = headings("Authors", "Contender", "Posts", "Samples", "Never seen", "Delay p50", "Delay p99")
+    head = headings("Kind", "Contender", "Posts", "Samples", "Never seen", "Delay p50", "Delay p99")
     head += headings("Last miss p99", "Resolution p50", "Resolution p99")
     reading = (
         "A sample is one probe reader of one post; counts are summed over the repeats, and times are geometric means "

@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from fanbench.analysis.limits import FRESHNESS
 from fanbench.analysis.ratios import student_quantile
 from fanbench.model.summary import Metric, Summary, Trial, Verdict
 
@@ -136,7 +137,11 @@ def _standing(summary: Summary, label: str, trials: Sequence[Trial], metric: Met
 
 def is_lower_bound(trial: Trial, metric: Metric) -> bool:
     if metric.kind == "freshness":
-        return any(found.never_seen and kind in metric.key for kind, found in trial.freshness.items())
+        subject = metric.key.rpartition(".")[0]
+        return any(
+            found.never_seen and subject in (FRESHNESS, f"{FRESHNESS}_{kind}")
+            for kind, found in trial.freshness.items()
+        )
     return metric.kind in ("cost", "work") and trial.drain is not None and not trial.drain.drained
 
 

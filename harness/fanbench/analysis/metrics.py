@@ -6,6 +6,7 @@ freshness.p99, freshness_celebrity.p99   of all probes, or of one kind of author
 publish.inbox_writes                     a work counter, for each operation of that name
 work.store_calls                         the same, for each operation of any name
 page_hits/page_lookups                   one counter as a percentage of another
+neighbour_recall                         a score that the checker gave
 """
 
 from collections.abc import Iterable
@@ -17,6 +18,8 @@ _BYTES_PER_MB = 1e6
 
 
 def measure(trial: Trial, key: str) -> float | None:
+    if key in trial.scores:
+        return trial.scores[key]
     subject, _, part = key.rpartition(".")
     if part in PERCENTILES:
         value: float | None = getattr(_percentiles(trial, subject), part)

@@ -110,6 +110,7 @@ def summarise_trial(
         limits=judge_limits(workload.limits, tally, seen.sightings),
         checked=seen.judgement.checked,
         counterexamples=seen.judgement.counterexamples,
+        scores=seen.judgement.scores,
     )
     values = {metric.key: measure(trial, metric.key) for metric in metrics}
     return replace(trial, metrics=values, metric_floors=floors(trial, metrics))

@@ -60,6 +60,8 @@ def _spelt_out(value: Any, shape: inspect.Type, path: str) -> Any:
             if value.lower() not in shape.values:
                 raise unknown(path, value, map(str, shape.values))
             return value.lower()
+        case inspect.ListType(item_type=inspect.LiteralType()) if isinstance(value, str):
+            return _spelt_out(re.findall(r"[^\s,\[\]]+", value), shape, path)
         case inspect.ListType() if isinstance(value, list):
             return [_spelt_out(item, shape.item_type, f"{path}[{at}]") for at, item in enumerate(value)]
         case inspect.DictType() if isinstance(value, dict):

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import msgspec
 
 from fanbench.model.deployment import UNCOUNTED_HEADER
+from fanbench.model.trace import UPLOAD_URL
 
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
@@ -52,4 +53,6 @@ def value_in(reply: bytes, field: str) -> bytes:
         value = msgspec.json.decode(reply)[field]
     except (LookupError, TypeError, RecursionError) as error:
         raise ValueError(error) from None
+    if field == UPLOAD_URL:
+        return str(value).encode()
     return b"" if value is None else quote(str(value), safe="").encode()

@@ -8,6 +8,7 @@ import resource
 from bisect import bisect_right
 from collections import OrderedDict, deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import repeat
 from time import monotonic_ns
 from typing import BinaryIO
@@ -19,8 +20,9 @@ from fanbench.load.pool import Pool
 from fanbench.load.spool import write_frame
 from fanbench.load.target import Target
 from fanbench.load.timer import new_timer
+from fanbench.load.uploads import Uploader, is_upload
 from fanbench.model.history import Fault, is_ok
-from fanbench.model.trace import PLACEHOLDER, Trace
+from fanbench.model.trace import PLACEHOLDER, UPLOAD_URL, Trace
 from fanbench.model.units import NS_PER_MS, NS_PER_S
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
@@ -56,6 +58,8 @@ class Generator:
         self._bound_fields, self._reach = trace.bound_fields, trace.reach
         self._bound: OrderedDict[int, bytes] = OrderedDict()
         self._answered = answered
+        self._uploader = Uploader(target, trace, connections, timeout_s) if UPLOAD_URL in trace.bound_fields else None
+        self._uploads: set[asyncio.Task[None]] = set()
         self._timer = new_timer(self._send_due)
         self._waiting: deque[tuple[Batch, int]] = deque()
         self._unwritten: deque[Batch] = deque()
@@ -75,7 +79,12 @@ class Generator:
         self._load_next()
         self._send_due()
         sleeps, rested_ns = 0, monotonic_ns()
-        while self._batch is not None or self._waiting or any(c.batch is not None for c in self.pool.open):
+        while (
+            self._batch is not None
+            or self._waiting
+            or self._uploads
+            or any(c.batch is not None for c in self.pool.open)
+        ):
             await asyncio.sleep(_TICK_S)
             now = monotonic_ns()
             if (slept := resource.getrusage(_THIS_THREAD).ru_nvcsw) != sleeps:
@@ -95,6 +104,8 @@ class Generator:
             write_frame(spool, batch.frame())
         self._timer.close()
         self.pool.close()
+        if self._uploader is not None:
+            self._uploader.close()
 
     def interrupt(self) -> None:
         """Send nothing more, and give the requests in flight a moment to finish."""
@@ -130,7 +141,8 @@ class Generator:
         batch.noticed_ns[index:end] = [
             due_ns + late_ns if due_ns + late_ns < now else now for due_ns in batch.due_ns[index:end]
         ]
-        self._waiting.extend(zip(repeat(batch), range(index, end)))
+        due = range(index, end) if self._uploader is None else self._less_uploads(self._uploader, batch, index, end)
+        self._waiting.extend(zip(repeat(batch), due))
         self._send_waiting()
         self._look_at_ns = now + _QUEUEING_GAP_NS if self._waiting else 0
         if self._waiting:
@@ -140,6 +152,25 @@ class Generator:
             self._timer.soon()
         else:
             self._timer.at(max(batch.due_ns[end], self._look_at_ns))
+
+    def _less_uploads(self, uploader: Uploader, batch: Batch, start: int, end: int) -> Iterator[int]:
+        """Uploads have connections of their own, so they do not wait for the target's."""
+        for index in range(start, end):
+            if is_upload(batch.requests[index]):
+                url = self._bound.get(batch.special[index].needs, b"")
+                self._uploads.add(task := asyncio.create_task(self._upload(uploader, url, batch, index)))
+                task.add_done_callback(self._uploads.discard)
+            else:
+                yield index
+
+    async def _upload(self, uploader: Uploader, url: bytes, batch: Batch, index: int) -> None:
+        # One that is given up on may have been sent.
+        sent_ns, status = monotonic_ns(), int(Fault.timed_out)
+        with suppress(TimeoutError):
+            async with asyncio.timeout((batch.due_ns[index] + self._timeout_ns - sent_ns) / NS_PER_S):
+                sent_ns, status = await uploader.send(url, batch.requests[index])
+        batch.sent_ns[index], batch.done_ns[index], batch.status[index] = sent_ns, monotonic_ns(), status
+        batch.unfinished -= 1
 
     def _finished(self, connection: Connection, status: int, now: int) -> None:
         batch, index = connection.batch, connection.index

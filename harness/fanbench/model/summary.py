@@ -176,6 +176,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     checked: dict[str, int] = {}
     """How much the checker looked at."""
     counterexamples: list[Counterexample] = []
+    scores: dict[str, float] = {}
+    """The checker's measures of quality, such as recall."""
     metrics: dict[str, float | None] = {}
     metric_floors: dict[str, float] = {}
     """For a metric that was polled: the least that it can have been."""
@@ -191,7 +193,7 @@ class Metric(Struct, frozen=True):
     """Reads inside a sentence: 'feed read p99'."""
     unit: str
     better: Literal["lower", "higher"] = "lower"
-    kind: Literal["latency", "freshness", "goodput", "cost", "work"] = "cost"
+    kind: Literal["latency", "freshness", "goodput", "cost", "work", "quality"] = "cost"
     headline: bool = False
 
 

@@ -25,6 +25,8 @@ class Judgement:
     unverifiable: str = ""
     """Why the answers could not be judged in full, if so."""
     lost: int | None = None
+    scores: dict[str, float] = field(default_factory=dict)
+    """How good the answers were, where they may differ and still be right. Metrics name them."""
 
 
 class Checker(Protocol):
@@ -51,6 +53,8 @@ class Exam:
 
     trace: Trace
     facts: dict[str, str]
+    metrics: Sequence[Metric] = ()
+    """In place of the system's, where they depend on the workload."""
     dataset_file: Path | None = None
     present_ms: int = 0
     """The moment at which the dataset's history ends."""

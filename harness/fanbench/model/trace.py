@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 # Stands in a request for a value that the server makes, until the trial binds it.
 PLACEHOLDER = b"\x00"
+# A request that needs this field of a reply is a PUT of its body to that URL, which may be another server's.
+UPLOAD_URL = "upload_url"
 
 
 @dataclass(frozen=True)
@@ -55,3 +57,5 @@ class Trace(Struct, frozen=True, kw_only=True):
     also_ok: dict[int, int] = {}
     """As in a history's chunk."""
     watches: list[Watch] = []
+    upload_hosts: list[str] = []
+    """Where an upload may go, beside the target's host and loopback."""

@@ -176,7 +176,8 @@ class Host:
             child.becomes_ready(partial(child.said, "ready"), _START_TIMEOUT_S)
         if only_role in (None, API):
             with closing(Client(target, timeout_s=5)) as client:
-                children[0].wait_until(lambda: client.get("/healthz")[0] == 200, _START_TIMEOUT_S / 10)
+                api = next(child for child in children if child.role == API)
+                api.wait_until(lambda: client.get("/healthz")[0] == 200, _START_TIMEOUT_S / 10)
         return children
 
     def _clean(self, deployment: Deployment, announce: Callable[[str], None]) -> None:

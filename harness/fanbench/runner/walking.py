@@ -13,6 +13,7 @@ from fanbench.load.batches import Batch, load_batches
 from fanbench.load.encoding import encode_request, value_in
 from fanbench.load.fetcher import Fetcher
 from fanbench.load.spool import Spool, read_spools, write_frame
+from fanbench.load.uploads import Uploader, is_upload
 from fanbench.model.deployment import CLOCK_HEADER, CLOCK_PATH
 from fanbench.model.errors import ServiceError
 from fanbench.model.history import Chunk, Fault, describe_status, is_ok
@@ -60,7 +61,8 @@ class Walk:
         trace, load = self._exam.trace, self._rig.load
         # A reply waits for all the work that its request caused.
         self._fetcher = Fetcher(self._target, 1, load.timeout_s + load.drain_s)
-        with closing(self._fetcher.pool), self._spool.open("wb") as spool:
+        self._uploader = Uploader(self._target, trace, 1, load.timeout_s)
+        with closing(self._fetcher.pool), closing(self._uploader), self._spool.open("wb") as spool:
             if not await self._set_clock():
                 raise ServiceError("this implementation has no virtual clock, which --counts needs")
             for batch in load_batches(trace, self._target, self._origin_ns, 0, 1):
@@ -84,6 +86,9 @@ class Walk:
         if special is not None and special.needs >= 0:
             if (value := self._bound.get(special.needs)) is None:
                 batch.status[index] = Fault.reference_not_bound
+                return
+            if is_upload(request):
+                batch.sent_ns[index], (_, batch.status[index]) = due_ns, await self._uploader.send(value, request)
                 return
             request = request.replace(PLACEHOLDER, value)
         status, body = await self._send(request)

@@ -5,5 +5,12 @@ from fanbench.systems.feed.system import Feed
 from fanbench.systems.http.system import Http
 from fanbench.systems.pastebin.system import Pastebin
 from fanbench.systems.shortener.system import Shortener
+from fanbench.systems.social.system import Social
 
-SYSTEMS: dict[str, System] = {"feed": Feed(), "shortener": Shortener(), "pastebin": Pastebin(), "http": Http()}
+SYSTEMS: dict[str, System] = {
+    "feed": Feed(),
+    "social": Social(),
+    "shortener": Shortener(),
+    "pastebin": Pastebin(),
+    "http": Http(),
+}

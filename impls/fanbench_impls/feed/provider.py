@@ -86,7 +86,7 @@ class FeedProvider:
     async def run(self, role: str, deployment: Deployment) -> None:
         contender = deployment.contender
         settings, layout, shared = _settings(contender), _layout(contender), STORES[contender.store].shared
-        backend, clock = _backend(deployment), clock_of(deployment)
+        backend, clock = backend_of(deployment), clock_of(deployment)
         if not shared:
             await backend.prepare(_seeding(deployment))
         steps = Steps(clock) if isinstance(clock, VirtualClock) else None
@@ -101,8 +101,7 @@ class FeedProvider:
             if role == "worker":
                 tasks.create_task(new_worker().run())
             else:
-                ids = Snowflakes(await store.housekeeping.claim_machine_id(), clock)
-                routes = FeedRoutes(parts, Feed(parts, STRATEGIES[contender.impl], ids))
+                routes = await self._routes(deployment, parts, stack, steps)
                 served: Routes = routes
                 if steps:
                     steps.after_each(new_worker().drain)
@@ -113,6 +112,12 @@ class FeedProvider:
                         tasks.create_task(new_worker().run())
                 tasks.create_task(serve(served, deployment.host, deployment.port))
             print("ready", flush=True)
+
+    async def _routes(
+        self, deployment: Deployment, parts: Parts, stack: AsyncExitStack, steps: Steps | None
+    ) -> FeedRoutes:
+        ids = Snowflakes(await parts.store.housekeeping.claim_machine_id(), parts.clock)
+        return FeedRoutes(parts, Feed(parts, STRATEGIES[deployment.contender.impl], ids))
 
 
 def _terms(contender: Contender) -> str:
@@ -125,7 +130,7 @@ def _terms(contender: Contender) -> str:
     return f"the feed {contender.impl} with {groups} groups{lanes}"
 
 
-def _backend(deployment: Deployment) -> Backend:
+def backend_of(deployment: Deployment) -> Backend:
     settings, urls = _settings(deployment.contender), deployment.urls
     if deployment.stepped_from_ms is not None:
         # A replica's lag goes by the wall clock.
@@ -154,6 +159,6 @@ def _seeding(deployment: Deployment) -> "Seeding | None":
 
 def _with_backend(deployment: Deployment, act: Callable[[Backend], Awaitable[T]]) -> T:
     async def run() -> T:
-        return await act(_backend(deployment))
+        return await act(backend_of(deployment))
 
     return ask_store(deployment, run())

@@ -24,6 +24,10 @@ def render_page(bodies: list[bytes], more_before: PostId | None) -> bytes:
     return b'{"items":[%b],"next_cursor":"p%016x"}' % (b",".join(bodies), more_before)
 
 
+def cursor_of(more_before: PostId | None) -> str | None:
+    return None if more_before is None else f"p{more_before:016x}"
+
+
 def parse_cursor(cursor: str) -> PostId:
     if not _CURSOR.fullmatch(cursor):
         raise Refusal(400, "cursor must be the next_cursor of an earlier page")

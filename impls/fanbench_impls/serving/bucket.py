@@ -65,6 +65,10 @@ class Bucket:
         with _calling():
             await self._store.put_async(key, content, use_multipart=False)
 
+    def upload_url(self, key: str, life: timedelta) -> str:
+        """Signed here, with no call to the store."""
+        return obstore.sign(self._store, "PUT", key, life)
+
     async def get(self, key: str) -> bytes | None:
         with _calling():
             try:

@@ -78,10 +78,12 @@ class Bookkeeper:
             with suppress(StoreUnavailable):
                 await self.report()
 
-    async def stats(self, backlog: int) -> Reply:
+    async def stats(self, backlog: int, kept_elsewhere: Mapping[str, int] | None = None) -> Reply:
         """The backlog is read first: once it is 0, the counts that follow hold every job's work."""
         await self.report()
-        return 200, JSON, msgspec.json.encode(stats(backlog, await self._housekeeping.counts(), self._headline))
+        counts = Counter(await self._housekeeping.counts())
+        counts.update(kept_elsewhere)
+        return 200, JSON, msgspec.json.encode(stats(backlog, counts, self._headline))
 
     async def health(self) -> Reply:
         await self._housekeeping.ping()

@@ -43,7 +43,7 @@ def whole_number(text: str | None, name: str, most: int = MAX_ID) -> int:
     raise Refusal(400, f"{name} must be a whole number from 1 to {most}")
 
 
-async def read_json(scope: Scope, exchange: Exchange, shape: type[T], max_bytes: int) -> T:
+async def read_body(scope: Scope, exchange: Exchange, max_bytes: int) -> bytes | bytearray:
     length = scope.headers.get("content-length")
     body: bytes | bytearray
     if length is None:
@@ -56,6 +56,11 @@ async def read_json(scope: Scope, exchange: Exchange, shape: type[T], max_bytes:
         body = await exchange() if int(length) <= max_bytes else b""
     if int(length or len(body)) > max_bytes:
         raise Refusal(413, f"a body may have at most {max_bytes:,} bytes")
+    return body
+
+
+async def read_json(scope: Scope, exchange: Exchange, shape: type[T], max_bytes: int) -> T:
+    body = await read_body(scope, exchange, max_bytes)
     try:
         return msgspec.json.decode(body, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

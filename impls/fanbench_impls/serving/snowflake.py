@@ -22,6 +22,15 @@ class Snowflakes:
         return ms << TIME_SHIFT | self._machine << SEQUENCE_BITS | sequence
 
 
+def ms_of(snowflake: int) -> int:
+    """Since 1970."""
+    return (snowflake >> TIME_SHIFT) + ID_EPOCH_MS
+
+
+def first_id_at(ms: int) -> int:
+    return max(0, ms - ID_EPOCH_MS) << TIME_SHIFT
+
+
 def created_at(snowflake: int) -> str:
     moment = _EPOCH + timedelta(milliseconds=snowflake >> TIME_SHIFT)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

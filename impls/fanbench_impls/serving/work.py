@@ -13,7 +13,8 @@ REDELIVERY = "redelivery"
 REVIEW = "review"
 SWEEP = "sweep"
 VIEWS = "view_counts"
-_APART = (REBUILD, REDELIVERY, REVIEW, SWEEP, VIEWS)
+UPKEEP = "upkeep"
+_APART = (REBUILD, REDELIVERY, REVIEW, SWEEP, VIEWS, UPKEEP)
 _ALWAYS_REPORTED = ("store_calls", "round_trips")
 
 

@@ -19,9 +19,8 @@ from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.sweep import LATER_PAGE_SIZE, sweep
 from fanbench.systems.feed.texts import text_of
-from fanbench.systems.feed.truth import FOREVER, NO_ID, WRITE, Truth, Window
+from fanbench.systems.feed.truth import AFTERWARDS, FOREVER, NO_ID, WRITE, Truth, Window
 
-_AFTERWARDS = Window(FOREVER, FOREVER)
 # The server's clock counts whole milliseconds.
 _CLOCK_GRAIN_NS = 2_000_000
 _POST_IDS = re.compile(rb'"post_id"\s*:\s*"(\d+)"')
@@ -52,6 +51,7 @@ class FeedChecker:
     staleness_ns: int
     id_offset: int = 0
     """Added to every user id on the wire."""
+    text_of: Callable[[str, int], bytes] = text_of
 
     def sweep(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[SweepReply]:
         return sweep(fetch, self.sweep_pages, self.id_offset)
@@ -61,7 +61,16 @@ class FeedChecker:
 
     def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
         evidence = Evidence()
-        writes, reads = self._collect(history, evidence)
+        return self.judge(*self.collect(history, evidence), evidence, sweep, drained)
+
+    def judge(
+        self,
+        writes: NDArray[np.void],
+        reads: dict[int, _Read],
+        evidence: Evidence,
+        sweep: Sequence[SweepReply],
+        drained: bool,
+    ) -> Judgement:
         truth = Truth(self.seed, writes, {read.reader for read in reads.values()} | {reply.user for reply in sweep})
         for post_id in truth.clashing_ids():
             evidence.add("id clash", f"two posts were given the id {post_id}")
@@ -69,7 +78,7 @@ class FeedChecker:
         cursors: dict[int, int] = {}
         for row, read in reads.items():
             where = f"user {read.reader + self.id_offset}'s feed at {read.window.end_ns / 1e9:.3f} s"
-            judge = _FeedJudge(truth, evidence, read.reader, read.window, where, self.id_offset)
+            judge = _FeedJudge(truth, evidence, read.reader, read.window, where, self)
             judge.before = cursors.get(-1 if read.continues_row is None else read.continues_row, MAX_ID + 1)
             goes_on = judge.page(read.body, self.page_size)
             if goes_on and judge.ids:
@@ -81,7 +90,7 @@ class FeedChecker:
         finals: list[tuple[_FeedJudge, bool]] = []
         for reader, replies in groupby(answered, key=lambda reply: reply.user):
             judge = _FeedJudge(
-                truth, evidence, reader, _AFTERWARDS, f"user {reader + self.id_offset}'s final feed", self.id_offset
+                truth, evidence, reader, AFTERWARDS, f"user {reader + self.id_offset}'s final feed", self
             )
             goes_on = True
             for number, reply in enumerate(replies):
@@ -101,7 +110,7 @@ class FeedChecker:
         lost = len(evidence.lost) or (0 if drained and not unverifiable else None)
         return Judgement(evidence.counterexamples(), checked, unverifiable, lost)
 
-    def _collect(self, history: Iterable[Chunk], evidence: Evidence) -> tuple[NDArray[np.void], dict[int, _Read]]:
+    def collect(self, history: Iterable[Chunk], evidence: Evidence) -> tuple[NDArray[np.void], dict[int, _Read]]:
         parts = [np.empty(0, dtype=WRITE)]
         reads: dict[int, _Read] = {}
         staleness_ns = self.staleness_ns and self.staleness_ns + _CLOCK_GRAIN_NS
@@ -121,7 +130,8 @@ class FeedChecker:
                     window = Window(int(chunk.sent_ns[at]) - staleness_ns, int(chunk.done_ns[at]))
                     source = int(subjects[at]) if operation == Operation.read_more else None
                     reads[row] = _Read(int(actors[at]), window, body, source)
-            sent = np.flatnonzero((chunk.operations >= Operation.publish) & (chunk.sent_ns != NEVER))
+            is_write = (chunk.operations >= Operation.publish) & (chunk.operations <= max(Operation))
+            sent = np.flatnonzero(is_write & (chunk.sent_ns != NEVER))
             acknowledged_ns = np.where(ok, chunk.done_ns, FOREVER)
             part = np.empty(len(sent), dtype=WRITE)
             part["row"] = chunk.first_row + sent
@@ -137,9 +147,9 @@ class _FeedJudge:
     """Judges consecutive pages of one reader's feed."""
 
     def __init__(
-        self, truth: Truth, evidence: Evidence, reader: int, window: Window, where: str, id_offset: int
+        self, truth: Truth, evidence: Evidence, reader: int, window: Window, where: str, checker: FeedChecker
     ) -> None:
-        self._id_offset = id_offset
+        self._id_offset, self._text_of = checker.id_offset, checker.text_of
         self._truth = truth
         self._evidence = evidence
         self._reader = reader
@@ -197,7 +207,7 @@ class _FeedJudge:
         elif (
             post.post_id not in (post_id, NO_ID)
             or str(item.author_id) != str(post.author + self._id_offset)
-            or item.text.encode() != text_of(post.origin, post.number)
+            or item.text.encode() != self._text_of(post.origin, post.number)
         ):
             self._wrong("altered post", f"has post {post_id} with another id, author or text than was published")
         elif post.author not in self._may:

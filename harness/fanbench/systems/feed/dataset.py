@@ -132,8 +132,9 @@ def draw_activity(
     return awake * random.lognormal(0, 1.0, users), awake * random.lognormal(0, 1.2, users)
 
 
-def dataset_of(workload: Workload) -> Dataset:
+def dataset_of(workload: Workload, other_views_per_s: float = 0) -> Dataset:
     views, posts = views_and_posts(workload.load)
+    views += other_views_per_s
     # Where nobody reads, any great number will do.
     posts_per_view = min(posts / views, _MOST_POSTS_PER_VIEW) if views else _MOST_POSTS_PER_VIEW
     return build_dataset(msgspec.convert(workload.dataset, DatasetSpec), workload.seed, posts_per_view)

@@ -1,6 +1,7 @@
 """The feed's requests, encoded."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,19 @@ _WITHOUT_BODY = b"%b HTTP/1.1\r\nX-User-Id: %d\r\n\r\n"
 _POLL = b"GET /v1/feed?limit=100"
 
 
+Encoder = Callable[[int, int, int, int], bytes]
+"""Takes the operation, the row, the actor and the subject."""
+
+
+def with_body(path: bytes, actor: int, body: bytes) -> bytes:
+    """A POST to a path under /v1/."""
+    return _WITH_BODY % (path, actor, len(body), body)
+
+
+def without_body(line: bytes, actor: int) -> bytes:
+    return _WITHOUT_BODY % (line, actor)
+
+
 def encode(operation: int, row: int, actor: int, subject: int) -> bytes:
     match operation:
         case Operation.read_feed:
@@ -28,13 +42,11 @@ def encode(operation: int, row: int, actor: int, subject: int) -> bytes:
             return _WITHOUT_BODY % (b"DELETE /v1/posts/" + PLACEHOLDER, actor)
         case Operation.unfollow:
             return _WITHOUT_BODY % (b"DELETE /v1/follow/%d" % subject, actor)
-    body = b'{"user_id":%d}' % subject
-    return _WITH_BODY % (Operation(operation).name.encode(), actor, len(body), body)
+    return with_body(Operation(operation).name.encode(), actor, b'{"user_id":%d}' % subject)
 
 
 def publish(author: int, text: bytes) -> bytes:
-    body = b'{"text":"%b"}' % text
-    return _WITH_BODY % (b"posts", author, len(body), body)
+    return with_body(b"posts", author, b'{"text":"%b"}' % text)
 
 
 def encode_rows(
@@ -43,8 +55,9 @@ def encode_rows(
     operations: NDArray[np.int16],
     actors: NDArray[np.int64],
     subjects: NDArray[np.int64],
+    encoder: Encoder = encode,
 ) -> list[bytes]:
-    encoded = list(map(encode, operations.tolist(), itertools.count(first_row), actors.tolist(), subjects.tolist()))
+    encoded = list(map(encoder, operations.tolist(), itertools.count(first_row), actors.tolist(), subjects.tolist()))
     warmup = int(np.searchsorted(due_ns, 0))
     encoded[:warmup] = map(uncounted, encoded[:warmup])
     return encoded

@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from fanbench.model.summary import Note
 from fanbench.model.units import SECONDS_PER_DAY, format_duration, format_number
-from fanbench.model.workload import Load
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import Dataset
-from fanbench.systems.feed.spec import DatasetSpec, Operation
+from fanbench.systems.feed.spec import DatasetSpec
 
 # Beyond this the graph is so dense that it has no tail.
 _DENSEST = 0.1
@@ -38,11 +37,10 @@ def resize(spec: DatasetSpec, settings: Settings, users: int, fixed: Collection[
 
 
 def describe(
-    spec: DatasetSpec, settings: Settings, load: Load, dataset: Dataset
+    spec: DatasetSpec, settings: Settings, reads_per_s: float, dataset: Dataset
 ) -> tuple[dict[str, str], dict[str, float], list[Note]]:
     users, follows, posts = len(dataset.users), len(dataset.seed.followers), len(dataset.seed.post_ids)
     followers = dataset.seed.follower_counts()
-    reads_per_s = load.per_second.get(Operation.read_feed.name, 0)
     real_gap_s = SECONDS_PER_DAY / spec.loads_per_day
     compression = reads_per_s / users * real_gap_s
     source = "generated" if spec.graph is None else Path(spec.graph).name
@@ -76,17 +74,23 @@ def describe(
     )
 
 
+def flattered_cache(setting: str, life_s: float, compression: float) -> list[Note]:
+    if compression <= _NOTICEABLE_COMPRESSION or life_s * compression <= _LONGEST_REAL_CACHE_LIFE_S:
+        return []
+    text = (
+        f"Unrepresentative: with time compressed {format_number(compression)} times, the {setting.replace('_', ' ')} "
+        f"hits as often as one with a life of {format_duration(life_s * compression)} would. "
+        f"Divide {setting} by that factor for a fair figure."
+    )
+    return [Note(text, "warning")]
+
+
 def _unrepresentative(settings: Settings, compression: float) -> list[Note]:
-    texts = []
-    if compression > _NOTICEABLE_COMPRESSION:
-        if (real_life_s := settings.page_cache_s * compression) > _LONGEST_REAL_CACHE_LIFE_S:
-            texts.append(
-                f"with time compressed {format_number(compression)} times, the page cache hits as often as one with "
-                f"a life of {format_duration(real_life_s)} would. Divide page_cache by that factor for a fair figure"
-            )
-        if settings.skip_inactive_after_s:
-            texts.append(
-                f"with time compressed {format_number(compression)} times, readers return far sooner than they go "
-                "inactive, so skip_inactive_after skips fewer of them the longer a trial lasts"
-            )
-    return [Note(f"Unrepresentative: {text}.", "warning") for text in texts]
+    notes = flattered_cache("page_cache", settings.page_cache_s, compression)
+    if compression > _NOTICEABLE_COMPRESSION and settings.skip_inactive_after_s:
+        text = (
+            f"Unrepresentative: with time compressed {format_number(compression)} times, readers return far sooner "
+            "than they go inactive, so skip_inactive_after skips fewer of them the longer a trial lasts."
+        )
+        notes.append(Note(text, "warning"))
+    return notes

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import cast
 
 import msgspec
 import numpy as np
@@ -21,13 +22,12 @@ from fanbench.systems.feed import scaling
 from fanbench.systems.feed.adoption import Adoption
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.check import FeedChecker
-from fanbench.systems.feed.dataset import PRESENT_MS, dataset_of
+from fanbench.systems.feed.dataset import PRESENT_MS, Dataset, dataset_of
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.sweep import choose_readers, widen
-from fanbench.systems.feed.traffic import BOUND_FIELDS, Traffic
+from fanbench.systems.feed.traffic import EVENT_KINDS, Traffic
 from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
 
-_EVENT_KINDS = ("celebrity_post", "read_surge")
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
 _MAX_RATE = 1_000_000
 
@@ -36,6 +36,7 @@ class Feed:
     dataset: type[msgspec.Struct] = DatasetSpec
     settings: type[msgspec.Struct] = Settings
     freshness_kinds: tuple[str, ...] = (ORDINARY, CELEBRITY)
+    event_kinds: tuple[str, ...] = EVENT_KINDS
     backlog_unit = "deliveries"
     default_store = "redis"
     driver = "fanbench.load.driver"
@@ -66,20 +67,20 @@ class Feed:
         return workload
 
     def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
-        spec, _ = _tables(workload)
+        spec, _ = self._tables(workload)
         if spec.graph is not None or spec.users * spec.mean_followers <= _OUTSIDE_FOLLOWS:
             return workload
         return self.resized(workload, min(spec.users, _OUTSIDE_USERS), fixed_settings)
 
     def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
-        spec, settings = _tables(workload)
+        spec, settings = self._tables(workload)
         if spec.graph is not None:
             raise InputError("--users cannot resize a graph file; leave one of the two out")
         spec, settings = scaling.resize(spec, settings, users, fixed_settings)
         return replace(workload, dataset=msgspec.to_builtins(spec), settings=msgspec.to_builtins(settings))
 
     def validate(self, workload: Workload) -> None:
-        spec, settings = _tables(workload)
+        spec, settings = self._tables(workload)
         validate_load(workload.load)
         if workload.requests or workload.variables:
             raise InputError('[[requests]] and [variables] belong to system = "http"')
@@ -89,13 +90,13 @@ class Feed:
             raise InputError("page_cache and replica_lag come to over 10m, which every trial would wait for its sweep")
         if settings.replica_lag_s and "postgres" not in workload.store.name.lower():
             raise InputError("replica_lag is for --store postgres; no other store has a replica")
-        surges = [event.read_surge.factor for event in workload.events if event.read_surge]
+        surges = [surge.factor for event in workload.events for surge in (event.read_surge, event.write_surge) if surge]
         if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
             raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
         for number, event in workload.traffic_events.items():
-            if event.kind not in _EVENT_KINDS:
-                raise unknown(f"kind of event {number}", event.kind, _EVENT_KINDS + FAULTS)
-            if event.write_surge is not None:
+            if event.kind not in self.event_kinds:
+                raise unknown(f"kind of event {number}", event.kind, self.event_kinds + FAULTS)
+            if event.write_surge is not None and event.kind in EVENT_KINDS:
                 raise InputError(f"event {number} has a write_surge, which the feed does not take")
             if event.kind == "read_surge" and event.read_surge is None:
                 raise InputError(f"event {number} needs read_surge = {{ factor = ..., lasting = ... }}")
@@ -106,11 +107,16 @@ class Feed:
                 )
 
     def prepare(self, workload: Workload, folder: Path) -> Exam:
-        spec, settings = _tables(workload)
         dataset = dataset_of(workload)
-        facts, scale, notes = scaling.describe(spec, settings, workload.load, dataset)
+        return self._exam(workload, folder, dataset, Traffic(workload, dataset))
+
+    def _exam(
+        self, workload: Workload, folder: Path, dataset: Dataset, traffic: Traffic, other_reads_per_s: float = 0
+    ) -> Exam:
+        spec, settings = self._tables(workload)
+        reads_per_s = workload.load.per_second.get(Operation.read_feed.name, 0) + other_reads_per_s
+        facts, scale, notes = scaling.describe(spec, settings, reads_per_s, dataset)
         notes += _notes_on(workload.store, settings)
-        traffic = Traffic(workload, dataset)
         trace_file, dataset_file = folder / "trace.arrows", folder / "dataset.npz"
         written = write_trace(trace_file, traffic.schedules())
         watches = traffic.watchlist.watches
@@ -133,7 +139,7 @@ class Feed:
                 duration_ns=round(workload.load.duration_s * NS_PER_S),
                 warmup_ns=round(workload.load.warmup_s * NS_PER_S),
                 operations=self.operations(workload),
-                bound_fields=BOUND_FIELDS,
+                bound_fields=list(traffic.bound_fields),
                 reach=written.reach,
                 watches=watches,
             ),
@@ -148,9 +154,12 @@ class Feed:
             events=[_span(event, workload.load.duration_s) for event in workload.traffic_events.values()],
         )
 
-
-def _tables(workload: Workload) -> tuple[DatasetSpec, Settings]:
-    return msgspec.convert(workload.dataset, DatasetSpec), msgspec.convert(workload.settings, Settings)
+    def _tables(self, workload: Workload) -> tuple[DatasetSpec, Settings]:
+        spec, settings = (
+            msgspec.convert(workload.dataset, self.dataset),
+            msgspec.convert(workload.settings, self.settings),
+        )
+        return cast(DatasetSpec, spec), cast(Settings, settings)
 
 
 def _notes_on(store: Store, settings: Settings) -> Iterator[Note]:
@@ -183,7 +192,9 @@ def _span(event: Event, duration_s: float) -> Span:
         parts.append(
             "a celebrity posts" if len(event.celebrities) == 1 else f"{len(event.celebrities)} celebrities post"
         )
-    if event.read_surge is not None:
-        parts.append(f"{event.read_surge.factor:g} times the reads")
-    lasting_s = event.read_surge.lasting_s if event.read_surge else 0
+    elif event.kind not in EVENT_KINDS:
+        parts.append(event.kind.replace("_", " "))
+    surges = {what: surge for what, surge in (("writes", event.write_surge), ("reads", event.read_surge)) if surge}
+    parts += [f"{surge.factor:g} times the {what}" for what, surge in surges.items()]
+    lasting_s = max((surge.lasting_s for surge in surges.values()), default=0)
     return Span(", ".join(parts), event.at_s, min(event.at_s + lasting_s, duration_s))

@@ -1,7 +1,9 @@
 """The feed's trace: who does what, and when. It is made a second at a time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from enum import IntEnum
+from types import MappingProxyType
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,11 +18,9 @@ from fanbench.systems.feed.dataset import Dataset, Picker
 from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.watching import Watchlist
 
-BOUND_FIELDS = ["next_cursor", "post_id"]
+EVENT_KINDS = ("celebrity_post", "read_surge")
 SAMPLED_READS = 1_000
 
-# Each of these needs a value from the reply to an operation of about a second before.
-_SOURCES = {Operation.read_more: (Operation.read_feed, 1), Operation.delete: (Operation.publish, 2)}
 _READS = [Operation.read_feed, Operation.read_more]
 _ON_AN_EXISTING_FOLLOW = [Operation.unfollow, Operation.mute, Operation.block]
 _REMEMBERED = 100
@@ -39,21 +39,28 @@ _ROW = np.dtype(
 Rows = NDArray[np.void]
 
 
-def _rows(due_ns: NDArray[np.int64], operation: int | NDArray[np.int16]) -> Rows:
+def new_rows(due_ns: NDArray[np.int64], operation: int | NDArray[np.int16]) -> Rows:
     rows = np.zeros(len(due_ns), dtype=_ROW)
     rows["due_ns"], rows["operation"], rows["needs"] = due_ns, operation, -1
     return rows
 
 
 class Traffic:
+    operations: Sequence[IntEnum] = list(Operation)
+    bound_fields: Sequence[str] = ("next_cursor", "post_id")
+    sources: Mapping[int, tuple[int, str]] = MappingProxyType(
+        {Operation.read_more: (Operation.read_feed, "next_cursor"), Operation.delete: (Operation.publish, "post_id")}
+    )
+    """Each of these needs a field from the reply to an operation of about a second before."""
+
     def __init__(self, workload: Workload, dataset: Dataset) -> None:
         load = self._load = workload.load
         self._dataset = dataset
-        self._events = list(workload.traffic_events.values())
+        self._events = [event for event in workload.traffic_events.values() if event.kind in EVENT_KINDS]
         streams = iter(np.random.default_rng([workload.seed, 3]).spawn(4 + len(self._events)))
         self._random = next(streams)
         poisson = load.arrivals == "poisson"
-        mixed = {operation: rate for operation in Operation if (rate := load.per_second.get(operation.name))}
+        mixed = {operation: rate for operation in self.operations if (rate := load.per_second.get(operation.name))}
         self._kinds = np.array(list(mixed), dtype=np.int16)
         mix_random = next(streams)
         self._mix = Mix(list(mixed.values()), mix_random if poisson else None)
@@ -87,14 +94,14 @@ class Traffic:
 
     def _window(self, start_ns: int, end_ns: int) -> Rows:
         due_ns = self._steady.before(end_ns)
-        parts = [self._cast(_rows(due_ns, self._kinds[self._mix.choose(len(due_ns))]))]
+        parts = [self._cast(new_rows(due_ns, self._kinds[self._mix.choose(len(due_ns))]))]
         for stream, fans in self._surges:
-            parts.append(_rows(stream.before(end_ns), Operation.read_feed))
+            parts.append(new_rows(stream.before(end_ns), Operation.read_feed))
             parts[-1]["actor"] = fans.draw(len(parts[-1]), self._random)
         for event in self._events:
             at_ns = round(event.at_s * NS_PER_S)
             if event.kind == "celebrity_post" and start_ns <= at_ns < end_ns:
-                parts.append(_rows(np.full(len(event.celebrities), at_ns), Operation.publish))
+                parts.append(new_rows(np.full(len(event.celebrities), at_ns), Operation.publish))
                 parts[-1]["actor"] = [self._dataset.celebrities[number - 1] for number in event.celebrities]
                 parts[-1]["is_event"] = True
         rows = np.concatenate(parts)
@@ -120,7 +127,7 @@ class Traffic:
         return rows
 
     def _refer_back(self, window: Rows, earlier: Rows, first_earlier_row: int) -> None:
-        for operation, (source_operation, field) in _SOURCES.items():
+        for operation, (source_operation, field) in self.sources.items():
             needing = np.flatnonzero(window["operation"] == operation)
             sources = np.flatnonzero((earlier["operation"] == source_operation) & ~earlier["is_event"])
             # With nothing to refer to, as in the first second, it becomes the operation that it follows.
@@ -135,28 +142,30 @@ class Traffic:
             window["operation"][needing] = operation
             window["actor"][needing] = earlier["actor"][chosen]
             window["needs"][needing] = window["subject"][needing] = first_earlier_row + chosen
-            earlier["binds"][chosen] = field
+            earlier["binds"][chosen] = 1 + self.bound_fields.index(field)
             earlier["keep"][chosen] |= window["keep"][needing]
 
     def _encode(self, rows: Rows, first_row: int) -> Schedule:
         operations, actors, subjects = (np.ascontiguousarray(rows[name]) for name in ("operation", "actor", "subject"))
-        encoded = requests.encode_rows(first_row, rows["due_ns"], operations, actors, subjects)
         lasting_posts = np.flatnonzero((operations == Operation.publish) & (rows["binds"] == 0))
         for at, (due_ns, author, is_event) in zip(
             lasting_posts.tolist(), rows[["due_ns", "actor", "is_event"]][lasting_posts].tolist(), strict=True
         ):
             self.watchlist.offer(first_row + at, due_ns, author, is_event)
         self._remember(self.posters, actors[np.isin(operations, [Operation.publish, Operation.delete])])
-        self._remember(self.relaters, actors[operations >= Operation.follow])
+        self._remember(self.relaters, actors[(operations >= Operation.follow) & (operations <= Operation.block)])
         return Schedule(
             due_ns=np.ascontiguousarray(rows["due_ns"]),
             operations=operations,
-            requests=encoded,
+            requests=self._requests(rows, first_row),
             keep=np.ascontiguousarray(rows["keep"]),
             binds=np.ascontiguousarray(rows["binds"]),
             needs=np.ascontiguousarray(rows["needs"]),
             arguments={"actor": actors, "subject": subjects},
         )
+
+    def _requests(self, rows: Rows, first_row: int) -> list[bytes]:
+        return requests.encode_rows(first_row, rows["due_ns"], rows["operation"], rows["actor"], rows["subject"])
 
     def _remember(self, sample: list[int], actors: NDArray[np.int64]) -> None:
         share = _REMEMBERED / (self._load.duration_s + self._load.warmup_s)

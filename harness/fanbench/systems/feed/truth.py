@@ -39,6 +39,9 @@ class Window(NamedTuple):
     end_ns: int
 
 
+AFTERWARDS = Window(FOREVER, FOREVER)
+
+
 class Change(NamedTuple):
     sent_ns: int
     acknowledged_ns: int

@@ -42,9 +42,13 @@ class Watchlist:
             self._watch(row, due_ns, author, ORDINARY)
 
     def _watch(self, row: int, due_ns: int, author: int, kind: str) -> None:
+        polls = [requests.poll(reader) for reader in self.readers_for(author, kind)]
+        self.watches.append(Watch(row, due_ns, kind, tag_of(TRACED, row), polls))
+
+    def readers_for(self, author: int, kind: str) -> list[int]:
+        """They will follow the author from the start."""
         if author not in self.readers_of:
             stride = PROBE_READERS // _READERS[kind]
             spread = self._dataset.probe_readers[len(self.readers_of) * 37 % stride :: stride]
             self.readers_of[author] = self._random.permutation(spread).tolist()
-        polls = [requests.poll(reader) for reader in self.readers_of[author]]
-        self.watches.append(Watch(row, due_ns, kind, tag_of(TRACED, row), polls))
+        return self.readers_of[author]

@@ -10,7 +10,7 @@ _decode = msgspec.msgpack.Decoder(tuple[str, Job]).decode
 _LONGEST_WAIT_S = 1.0
 
 
-def encode_job(job: Job | None) -> bytes:
+def encode_job(job: object) -> bytes:
     return b"" if job is None else msgspec.msgpack.encode((current_tab().operation, job))
 
 

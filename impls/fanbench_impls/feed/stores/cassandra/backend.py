@@ -11,6 +11,7 @@ from fanbench_impls.feed.stores.cassandra.content import CassandraCelebrities, C
 from fanbench_impls.feed.stores.cassandra.followers import CassandraFollowers
 from fanbench_impls.feed.stores.cassandra.inboxes import CassandraInboxes
 from fanbench_impls.feed.stores.cassandra.outbox import Move, Outbox, Publish, Relate, Write
+from fanbench_impls.feed.stores.jobs import claim_of
 from fanbench_impls.feed.stores.redis.backend import RedisBackend
 from fanbench_impls.feed.stores.redis.content import RedisPages
 from fanbench_impls.feed.stores.redis.jobs import RedisJobs
@@ -57,7 +58,9 @@ class CassandraBackend:
                     await relations.apply(write)
             return 1
 
-        outbox = Outbox(keyspace, apply, RedisJobs(redis, blocking, keys, lease_s), redis, keys.prefix, lease_s)
+        outbox = Outbox(
+            keyspace, apply, RedisJobs(redis, blocking, keys, lease_s, claim_of), redis, keys.prefix, lease_s
+        )
         posts, relations = CassandraPosts(keyspace, outbox), CassandraRelations(keyspace, outbox)
         followers = CassandraFollowers(keyspace, outbox)
         return Store(

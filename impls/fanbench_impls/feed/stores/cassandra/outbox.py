@@ -64,7 +64,7 @@ class Outbox:
         self,
         keyspace: Keyspace,
         apply: Callable[[Write], Awaitable[int]],
-        jobs: RedisJobs,
+        jobs: RedisJobs[Job],
         redis: RedisClient,
         prefix: bytes,
         lease_s: float,

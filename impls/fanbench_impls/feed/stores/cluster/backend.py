@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from fanbench.systems.feed.api.settings import Settings
-from fanbench_impls.feed.ports import Store
+from fanbench_impls.feed.ports import Job, Store
 from fanbench_impls.feed.stores.cluster.jobs import ShardedHousekeeping, ShardedJobs
 from fanbench_impls.feed.stores.cluster.routing import (
     Shard,
@@ -52,7 +52,7 @@ class ClusterBackend:
             ShardedInboxes(shards),
             celebrities,
             ShardedPages(shards),
-            ShardedJobs([cast(RedisJobs, shard.store.jobs) for shard in shards]),
+            ShardedJobs([cast(RedisJobs[Job], shard.store.jobs) for shard in shards]),
             ShardedHousekeeping([shard.store.housekeeping for shard in shards]),
         )
 

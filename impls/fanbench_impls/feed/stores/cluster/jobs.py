@@ -19,7 +19,7 @@ class ShardedJobs:
     So an empty shard is only watched, and claimed from when something has arrived.
     """
 
-    def __init__(self, queues: Sequence[RedisJobs]) -> None:
+    def __init__(self, queues: Sequence[RedisJobs[Job]]) -> None:
         self._queues = queues
         self._turns = deque(range(len(queues)))
         self._watches: dict[int, asyncio.Task[None]] = {}
@@ -67,7 +67,7 @@ class ShardedJobs:
             self._watches[number] = started(asyncio.sleep(RETRY_S))
         return []
 
-    def _home_of(self, claim: Claim[Job]) -> tuple[RedisJobs, Claim[Job]]:
+    def _home_of(self, claim: Claim[Job]) -> tuple[RedisJobs[Job], Claim[Job]]:
         number, ticket = claim.ticket.split()
         return self._queues[int(number)], replace(claim, ticket=ticket)
 

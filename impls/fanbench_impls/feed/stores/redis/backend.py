@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import Store
+from fanbench_impls.feed.stores.jobs import claim_of
 from fanbench_impls.feed.stores.redis.content import RedisCelebrities, RedisInboxes, RedisPages, RedisPosts
 from fanbench_impls.feed.stores.redis.graph import RedisFollowers, RedisRelations
 from fanbench_impls.feed.stores.redis.jobs import RedisJobs, create_queue
@@ -32,7 +33,7 @@ def store_on(redis: RedisClient, blocking: RedisClient, keys: Keys, settings: Se
         RedisInboxes(redis, keys, settings),
         RedisCelebrities(redis, keys),
         RedisPages(redis, keys),
-        RedisJobs(redis, blocking, keys, settings.job_lease_s),
+        RedisJobs(redis, blocking, keys, settings.job_lease_s, claim_of),
         RedisHousekeeping(redis, keys.prefix),
     )
 

@@ -1,0 +1,52 @@
+"""Sends a request's body to the URL that an earlier reply gave, as a client does with a pre-signed one."""
+
+from urllib.parse import urlsplit
+
+from fanbench.load.encoding import encode_request, uncounted
+from fanbench.load.fetcher import Fetcher
+from fanbench.load.target import Target
+from fanbench.model.deployment import UNCOUNTED_HEADER
+from fanbench.model.errors import InputError
+from fanbench.model.history import Fault
+from fanbench.model.trace import PLACEHOLDER, Trace
+
+_LOOPBACK = ("127.0.0.1", "::1", "localhost")
+_MOST_SERVERS = 16
+
+
+def encode_upload(body: bytes) -> bytes:
+    return b"PUT /%b HTTP/1.1\r\nContent-Length: %d\r\n\r\n%b" % (PLACEHOLDER, len(body), body)
+
+
+def is_upload(request: bytes) -> bool:
+    return request.startswith(b"PUT /" + PLACEHOLDER)
+
+
+class Uploader:
+    def __init__(self, target: Target, trace: Trace, connections: int, timeout_s: float) -> None:
+        self._hosts = {target.host, *_LOOPBACK, *trace.upload_hosts}
+        self._verify = target.verify
+        self._connections, self._timeout_s = connections, timeout_s
+        self._fetchers: dict[Target, Fetcher] = {}
+
+    async def send(self, url: bytes, request: bytes) -> tuple[int, int]:
+        """When it was sent, or 0, and the status or Fault. A reply cannot point the load at a stranger."""
+        try:
+            parts = urlsplit(url.decode())
+            server = Target.parse(f"{parts.scheme}://{parts.netloc}", self._verify)
+        except (ValueError, InputError):
+            return 0, Fault.reference_not_bound
+        if server not in self._fetchers:
+            if server.host not in self._hosts or len(self._fetchers) == _MOST_SERVERS:
+                return 0, Fault.reference_not_bound
+            self._fetchers[server] = Fetcher(server, self._connections, self._timeout_s)
+        head, _, body = request.partition(b"\r\n\r\n")
+        upload = encode_request("PUT", (parts.path or "/") + f"?{parts.query}" * bool(parts.query), body=body)
+        if UNCOUNTED_HEADER.encode() in head:
+            upload = uncounted(upload)
+        sent_ns, status, _ = await self._fetchers[server].fetch(server.addressed([upload])[0])
+        return sent_ns, status
+
+    def close(self) -> None:
+        for fetcher in self._fetchers.values():
+            fetcher.pool.close()

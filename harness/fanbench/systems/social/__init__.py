@@ -1,0 +1,1 @@
+"""The feed with what surrounds it: engagement, ranking, stories, trending, explore, search, notifications, media."""

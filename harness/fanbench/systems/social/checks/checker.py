@@ -1,0 +1,121 @@
+"""Judges the feed, and then each feature that is on.
+
+A feature's final check is written once. In the sweep it asks the service, and its findings are thrown away. Later it
+is run again on the saved replies, and they count.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench.model.deployment import USER_HEADER
+from fanbench.model.history import Chunk, Fault, SweepReply, is_ok
+from fanbench.model.system import Fetch, Judgement
+from fanbench.systems.evidence import Evidence
+from fanbench.systems.feed.check import FeedChecker
+from fanbench.systems.feed.truth import Truth
+from fanbench.systems.social.api.settings import Feature, Settings
+from fanbench.systems.social.checks import deliveries, engagement, explore, listings, ranking, stories, trending
+from fanbench.systems.social.checks.case import Case, Malformed, Unanswered
+from fanbench.systems.social.checks.record import Record
+from fanbench.systems.social.dataset import Dataset
+from fanbench.systems.social.spec import READS, Operation
+
+Check = Callable[[Case], None]
+
+_DURING: list[tuple[Feature, Check]] = [
+    ("engagement", engagement.during),
+    ("engagement", listings.tags_during),
+    ("ranking", ranking.during),
+    ("stories", stories.during),
+    ("trending", trending.during),
+    ("explore", explore.during),
+    ("search", listings.search_during),
+]
+# The first settles which of the unacknowledged reactions happened, which the others need to know.
+_AFTERWARDS: list[tuple[Feature, Check]] = [
+    ("engagement", engagement.afterwards),
+    ("engagement", listings.tags_afterwards),
+    ("ranking", ranking.afterwards),
+    ("stories", stories.afterwards),
+    ("trending", trending.afterwards),
+    ("explore", explore.afterwards),
+    ("search", listings.search_afterwards),
+    ("notifications", deliveries.notifications_afterwards),
+    ("media", deliveries.media_afterwards),
+]
+_FINAL_READERS = 300
+
+
+def _is_of_the_feed(reply: SweepReply) -> bool:
+    return reply.target.partition("?")[0] == "/v1/feed"
+
+
+@dataclass(frozen=True)
+class SocialChecker:
+    feed: FeedChecker
+    dataset: Dataset
+    settings: Settings
+
+    @cached_property
+    def _readers(self) -> list[int]:
+        """Drawn as readers are, and the same for every contender."""
+        plain = self.dataset.feed
+        return list(dict.fromkeys(plain.picker(plain.reading).draw(_FINAL_READERS, np.random.default_rng(0)).tolist()))
+
+    def sweep(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[SweepReply]:
+        of_the_feed = self.feed.sweep(fetch, (), now_ns)
+        replies: dict[tuple[int, str], SweepReply] = {}
+
+        def get(user: int, target: str) -> SweepReply:
+            if (user, target) not in replies:
+                sent_ns = now_ns()
+                status, body = fetch(target, {USER_HEADER: str(user)})
+                replies[user, target] = SweepReply(user, target, status, body, sent_ns, now_ns())
+            return replies[user, target]
+
+        if self.settings.features and all(is_ok(reply.status) for reply in of_the_feed):
+            record = Record()
+            writes, _ = self.feed.collect(record.reading(history), Evidence())
+            with suppress(Unanswered):
+                self._run(_AFTERWARDS, self._case(record, writes, get))
+        return [*of_the_feed, *replies.values()]
+
+    def state(self, fetch: Fetch) -> object:
+        return self.feed.state(fetch)
+
+    def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
+        if not self.settings.features:
+            return self.feed.check(history, sweep, drained)
+        record, replies = Record(), {(reply.user, reply.target): reply for reply in sweep}
+        evidence = Evidence()
+        writes, reads = self.feed.collect(record.reading(history), evidence)
+        judgement = self.feed.judge(writes, reads, evidence, list(filter(_is_of_the_feed, sweep)), drained)
+        unasked = SweepReply(0, "", Fault.interrupted, b"")
+        case = self._case(record, writes, lambda user, target: replies.get((user, target), unasked))
+        self._run(_DURING, case)
+        try:
+            self._run(_AFTERWARDS if drained and not judgement.unverifiable else [], case)
+        except Unanswered as failure:
+            judgement = replace(judgement, unverifiable=f"the final sweep failed ({failure})")
+        return replace(
+            judgement,
+            counterexamples=judgement.counterexamples + case.evidence.counterexamples(),
+            checked=judgement.checked | case.checked,
+            scores=case.scores,
+        )
+
+    def _case(self, record: Record, writes: NDArray[np.void], get: Callable[[int, str], SweepReply]) -> Case:
+        asked_about = {sent.actor for operation in (*READS, Operation.view_story) for sent in record.of[operation]}
+        truth = Truth(self.feed.seed, writes, asked_about.union(self._readers))
+        return Case(self.dataset, self.settings, record, self.feed.seed, truth, writes, self._readers, get)
+
+    def _run(self, checks: Iterable[tuple[Feature, Check]], case: Case) -> None:
+        for feature, check in checks:
+            if self.settings.has(feature):
+                with suppress(Malformed):
+                    check(case)

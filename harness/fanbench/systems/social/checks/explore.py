@@ -1,0 +1,88 @@
+"""Explore, against the similar users and their likes worked out afresh."""
+
+from collections import Counter
+from statistics import fmean
+
+import numpy as np
+from scipy import sparse
+
+from fanbench.systems.feed.spec import Operation as FeedOperation
+from fanbench.systems.feed.truth import AFTERWARDS, Window
+from fanbench.systems.social.api import contract
+from fanbench.systems.social.api.contract import Explored, bucket_of
+from fanbench.systems.social.checks.case import Case
+from fanbench.systems.social.spec import Operation
+
+_FINAL_READERS, _FINAL_PAGE = 40, 100
+_RELATIONS = (FeedOperation.follow, FeedOperation.unfollow, FeedOperation.mute, FeedOperation.block)
+
+
+def _judge(case: Case, reader: int, page: Explored, where: str, window: Window) -> list[int]:
+    posts, (followed, _) = case.posts(page.items, where, window), case.truth.sources(reader, window)
+    for post in posts:
+        if post.author in followed or post.author == reader:
+            case.wrong("wrong explore", f"{where} has post {post.post_id}, which is the reader's own or a followee's")
+    if page.scores != sorted(page.scores, reverse=True):
+        case.wrong("out of order", f"{where} is not by score")
+    return [post.post_id for post in posts]
+
+
+def during(case: Case) -> None:
+    for read in case.sampled(Operation.read_explore, Explored, "explore page"):
+        _judge(case, read.sent.actor, read.reply, read.where, read.window)
+
+
+class _Likes:
+    def __init__(self, case: Case) -> None:
+        self._case, self._likes = case, case.reactions.final_likes()
+        drafts = case.dataset.drafts
+        tags = np.array([(post, bucket_of(tag)) for post, draft in enumerate(drafts) for tag in draft.hashtags]).T
+        tagged = sparse.csr_array((np.ones(tags.shape[1], np.int64), tuple(tags)), (len(drafts), contract.TAG_BUCKETS))
+        users = max(case.seed.id_limit, 1 + int(self._likes[:, 0].max(initial=0)))
+        liked = sparse.csr_array(
+            (np.ones(len(self._likes), np.int64), tuple(self._likes[:, :2].T)), (users, len(drafts))
+        )
+        self._vectors = liked @ tagged
+        self._squares = np.asarray(self._vectors.multiply(self._vectors).sum(axis=1)).astype(float)
+
+    def similarities(self, reader: int) -> dict[int, int]:
+        """Of everyone with anything in common, the most similar first."""
+        products = self._vectors @ self._vectors[[reader]].toarray()[0]
+        others = np.setdiff1d(np.flatnonzero(products), [reader])
+        values = np.floor(
+            contract.SIMILARITY_SCALE * products[others] / np.sqrt(self._squares[others] * self._squares[reader])
+        )
+        order = np.argsort(-values, kind="stable")
+        return dict(zip(others[order].tolist(), values[order].astype(int).tolist(), strict=True))
+
+    def page(self, reader: int, similar: dict[int, int], now_ms: int, left_out: set[int]) -> list[tuple[int, int]]:
+        """Scores and ids."""
+        seed, likes, totals = self._case.seed, self._likes, Counter[int]()
+        for user, post, at_ms in likes[np.isin(likes[:, 0], list(similar))].tolist():
+            totals[post] += similar[user] * (now_ms - at_ms < contract.EXPLORE_WINDOW_MS)
+        seen, hidden = set(likes[likes[:, 0] == reader, 1].tolist()), left_out | self._case.dataset.private | {reader}
+        shown = (post for post in +totals if post not in seen and int(seed.post_authors[post]) not in hidden)
+        return sorted(((totals[post], int(seed.post_ids[post])) for post in shown), reverse=True)[:_FINAL_PAGE]
+
+
+def afterwards(case: Case) -> None:
+    settings, likes, recalls = case.settings, _Likes(case), {"neighbour_recall": list[float](), "explore_recall": []}
+    changed = {write.actor for operation in _RELATIONS for write in case.record.of[operation]}
+    for reader in [reader for reader in case.readers if reader not in changed][:_FINAL_READERS]:
+        page = case.ask(reader, f"/v1/explore?limit={_FINAL_PAGE}&similar_users=true", Explored)
+        where, followed = f"user {reader}'s final explore page", case.truth.steady_sources(reader)
+        ids, similarities = _judge(case, reader, page, where, AFTERWARDS), likes.similarities(reader)
+        nearest = dict(list(similarities.items())[: settings.similar_users])
+        if settings.similarity == "exact" and page.similar_users != list(nearest):
+            case.wrong("wrong explore", f"{where} does not rest on the {len(nearest)} most similar users")
+        # An approximate page must still be right for the users that it found.
+        found = {user: similarities.get(user, 0) for user in page.similar_users[: settings.similar_users]}
+        if list(zip(page.scores, ids, strict=False)) != likes.page(reader, found, page.as_of_ms, followed):
+            case.wrong("wrong explore", f"{where} is not what its similar users have liked")
+        if nearest:
+            bar = min(nearest.values())
+            recalls["neighbour_recall"].append(sum(value >= bar for value in found.values()) / len(nearest))
+        if best := likes.page(reader, nearest, page.as_of_ms, followed)[: settings.page_size]:
+            recalls["explore_recall"].append(len({post for _, post in best} & set(ids[: len(best)])) / len(best))
+        case.checked["final_explore_pages"] += 1
+    case.scores |= {name: 100 * fmean(values) for name, values in recalls.items() if values}

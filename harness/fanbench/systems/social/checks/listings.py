@@ -1,0 +1,92 @@
+"""Lists of public posts that have some terms: hashtags, mentions and search."""
+
+from collections.abc import Mapping
+
+from fanbench.systems.feed.api.contract import FeedPage
+from fanbench.systems.feed.spec import Operation as FeedOperation
+from fanbench.systems.feed.texts import TRACED
+from fanbench.systems.feed.truth import AFTERWARDS, Post, Window
+from fanbench.systems.social.api.contract import TOP_SEARCH_DEPTH
+from fanbench.systems.social.checks.case import Case
+from fanbench.systems.social.requests import search_target
+from fanbench.systems.social.spec import Operation
+from fanbench.systems.social.texts import Query, hashtag, query_of
+
+_FINAL_QUERIES, _FINAL_TERMS, _FINAL_PAGES = 80, 10, 3
+
+
+def _term(term: str) -> Query:
+    return Query(term, [([term], [])])
+
+
+def _matches(postings: Mapping[str, set[int]], query: Query) -> set[int]:
+    found: set[int] = set()
+    for required, excluded in query.clauses:
+        with_all = set.intersection(*(postings.get(term, set()) for term in required))
+        found |= with_all.difference(*(postings.get(term, ()) for term in excluded))
+    return found
+
+
+def _judge(case: Case, query: Query, page: FeedPage, where: str, window: Window) -> list[Post]:
+    posts = case.posts(page.items, where, window)
+    for post in posts:
+        terms = case.dataset.texts.draft(post.origin, post.number).terms
+        if not any(terms.issuperset(required) and terms.isdisjoint(excluded) for required, excluded in query.clauses):
+            case.wrong("wrong match", f"{where} for {query.text!r} has post {post.post_id}, which does not match")
+    if not query.by_weight:
+        ids, due = [post.post_id for post in posts], _matches(case.dataset.postings, query)
+        if ids != sorted(ids, reverse=True):
+            case.wrong("out of order", f"{where} for {query.text!r} is not newest first")
+        due |= _matches(case.new_postings, query) if window == AFTERWARDS else set()
+        case.nothing_skipped(f"{where} for {query.text!r}", ids, due, to_the_end=page.next_cursor is None)
+    return posts
+
+
+def _judge_final(case: Case, target: str, query: Query) -> None:
+    pages = [case.ask(1, target, FeedPage)]
+    while (cursor := pages[-1].next_cursor) is not None and len(pages) < _FINAL_PAGES:
+        pages.append(case.ask(1, f"{target}{'&' if '?' in target else '?'}cursor={cursor}", FeedPage))
+    _judge(case, query, FeedPage([item for page in pages for item in page.items], cursor), "the final list", AFTERWARDS)
+    case.checked["final_lists"] += 1
+
+
+def tags_during(case: Case) -> None:
+    for read in case.sampled(Operation.read_hashtag, FeedPage, "hashtag page"):
+        _judge(case, _term(f"#{hashtag(read.sent.subject)}"), read.reply, read.where, read.window)
+    for read in case.sampled(Operation.read_mentions, FeedPage, "mentions"):
+        _judge(case, _term(f"@{read.sent.actor}"), read.reply, read.where, read.window)
+
+
+def tags_afterwards(case: Case) -> None:
+    for mark, route in (("#", "/v1/hashtags/{}/posts"), ("@", "/v1/users/{}/mentions")):
+        for postings in (case.new_postings, case.dataset.postings):
+            for term in sorted(term for term in postings if term.startswith(mark))[:_FINAL_TERMS]:
+                _judge_final(case, route.format(term[1:]), _term(term))
+
+
+def search_during(case: Case) -> None:
+    for read in case.sampled(Operation.search, FeedPage, "search"):
+        _judge(case, query_of(read.sent.row), read.reply, read.where, read.window)
+
+
+def search_afterwards(case: Case) -> None:
+    weights, lasting = case.reactions.final_weights(), {post.number for post in case.new_posts}
+    weight_of = dict(zip(case.seed.post_ids.tolist(), weights.tolist(), strict=True))
+    surely_gone = {write.subject for write in case.record.of[FeedOperation.delete] if write.status == 204}
+    unsure = [w.row for w in case.record.of[FeedOperation.publish] if w.row not in lasting and w.row not in surely_gone]
+    unsure_terms = {term for row in unsure for term in case.dataset.texts.draft(TRACED, row).terms}
+    # A word of each of the last posts, which are the likeliest to be missing.
+    own_words = [max(case.dataset.texts.draft(TRACED, post.number).terms) for post in case.new_posts[-20:]]
+    for query in [*map(query_of, range(_FINAL_QUERIES)), *map(_term, own_words)]:
+        if not query.by_weight:
+            _judge_final(case, search_target(query), query)
+            continue
+        page = case.ask(1, search_target(query), FeedPage)
+        ids = [post.post_id for post in _judge(case, query, page, "the final search", AFTERWARDS)]
+        if not any(unsure_terms.issuperset(required) for required, _ in query.clauses):
+            newest = sorted(_matches(case.dataset.postings, query) | _matches(case.new_postings, query))[
+                -TOP_SEARCH_DEPTH:
+            ]
+            best = sorted(newest, key=lambda post_id: (weight_of.get(post_id, 0), post_id), reverse=True)
+            if ids != best[: case.settings.page_size]:
+                case.wrong("out of order", f"the final search for the top posts with {query.text!r} has others")

@@ -1,0 +1,99 @@
+"""A ranked feed may come in any order, but has each candidate once. Its quality is scored on held-out likes."""
+
+from statistics import fmean
+
+import numpy as np
+
+from fanbench.systems.feed.api.contract import FeedPage
+from fanbench.systems.feed.spec import Operation as FeedOperation
+from fanbench.systems.feed.texts import SEEDED
+from fanbench.systems.feed.truth import AFTERWARDS, FOREVER, Post, Window
+from fanbench.systems.social.checks.case import Case
+from fanbench.systems.social.spec import Operation
+
+JUDGED_DEPTH = 20
+
+_WALKED_READERS, _WALKED_PAGE, _JUDGED_PAGE = 20, 150, 100
+_DISCOUNTS = 1 / np.log2(np.arange(JUDGED_DEPTH) + 2)
+
+
+def ndcg(relevance: list[bool], relevant: int) -> float:
+    """The gain of this order, as a share of the best order's."""
+    gain = sum(_DISCOUNTS[place] for place, is_relevant in enumerate(relevance[:JUDGED_DEPTH]) if is_relevant)
+    return float(gain / _DISCOUNTS[:relevant].sum())
+
+
+def _judge(case: Case, reader: int, page: FeedPage, where: str, window: Window) -> list[Post]:
+    posts, (_, may) = case.posts(page.items, where, window, public=False), case.truth.sources(reader, window)
+    for post in posts:
+        if post.author not in may and (not case.settings.explore_candidates or post.author in case.dataset.private):
+            case.wrong("leaked post", f"{where} has post {post.post_id} by user {post.author}, who is not followed")
+    return posts
+
+
+def during(case: Case) -> None:
+    staleness_s, firsts = case.settings.ranked_staleness_s, {}
+    for read in case.sampled(Operation.read_ranked, FeedPage, "ranked feed", staleness_s):
+        _judge(case, read.sent.actor, read.reply, read.where, read.window)
+        firsts[read.sent.row] = read.reply
+    for read in case.sampled(Operation.ranked_more, FeedPage, "next ranked page"):
+        _judge(case, read.sent.actor, read.reply, read.where, read.window)
+        first = firsts.get(read.sent.subject)
+        # After the last page there is no cursor, and the request reads a first page again.
+        if first is not None and first.next_cursor is not None:
+            for post_id in {item.post_id for item in first.items} & {item.post_id for item in read.reply.items}:
+                case.wrong("doubled post", f"{read.where} repeats post {post_id} of the page before")
+
+
+def afterwards(case: Case) -> None:
+    for reader in case.readers[:_WALKED_READERS]:
+        _walk(case, reader)
+    _score(case)
+
+
+def _walk(case: Case, reader: int) -> None:
+    settings, target = case.settings, f"/v1/feed/ranked?limit={_WALKED_PAGE}"
+    page = case.ask(reader, target, FeedPage)
+    items, most = list(page.items), settings.ranking_candidates + settings.explore_candidates
+    while page.next_cursor is not None and page.items and len(items) <= most:
+        page = case.ask(reader, f"{target}&cursor={page.next_cursor}", FeedPage)
+        items += page.items
+    where, (must, may) = f"user {reader}'s final ranked feed", case.truth.sources(reader, AFTERWARDS)
+    ids = [
+        post.post_id for post in _judge(case, reader, FeedPage(items, None), where, AFTERWARDS) if post.author in may
+    ]
+    # In an inbox, a deleted post keeps its place among the candidates.
+    deleted = sum(write.actor in may for write in case.record.of[FeedOperation.delete])
+    due = case.truth.lasting_posts(must, seeded_only=False)[0].tolist()
+    case.nothing_skipped(where, ids, due, to_the_end=len(ids) + deleted < settings.ranking_candidates)
+    if len(items) > most:
+        case.wrong("wrong page size", f"{where} goes on beyond its {most} candidates")
+    case.checked["final_ranked_feeds"] += 1
+
+
+def _score(case: Case) -> None:
+    """On the history's posts that the reader has not reacted to, by likes drawn afresh from the planted tastes."""
+    dataset, gains, authors = case.dataset, [], []
+    tried = {(write.actor, write.subject) for write in case.record.of[Operation.like]}
+    for reader in case.readers:
+        followed = case.truth.sources(reader, Window(-FOREVER, FOREVER))[0]
+        feed, _ = dataset.tastes.posts_by.gather(np.array(sorted(followed), np.int32))
+        would_like = np.random.default_rng(reader).random(len(feed)) < dataset.tastes.chance(
+            np.full_like(feed, reader), feed
+        )
+        liked = set(dataset.likes["post"][dataset.likes["user"] == reader].tolist())
+        fresh = {
+            post: likes
+            for post, likes in zip(feed.tolist(), would_like.tolist(), strict=True)
+            if post not in liked and (reader, post) not in tried
+        }
+        if relevant := sum(fresh.values()):
+            page = case.ask(reader, f"/v1/feed/ranked?limit={_JUDGED_PAGE}", FeedPage)
+            posts = _judge(case, reader, page, f"user {reader}'s final ranked page", AFTERWARDS)
+            gains.append(
+                ndcg([fresh[post.number] for post in posts if post.origin == SEEDED and post.number in fresh], relevant)
+            )
+            authors.append(len({post.author for post in posts[: case.settings.page_size]}))
+    if gains:
+        case.scores |= {"ndcg": 100 * fmean(gains), "distinct_authors": fmean(authors)}
+        case.checked["readers_scored"] = len(gains)

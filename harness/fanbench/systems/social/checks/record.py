@@ -1,0 +1,57 @@
+"""What the checks need of a history, gathered in one pass."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fanbench.model.history import NEVER, Chunk, is_ok
+from fanbench.systems.feed.spec import Operation as FeedOperation
+from fanbench.systems.feed.truth import FOREVER, Change
+from fanbench.systems.social.spec import READS
+
+_UNWANTED = [FeedOperation.read_feed, FeedOperation.read_more]
+
+
+class Sent(NamedTuple):
+    row: int
+    actor: int
+    subject: int
+    sent_ns: int
+    done_ns: int
+    status: int
+    body: bytes
+
+    @property
+    def acknowledged_ns(self) -> int:
+        return self.done_ns if is_ok(self.status) else FOREVER
+
+
+class Record:
+    """Every write that was sent, and the reads whose replies were kept."""
+
+    def __init__(self) -> None:
+        self.of: defaultdict[int, list[Sent]] = defaultdict(list)
+        """By operation, in the order of their rows."""
+
+    def reading(self, history: Iterable[Chunk]) -> Iterator[Chunk]:
+        for chunk in history:
+            wanted = ~np.isin(chunk.operations, READS)
+            wanted[[row - chunk.first_row for row in chunk.replies]] = True
+            at = np.flatnonzero(wanted & ~np.isin(chunk.operations, _UNWANTED) & (chunk.sent_ns != NEVER))
+            actors, subjects = chunk.arguments["actor"], chunk.arguments["subject"]
+            columns = (chunk.operations, actors, subjects, chunk.sent_ns, chunk.done_ns, chunk.status)
+            for place, operation, *rest in zip(at.tolist(), *(column[at].tolist() for column in columns), strict=True):
+                row = chunk.first_row + place
+                self.of[operation].append(Sent._make([row, *rest, chunk.replies.get(row, b"")]))
+            yield chunk
+
+    def flags(self, on: int, off: int | None = None) -> dict[tuple[int, int], list[Change]]:
+        """By actor and subject."""
+        changes: dict[tuple[int, int], list[Change]] = {}
+        for operation in (on,) if off is None else (on, off):
+            for write in self.of[operation]:
+                change = Change(write.sent_ns, write.acknowledged_ns, operation == on)
+                changes.setdefault((write.actor, write.subject), []).append(change)
+        return changes

@@ -1,0 +1,127 @@
+"""Trays, views, and the end of a story at 24 hours by the service's own clock."""
+
+from collections import Counter, defaultdict
+
+from fanbench.model.history import is_ok
+from fanbench.model.ids import ID_EPOCH_MS, TIME_SHIFT
+from fanbench.model.units import NS_PER_MS
+from fanbench.systems.feed.dataset import PRESENT_MS
+from fanbench.systems.feed.truth import AFTERWARDS, Window
+from fanbench.systems.social.api.contract import MOST_VIEWERS, MS_PER_HOUR, STORY_LIFE_MS, StoryPosted, Tray, Viewers
+from fanbench.systems.social.checks.case import Case, Malformed
+from fanbench.systems.social.checks.record import Sent
+from fanbench.systems.social.spec import Operation
+
+_WHOLE_TRAY = "/v1/stories/tray?limit=1000"
+_FINAL_TRAYS, _FINAL_STORIES = 60, 40
+# The service's clock is the wall's, which may be adjusted while the history's is not.
+_DRIFT_MS = 100
+
+
+def _age_ms(story_id: int, now_ms: float) -> float:
+    return now_ms - (story_id >> TIME_SHIFT) - ID_EPOCH_MS
+
+
+def _id(case: Case, text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 20):
+        case.wrong("malformed reply", f"a story's id is {text[:30]!r}")
+        raise Malformed
+    return int(text)
+
+
+def _stories(case: Case) -> tuple[dict[int, int], set[int]]:
+    """The author of each known story; and the authors who may have one more, which was not acknowledged."""
+    engagement, posted = case.dataset.engagement, case.record.of[Operation.post_story]
+    authors = dict(zip(engagement.story_ids.tolist(), engagement.story_authors.tolist(), strict=True))
+    for write in posted:
+        if is_ok(write.status):
+            authors[_id(case, case.decoded(write.body, StoryPosted, "a story's reply").story_id)] = write.actor
+    return authors, {write.actor for write in posted if not is_ok(write.status)}
+
+
+def _judge(
+    case: Case, reader: int, tray: Tray, where: str, window: Window, authors: dict[int, int], unsure: set[int]
+) -> None:
+    _, may = case.truth.sources(reader, window)
+    if len({item.author_id for item in tray.items}) < len(tray.items):
+        case.wrong("doubled story", f"{where} has an author twice")
+    for item in tray.items:
+        story = _id(case, item.latest_story_id)
+        if _age_ms(story, tray.as_of_ms) >= STORY_LIFE_MS:
+            case.wrong("expired story", f"{where} has story {story}, which is over 24 hours old")
+        elif authors.get(story) != item.author_id and item.author_id not in unsure:
+            case.wrong("unknown story", f"{where} has story {story}, which user {item.author_id} did not post")
+        elif item.author_id not in may:
+            case.wrong("leaked story", f"{where} has user {item.author_id}, who is not followed or is hidden")
+
+
+def during(case: Case) -> None:
+    authors, unsure = _stories(case)
+    for read in case.sampled(Operation.read_tray, Tray, "tray"):
+        if read.reply.as_of_ms < PRESENT_MS + read.sent.sent_ns / NS_PER_MS - _DRIFT_MS:
+            case.wrong("wrong clock", f"{read.where} is as of a time that had passed")
+        _judge(case, read.sent.actor, read.reply, read.where, read.window, authors, unsure)
+
+
+def afterwards(case: Case) -> None:
+    authors, unsure = _stories(case)
+    views, ids = case.record.of[Operation.view_story], case.dataset.engagement.story_ids.tolist()
+    latest = {author: story for story, author in sorted(authors.items())}
+    likes, viewed = case.reactions.final_likes(), defaultdict(list)
+    for view in views:
+        viewed[view.actor, authors[ids[view.subject]]].append((ids[view.subject], view.status))
+    readers = dict.fromkeys([*case.readers[: _FINAL_TRAYS // 2], *(view.actor for view in views[: _FINAL_TRAYS // 2])])
+    for reader in readers:
+        tray, where = case.ask(reader, _WHOLE_TRAY, Tray), f"user {reader}'s final tray"
+        _judge(case, reader, tray, where, AFTERWARDS, authors, unsure)
+        shown = {item.author_id: int(item.latest_story_id) for item in tray.items}
+        for author in case.truth.sources(reader, AFTERWARDS)[0] & latest.keys() - unsure if len(shown) < 1000 else ():
+            if _age_ms(latest[author], tray.as_of_ms) < STORY_LIFE_MS and shown.get(author) != latest[author]:
+                case.wrong("lost story", f"{where} lacks story {latest[author]} of user {author}")
+        closeness, order = Counter(case.seed.post_authors[likes[likes[:, 0] == reader, 1]].tolist()), []
+        for item in tray.items:
+            story = shown[item.author_id]
+            statuses = [status for seen, status in viewed[reader, item.author_id] if seen >= story and status != 404]
+            if any(map(is_ok, statuses)) if item.unseen else not statuses:
+                case.wrong("wrong seen mark", f"{where} has story {story} as {'un' * item.unseen}seen")
+            hours = max(0, _age_ms(story, tray.as_of_ms)) // MS_PER_HOUR
+            order.append((not item.unseen, hours, -closeness[item.author_id], -story))
+        if order != sorted(order):
+            case.wrong("out of order", f"{where} is not by unseen, then hour, then relationship")
+        case.checked["final_trays"] += 1
+    _judge_views(case, views, ids, case.readers[0])
+
+
+def _judge_views(case: Case, views: list[Sent], ids: list[int], reader: int) -> None:
+    # One reply ties the service's clock to the history's.
+    tie, as_of_ms = case.fetch(reader, _WHOLE_TRAY), case.ask(reader, _WHOLE_TRAY, Tray).as_of_ms
+
+    def is_live(story: int, from_ns: int, until_ns: int) -> set[bool]:
+        earliest_ms = as_of_ms + (from_ns - tie.done_ns) / NS_PER_MS - _DRIFT_MS
+        latest_ms = as_of_ms + (until_ns - tie.sent_ns) / NS_PER_MS + _DRIFT_MS
+        return {_age_ms(story, earliest_ms) < STORY_LIFE_MS, _age_ms(story, latest_ms) < STORY_LIFE_MS}
+
+    def judge(story: int, status: int, from_ns: int, until_ns: int) -> None:
+        if (is_ok(status) or status == 404) and is_ok(status) not in is_live(story, from_ns, until_ns):
+            kind, state = ("expired story", "over") if is_ok(status) else ("lost story", "under")
+            case.wrong(kind, f"story {story} got status {status} when it was {state} 24 hours old")
+        case.checked["ended_stories"] += status == 404
+
+    by_story = defaultdict(list)
+    for view in views:
+        judge(ids[view.subject], view.status, view.sent_ns, view.done_ns)
+        by_story[ids[view.subject]].append(view)
+    busiest = sorted(by_story, key=lambda story: -len(by_story[story]))[:_FINAL_STORIES]
+    for story in dict.fromkeys([*busiest, *ids[:5]]):
+        reply = case.fetch(reader, f"/v1/stories/{story}/views")
+        judge(story, reply.status, reply.sent_ns, reply.done_ns)
+        if is_ok(reply.status):
+            viewers, tried = case.decoded(reply.body, Viewers, f"story {story}'s views"), by_story[story]
+            sure = [view.actor for view in tried if is_ok(view.status)]
+            is_listed = set(viewers.user_ids) <= {view.actor for view in tried}
+            is_listed &= min(len(set(sure)), MOST_VIEWERS) <= len(viewers.user_ids) <= MOST_VIEWERS
+            if not (is_listed and len(sure) <= viewers.views <= len(tried)):
+                case.wrong(
+                    "wrong count",
+                    f"story {story}, viewed {len(sure)} times, has {viewers.views} by {len(viewers.user_ids)} users",
+                )

@@ -1,0 +1,130 @@
+"""The figures on which the social product's rivals are compared. A run shows those that its load can give."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from fanbench.model.summary import Metric
+from fanbench.model.workload import Workload
+from fanbench.systems.social.api.settings import Feature, Settings
+from fanbench.systems.social.spec import Operation
+
+_LABELS = {
+    Operation.like: "like",
+    Operation.read_post: "post read",
+    Operation.read_profile: "profile read",
+    Operation.read_hashtag: "hashtag read",
+    Operation.read_ranked: "ranked read",
+    Operation.ranked_more: "next ranked page",
+    Operation.post_story: "story posting",
+    Operation.read_tray: "tray read",
+    Operation.read_trending: "trending read",
+    Operation.read_explore: "explore read",
+    Operation.search: "search",
+    Operation.request_upload: "upload request",
+    Operation.upload: "upload",
+}
+_OVERALL = Metric("latency.p99", "p99 of all operations", "ms", kind="latency", headline=True)
+# Each feature's metrics, under the operation that they need.
+_OWN: dict[Feature, dict[str, list[Metric]]] = {
+    "engagement": {
+        "like": [Metric("like.p99", "like p99", "ms", kind="latency", headline=True)],
+        "read_post": [
+            Metric("read_post.p99", "post read p99", "ms", kind="latency", headline=True),
+            Metric("likes_behind", "likes missing from a count, mean", "", kind="quality", headline=True),
+            Metric("read_post.store_calls", "store calls per post read", "", kind="work", headline=True),
+        ],
+    },
+    "ranking": {
+        "read_ranked": [
+            Metric("read_ranked.p50", "ranked read p50", "ms", kind="latency", headline=True),
+            Metric("read_ranked.p99", "ranked read p99", "ms", kind="latency", headline=True),
+            Metric("ndcg", "ranking quality (nDCG at 20, synthetic)", "%", "higher", kind="quality", headline=True),
+            Metric("distinct_authors", "distinct authors on a first page", "", "higher", kind="quality"),
+            Metric("read_ranked.posts_scored", "posts scored per ranked read", "", kind="work", headline=True),
+            Metric("ranked_hits/ranked_lookups", "ranking cache hit ratio", "%", "higher", kind="work"),
+        ],
+        "ranked_more": [Metric("ranked_more.p50", "next ranked page p50", "ms", kind="latency", headline=True)],
+    },
+    "stories": {
+        "read_tray": [
+            Metric("read_tray.p50", "tray read p50", "ms", kind="latency", headline=True),
+            Metric("read_tray.p99", "tray read p99", "ms", kind="latency", headline=True),
+            Metric("read_tray.entries_read", "entries read per tray", "", kind="work", headline=True),
+        ],
+        "post_story": [
+            Metric("freshness_story.p99", "story visible, p99", "ms", kind="freshness", headline=True),
+            Metric("post_story.tray_writes", "tray writes per story", "", kind="work", headline=True),
+        ],
+    },
+    "trending": {
+        "read_trending": [
+            Metric("read_trending.p50", "trending read p50", "ms", kind="latency", headline=True),
+            Metric("read_trending.p99", "trending read p99", "ms", kind="latency", headline=True),
+            Metric("trending_error", "error of the trending scores", "%", kind="quality", headline=True),
+            Metric("read_trending.entries_read", "entries read per trending read", "", kind="work", headline=True),
+        ]
+    },
+    "explore": {
+        "read_explore": [
+            Metric("read_explore.p50", "explore read p50", "ms", kind="latency", headline=True),
+            Metric("read_explore.p99", "explore read p99", "ms", kind="latency", headline=True),
+            Metric("neighbour_recall", "recall of similar users", "%", "higher", kind="quality", headline=True),
+            Metric("explore_recall", "recall of the explore page", "%", "higher", kind="quality", headline=True),
+        ]
+    },
+    "search": {
+        "search": [
+            Metric("search.p50", "search p50", "ms", kind="latency", headline=True),
+            Metric("search.p99", "search p99", "ms", kind="latency", headline=True),
+        ],
+        "publish": [Metric("freshness_search.p99", "post found by search, p99", "ms", kind="freshness", headline=True)],
+    },
+    "notifications": {
+        "publish": [
+            Metric("freshness_notification.p99", "notification delivered, p99", "ms", kind="freshness", headline=True),
+            Metric(
+                "freshness_broadcast.p99",
+                "celebrity's notification delivered, p99",
+                "ms",
+                kind="freshness",
+                headline=True,
+            ),
+            Metric("largest_payload", "largest payload", "B", kind="quality", headline=True),
+            Metric("payloads_over_budget", "payloads over the segment budget", "%", kind="quality", headline=True),
+            Metric("publish.store_calls", "store and sink calls per post", "", kind="work", headline=True),
+            Metric("publish.notification_bytes", "notification bytes per post", "B", kind="work"),
+        ]
+    },
+    "media": {
+        "upload": [
+            Metric("upload.p50", "upload p50", "ms", kind="latency", headline=True),
+            Metric("upload.p99", "upload p99", "ms", kind="latency", headline=True),
+            Metric("upload.bytes_through_api", "bytes through the API per upload", "B", kind="work", headline=True),
+        ]
+    },
+}
+
+
+def metrics_of(workload: Workload, settings: Settings, of_the_feed: Sequence[Metric]) -> list[Metric]:
+    """With one feature named, its figures lead. With several, the feed's do, and the features' p99s."""
+    rates = workload.load.per_second
+    if not settings.features:
+        return list(of_the_feed)
+    is_mixed = len(set(settings.features)) > 1
+
+    def own() -> Iterator[Metric]:
+        for feature, groups in _OWN.items():
+            for metric in (each for name, group in groups.items() if rates.get(name) for each in group):
+                if settings.has(feature):
+                    is_tail = metric.kind == "latency" and metric.key.endswith(".p99") and feature != "engagement"
+                    leads = is_tail if is_mixed else feature in settings.features
+                    yield replace(metric, headline=metric.headline and leads)
+
+    leading = {"cpu", "read_feed.p99"}
+    feed = [replace(each, headline=each.headline and (is_mixed or each.key in leading)) for each in of_the_feed]
+    listed = {metric.key: metric for metric in ([_OVERALL, *feed, *own()] if is_mixed else [*own(), *feed])}
+    for operation, label in _LABELS.items():
+        if rates.get(operation.name):
+            listed.setdefault(key := f"{operation.name}.p99", Metric(key, f"{label} p99", "ms", kind="latency"))
+    return list(listed.values())

@@ -1,0 +1,154 @@
+"""The social product as the runner sees it."""
+
+import dataclasses
+import hashlib
+from collections.abc import Collection
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec.structs import replace
+
+from fanbench.load.pacing import peak_factor
+from fanbench.model.errors import InputError
+from fanbench.model.summary import Note
+from fanbench.model.system import Exam, Send
+from fanbench.model.units import format_duration, format_size
+from fanbench.model.workload import Workload
+from fanbench.systems.feed.check import FeedChecker
+from fanbench.systems.feed.scaling import flattered_cache
+from fanbench.systems.feed.system import Feed
+from fanbench.systems.social import watching
+from fanbench.systems.social.api.settings import Settings
+from fanbench.systems.social.checks.checker import SocialChecker
+from fanbench.systems.social.dataset import Dataset, dataset_of
+from fanbench.systems.social.metrics import metrics_of
+from fanbench.systems.social.spec import LIKE_STORM, OPERATIONS_OF, DatasetSpec, Operation
+from fanbench.systems.social.traffic import Traffic
+
+_MOST_UPLOADED_PER_S, _MOST_UPLOADED = 500_000_000, 20_000_000_000
+_LONGEST_SETTLING_S = 600
+# A recomputation that began just before the drain ended has to finish, and so does the next.
+_RECOMPUTING_S = 0.5
+
+
+class Social(Feed):
+    dataset: type[msgspec.Struct] = DatasetSpec
+    settings: type[msgspec.Struct] = Settings
+    event_kinds = (*Feed.event_kinds, LIKE_STORM)
+    freshness_kinds: tuple[str, ...] = (
+        *Feed.freshness_kinds,
+        watching.STORY,
+        watching.SEARCH,
+        watching.NOTIFICATION,
+        watching.BROADCAST,
+    )
+
+    def operations(self, workload: Workload) -> list[str]:
+        return [operation.name for operation in Traffic.operations]
+
+    def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
+        return workload
+
+    def validate(self, workload: Workload) -> None:
+        super().validate(workload)
+        settings, load = msgspec.convert(workload.settings, Settings), workload.load
+        if workload.faults:
+            raise InputError('the social product keeps indexes in memory and takes no faults; use system = "feed"')
+        for feature, operations in OPERATIONS_OF.items():
+            for name in (
+                each.name for each in operations if load.per_second.get(each.name) and not settings.has(feature)
+            ):
+                raise InputError(f'the operation {name} needs "{feature}" in settings.features')
+        for number, event in workload.traffic_events.items():
+            if event.kind == LIKE_STORM and not (event.write_surge and load.per_second.get(Operation.like.name)):
+                raise InputError(
+                    f"event {number} needs write_surge = {{ factor = ..., lasting = ... }} and a rate of like"
+                )
+        if _settling_s(settings) > _LONGEST_SETTLING_S:
+            raise InputError("every trial would wait over 10m for its sweep; shorten ranking_cache and the refreshes")
+        per_s = load.per_second.get(Operation.upload.name, 0) * peak_factor(load) * workload.dataset["media_size"]
+        if per_s > _MOST_UPLOADED_PER_S or per_s * (load.duration_s + load.warmup_s) > _MOST_UPLOADED:
+            most = f"{format_size(_MOST_UPLOADED_PER_S)} a second and {format_size(_MOST_UPLOADED)} a trial"
+            raise InputError(f"uploads are limited to {most}; lower their rate or dataset.media_size")
+
+    def prepare(self, workload: Workload, folder: Path) -> Exam:
+        settings, dataset = msgspec.convert(workload.settings, Settings), dataset_of(workload)
+        ranked_per_s = workload.load.per_second.get(Operation.read_ranked.name, 0)
+        exam = self._exam(workload, folder, dataset.feed, Traffic(workload, dataset, settings), ranked_per_s)
+        assert exam.dataset_file is not None
+        assert isinstance(exam.checker, FeedChecker)
+        dataset.engagement.save_beside(exam.dataset_file)
+        feed_checker = dataclasses.replace(exam.checker, text_of=dataset.texts.text_of)
+        trace = replace(
+            exam.trace,
+            sha256=hashlib.sha256(exam.trace.sha256.encode() + dataset.digest()).hexdigest(),
+            also_ok={int(Operation.view_story): 404},
+            upload_hosts=[host for url in workload.store.urls if (host := urlsplit(url).hostname)],
+        )
+        return dataclasses.replace(
+            exam,
+            trace=trace,
+            settle_s=_settling_s(settings),
+            checker=SocialChecker(feed_checker, dataset, settings),
+            adoption=_NoAdoption(),
+            metrics=metrics_of(workload, settings, self.metrics),
+            facts=exam.facts | _facts(dataset, settings),
+            notes=exam.notes + _notes(settings, exam.scale["time_compression"]),
+        )
+
+
+class _NoAdoption:
+    def check_size(self) -> None:
+        raise InputError(
+            "the social product's checks need a history of likes and stories with past times, which no API can be "
+            'given. For a service of your own, use system = "feed" or "http"'
+        )
+
+    def seeded(self, exam: Exam, send: Send, is_empty: bool) -> Exam:
+        self.check_size()
+        return exam
+
+
+def _settling_s(settings: Settings) -> float:
+    waits_s = [settings.ranked_staleness_s]
+    if settings.has("trending") and settings.trending_method == "periodic":
+        waits_s.append(settings.trending_refresh_s + _RECOMPUTING_S)
+    if settings.has("search") or settings.has("explore"):
+        waits_s.append(settings.index_refresh_s)
+    buffered_s = settings.counter_flush_s if settings.features and settings.counters == "buffered" else 0
+    return settings.staleness_s + buffered_s + max(waits_s)
+
+
+def _facts(dataset: Dataset, settings: Settings) -> dict[str, str]:
+    if not settings.features:
+        return {"Features": "none"}
+    engagement = dataset.engagement
+    facts = {
+        "Features": ", ".join(settings.features),
+        "Engagement": f"{len(dataset.likes):,} likes and {len(engagement.reactions) - len(dataset.likes):,} other "
+        f"reactions in the history; {len(engagement.private):,} private accounts",
+    }
+    if settings.has("stories"):
+        facts["Stories"] = f"{len(engagement.story_ids):,} live at the start"
+    if settings.has("notifications"):
+        facts["Segment budget"] = f"{settings.payload_budget:,} B; {dataset.spec.long_post_share:.0%} of posts are long"
+    if settings.has("media"):
+        facts["Media"] = f"{format_size(dataset.spec.media_size)} each"
+    return facts
+
+
+def _notes(settings: Settings, compression: float) -> list[Note]:
+    notes = flattered_cache("ranking_cache", settings.ranked_staleness_s, compression)
+    if settings.has("ranking") or settings.has("explore"):
+        text = (
+            "The engagement is synthetic: likes are drawn from planted tastes. Quality says how much of those a "
+            "design recovers, and nothing of how it would do with real people."
+        )
+        notes.append(Note(text))
+    if settings.has("trending") and settings.trending_method == "periodic":
+        every = format_duration(settings.trending_refresh_s)
+        notes.append(
+            Note(f"Trending is recomputed every {every}, so that a trial sees it. Hourly is cheaper and staler.")
+        )
+    return notes

@@ -1,0 +1,1 @@
+"""The social product: features that sit beside, or on top of, any strategy of the feed."""

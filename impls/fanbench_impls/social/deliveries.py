@@ -1,0 +1,52 @@
+"""The queue of what goes to each of an author's followers, and the couriers' side of it."""
+
+from collections.abc import Awaitable, Callable, Sequence
+
+import msgspec
+
+from fanbench_impls.feed.ports import Entry, UserId
+from fanbench_impls.feed.stores.jobs import encode_job
+from fanbench_impls.feed.stores.redis.jobs import RedisJobs
+from fanbench_impls.serving.redis_client import RedisClient
+from fanbench_impls.serving.worker import Claim, Worker
+from fanbench_impls.social.hub import Hub
+from fanbench_impls.social.people import People
+
+Job = tuple[str, Entry]
+"""The channel, and what to deliver."""
+Deliver = Callable[[list[UserId]], Awaitable[object]]
+Channel = Callable[[Entry], Awaitable[Deliver | None]]
+"""Gets an entry ready to be delivered. None if it has gone."""
+
+_decode = msgspec.msgpack.Decoder(tuple[str, Job]).decode
+
+
+def _claim_of(ticket: bytes, encoded: bytes, redelivered: bool) -> Claim[Job]:
+    operation, job = _decode(encoded)
+    return Claim(ticket, job, operation, redelivered)
+
+
+class Deliveries:
+    def __init__(self, hub: Hub, people: People, blocking: RedisClient) -> None:
+        self._people = people
+        self._jobs = RedisJobs(hub.redis, blocking, hub.keys.queue, hub.settings.job_lease_s, _claim_of)
+        self.channels: dict[str, Channel] = {}
+        hub.backlogs.append(self._jobs.backlog)
+
+    async def send(self, channel: str, entry: Entry) -> None:
+        if followers := await self._people.audience_size(entry[1]):
+            await self._jobs.put(encode_job((channel, entry)), followers)
+
+    def courier(self) -> Worker[Job]:
+        return Worker(self._jobs, self._perform)
+
+    async def _perform(self, claim: Claim[Job]) -> Sequence[tuple[Job, int]]:
+        channel, entry = claim.job
+        if (deliver := await self.channels[channel](entry)) is not None:
+            unreported = 0
+            async for followers in self._people.audience(entry[1]):
+                if unreported:
+                    await self._jobs.progress(claim, unreported)
+                await deliver(followers)
+                unreported = len(followers)
+        return []

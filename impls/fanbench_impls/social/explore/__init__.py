@@ -1,0 +1,1 @@
+"""Explore: what the most similar users have liked lately."""

@@ -1,0 +1,90 @@
+"""Profiles, and who is tied to whom. A pull strategy keeps no followers, so the features keep their own."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Sequence
+
+from fanbench.systems.social.api.contract import Kind, Profile, ProfileChange
+from fanbench_impls.feed.ports import UserId
+from fanbench_impls.serving.http import Reply
+from fanbench_impls.serving.redis_client import ignored, unchanged
+from fanbench_impls.serving.work import count
+from fanbench_impls.social import schema
+from fanbench_impls.social.hub import NO_CONTENT, Call, Hub, Reacted, Related, Signal, json_reply
+from fanbench_impls.social.schema import numbers_of
+
+
+class People:
+    def __init__(self, hub: Hub) -> None:
+        self._redis, self._keys, self._scan_size = hub.redis, hub.keys, hub.settings.scan_size
+        self.joined_audience: Signal[Related] = Signal()
+        hub.route("GET /v1/users/*", "read_profile", self._read)
+        hub.route("PATCH /v1/profile", "edit_profile", self._edit)
+        hub.related.listeners.append(self._tie)
+        hub.published.listeners.append(lambda post: self._count_post(post.entry[1], 1))
+        hub.deleted.listeners.append(lambda entry: self._count_post(entry[1], -1))
+        if hub.settings.has("ranking") or hub.settings.has("stories"):
+            hub.reacted.listeners.append(self._learn)
+
+    def ties(self, reader: UserId, authors: Sequence[UserId]) -> Awaitable[list[int]]:
+        return self._redis.call((b"HMGET", self._keys.ties % reader, *authors), numbers_of)
+
+    def tied_authors(self, reader: UserId) -> Awaitable[list[UserId]]:
+        """Followed, muted or blocked."""
+        return self._redis.call((b"HKEYS", self._keys.ties % reader), numbers_of)
+
+    def closeness(self, reader: UserId, authors: Sequence[UserId]) -> Awaitable[list[int]]:
+        """How many of each one's posts the reader likes."""
+        return self._redis.call((b"HMGET", self._keys.closeness % reader, *authors), numbers_of)
+
+    def taste(self, reader: UserId) -> Awaitable[list[int]]:
+        """A hashtag bucket, the likes given in it, and so on."""
+        return self._redis.call((b"HGETALL", self._keys.taste % reader), numbers_of)
+
+    def follower_counts(self, users: Sequence[UserId]) -> Awaitable[list[int]]:
+        return self._redis.call((b"HMGET", self._keys.followers, *users), numbers_of)
+
+    def are_verified(self, users: Sequence[UserId]) -> Awaitable[list[int]]:
+        return self._redis.call((b"SMISMEMBER", self._keys.verified, *users), unchanged)
+
+    def audience_size(self, author: UserId) -> Awaitable[int]:
+        return self._redis.call((b"ZCARD", self._keys.audience % author), int)
+
+    async def audience(self, author: UserId) -> AsyncIterator[list[UserId]]:
+        start = b"-"
+        while start:
+            scan = (b"ZRANGEBYLEX", self._keys.audience % author, start, b"+", b"LIMIT", 0, self._scan_size)
+            members = await self._redis.call(scan, unchanged)
+            count("follows_read", len(members))
+            start = b"(" + members[-1] if len(members) == self._scan_size else b""
+            if members:
+                yield list(map(int.from_bytes, members))
+
+    async def _read(self, call: Call) -> Reply:
+        user, keys, redis = call.id, self._keys, self._redis
+        counts = [redis.call((b"HMGET", key, user), numbers_of) for key in (keys.followers, keys.following, keys.posts)]
+        marks = [redis.call((b"SISMEMBER", key, user), bool) for key in (keys.private, keys.verified)]
+        [followers], [following], [posts] = await asyncio.gather(*counts)
+        return json_reply(Profile(user, followers, following, posts, *await asyncio.gather(*marks)))
+
+    async def _edit(self, call: Call) -> Reply:
+        user, change = call.user, await call.body(ProfileChange)
+        for key, on in ((self._keys.private, change.private), (self._keys.verified, change.verified)):
+            if on is not None:
+                await self._redis.call((b"SADD" if on else b"SREM", key, user), ignored)
+        return NO_CONTENT
+
+    async def _tie(self, related: Related) -> None:
+        reader, author, relation, on = related
+        keys = (self._keys.ties % reader, self._keys.audience % author, self._keys.followers, self._keys.following)
+        tie = schema.TIE(keys, reader, reader.to_bytes(8), author, relation.value, int(on))
+        if await self._redis.call(tie, int) == relation.FOLLOW:
+            await self.joined_audience.send(related)
+
+    def _count_post(self, author: UserId, change: int) -> Awaitable[None]:
+        return self._redis.call((b"HINCRBY", self._keys.posts, author, change), ignored)
+
+    async def _learn(self, event: Reacted) -> None:
+        if event.kind is Kind.likes:
+            places = [(self._keys.closeness % event.user, event.entry[1])]
+            places += [(self._keys.taste % event.user, bucket) for bucket in event.buckets]
+            await asyncio.gather(*(self._redis.call((b"HINCRBY", *place, event.change), ignored) for place in places))

@@ -1,0 +1,1 @@
+"""The ranked feed, over the candidates of any strategy."""

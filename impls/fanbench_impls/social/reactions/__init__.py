@@ -1,0 +1,1 @@
+"""Likes, comments, shares and saves, with their counters."""

@@ -1,0 +1,1 @@
+"""Search of posts. Both engines are given the same words, so they must give the same answers."""

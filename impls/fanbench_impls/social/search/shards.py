@@ -1,0 +1,29 @@
+"""Search shards as the API sees them: a post goes to one, and a query to all."""
+
+import asyncio
+import heapq
+from collections.abc import Awaitable, Sequence
+
+from fanbench_impls.feed.ports import Entry, Page
+from fanbench_impls.social.satellites import Ask, Mailbox
+from fanbench_impls.social.search.query import Query
+
+
+def shard_of(entry: Entry, shards: int) -> int:
+    """By author: the low bits of most post ids are 0."""
+    return entry[1] % shards
+
+
+class ShardedEngine:
+    def __init__(self, shards: Sequence[Ask], mailboxes: Sequence[Mailbox]) -> None:
+        self._shards, self._mailboxes = shards, mailboxes
+
+    def add(self, entry: Entry, words: list[str]) -> Awaitable[None]:
+        return self._mailboxes[shard_of(entry, len(self._shards))].post((entry, words))
+
+    def remove(self, entry: Entry) -> Awaitable[None]:
+        return self._mailboxes[shard_of(entry, len(self._shards))].post((entry, None))
+
+    async def newest(self, query: Query, page: Page) -> list[Entry]:
+        answers = await asyncio.gather(*(ask((query, page)) for ask in self._shards))
+        return heapq.nlargest(page.limit, ((post_id, author) for answer in answers for post_id, author in answer))

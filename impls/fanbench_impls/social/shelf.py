@@ -1,0 +1,92 @@
+"""Posts as the features see them: a card for each, and pages of those that anyone may see."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from itertools import compress
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench_impls.feed.ports import Entry, Page, PostId
+from fanbench_impls.feed.rendering import render_page
+from fanbench_impls.serving.errors import Refusal
+from fanbench_impls.serving.http import JSON, Reply
+from fanbench_impls.serving.redis_client import ignored, unchanged
+from fanbench_impls.serving.work import count
+from fanbench_impls.social.hub import Hub, Published
+from fanbench_impls.social.schema import CARD, entries_of, newest_in
+from fanbench_impls.social.text import card_of
+
+Source = Callable[[Page], Awaitable[list[Entry]]]
+Filter = Callable[[Sequence[Entry]], Awaitable[list[Entry]]]
+
+_NO_CARD = bytes(CARD.itemsize)
+_MOST_AT_ONCE = 2_000
+
+
+def with_spare(wanted: int) -> int:
+    """Enough to ask for that a filter seldom makes it necessary to ask again."""
+    return wanted + wanted // 8 + 4
+
+
+async def newest_kept(source: Source, keep: Filter, page: Page) -> list[Entry]:
+    kept: list[Entry] = []
+    before, asked = page.before, with_spare(page.limit)
+    while entries := await source(Page(before, asked)):
+        kept += await keep(entries)
+        if len(kept) >= page.limit or len(entries) < asked:
+            break
+        before, asked = entries[-1][0], min(2 * asked, _MOST_AT_ONCE)
+    return kept[: page.limit]
+
+
+class Shelf:
+    def __init__(self, hub: Hub) -> None:
+        self._redis, self._keys, self._posts = hub.redis, hub.keys, hub.feed.posts
+        hub.published.listeners.append(self._add)
+        hub.deleted.listeners.append(lambda entry: self._redis.call((b"HDEL", self._keys.cards, entry[0]), ignored))
+
+    async def find(self, post_id: PostId) -> tuple[Entry, list[int]]:
+        """With its hashtags' buckets."""
+        if (packed := await self._redis.call((b"HGET", self._keys.cards, post_id), unchanged)) is None:
+            raise Refusal(404, "no such post")
+        author, buckets, _ = np.frombuffer(packed, CARD)[0].item()
+        return (post_id, author), [bucket for bucket in buckets.tolist() if bucket]
+
+    def cards(self, entries: Sequence[Entry]) -> Awaitable[NDArray[np.void]]:
+        """A deleted post's has 0 for its author."""
+        return self._redis.call((b"HMGET", self._keys.cards, *(post_id for post_id, _ in entries)), _cards_of)
+
+    async def public(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Less those that were deleted, and those of private accounts."""
+        if not entries:
+            return []
+        cards, private = await asyncio.gather(self.cards(entries), self.are_private(entries))
+        return list(compress(entries, ((cards["author"] > 0) & ~np.array(private, np.bool_)).tolist()))
+
+    def are_private(self, entries: Sequence[Entry]) -> Awaitable[list[int]]:
+        return self._redis.call((b"SMISMEMBER", self._keys.private, *(author for _, author in entries)), unchanged)
+
+    async def bodies(self, entries: Sequence[Entry]) -> dict[Entry, bytes]:
+        """In the same order, less any that has just been deleted."""
+        count("posts_read", len(entries))
+        found = await self._posts.bodies(entries) if entries else []
+        return {entry: body for entry, body in zip(entries, found, strict=True) if body}
+
+    def index(self, key: bytes) -> Source:
+        return lambda page: self._redis.call(newest_in(key, page), entries_of)
+
+    async def public_page(self, source: Source, page: Page) -> Reply:
+        entries = await newest_kept(source, self.public, Page(page.before, page.limit + 1))
+        bodies = await self.bodies(entries[: page.limit])
+        more_before = entries[page.limit - 1][0] if len(entries) > page.limit else None
+        return 200, JSON, render_page(list(bodies.values()), more_before)
+
+    def _add(self, post: Published) -> Awaitable[None]:
+        post_id, author = post.entry
+        card = card_of(author, post.text, post.has_media)
+        return self._redis.call((b"HSET", self._keys.cards, post_id, card), ignored)
+
+
+def _cards_of(replies: list[bytes | None]) -> NDArray[np.void]:
+    return np.frombuffer(b"".join([reply or _NO_CARD for reply in replies]), CARD)
