@@ -81,7 +81,11 @@ def test_the_harness_starts_its_own_servers_and_measures_them(tmp_path):
 
 @pytest.mark.parametrize(
     "workload",
-    [name for name in bundled_workloads() if not name.startswith("feed/") and not name.endswith(TESTED_APART)],
+    [
+        name
+        for name in bundled_workloads()
+        if name.startswith(("shortener/", "pastebin/")) and not name.endswith(TESTED_APART)
+    ],
 )
 def test_every_other_bundled_workload_runs_to_valid_trials(workload, postgres_url, redis_url, tmp_path):
     impl, rate = ("counter", 200) if workload.startswith("shortener/") else ("inline", 10)

@@ -114,13 +114,14 @@ class Host:
     def running(
         self,
         contender: Contender,
-        dataset: tuple[Path, int] | None,
+        dataset: tuple[Path | None, int] | None,
         announce: Callable[[str], None],
         address: Target | None = None,
         stepped: bool = False,
         part: Part | None = None,
     ) -> Iterator[Hosted]:
-        """`dataset` is its file and the moment at which its history ends."""
+        """`dataset` is its file, if it has one, and the moment at which its history ends."""
+        file = dataset[0] if dataset else None
         with ExitStack() as stack:
             children: list[Child] = []
             urls: dict[str, str] = {}
@@ -134,7 +135,7 @@ class Host:
                     started, ours[name] = self._services[name].start(setup)
                     urls[name] = ours[name]
                     children += started
-            deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset[0]) if dataset else None)
+            deployment = replace(self._deployment(contender, urls), dataset_file=str(file) if file else None)
             if part is not None:
                 deployment = replace(deployment, namespace=part.namespace)
             if stepped:

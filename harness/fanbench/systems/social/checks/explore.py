@@ -1,6 +1,5 @@
 """Explore, against the similar users and their likes worked out afresh."""
 
-from collections import Counter
 from statistics import fmean
 
 import numpy as np
@@ -57,12 +56,16 @@ class _Likes:
 
     def page(self, reader: int, similar: dict[int, int], now_ms: int, left_out: set[int]) -> list[tuple[int, int]]:
         """Scores and ids."""
-        seed, likes, totals = self._case.seed, self._likes, Counter[int]()
-        for user, post, at_ms in likes[np.isin(likes[:, 0], list(similar))].tolist():
-            totals[post] += similar[user] * (now_ms - at_ms < contract.EXPLORE_WINDOW_MS)
-        seen, hidden = set(likes[likes[:, 0] == reader, 1].tolist()), left_out | self._case.dataset.private | {reader}
-        shown = (post for post in +totals if post not in seen and int(seed.post_authors[post]) not in hidden)
-        return sorted(((totals[post], int(seed.post_ids[post])) for post in shown), reverse=True)[:_FINAL_PAGE]
+        seed, (users, posts, times_ms) = self._case.seed, self._likes.T
+        weights = np.zeros(self._vectors.shape[0])
+        weights[list(similar)] = list(similar.values())
+        totals = np.bincount(
+            posts, weights[users] * (now_ms - times_ms < contract.EXPLORE_WINDOW_MS), len(seed.post_ids)
+        )
+        totals[posts[users == reader]] = 0
+        totals *= self._case.dataset.is_public & ~np.isin(seed.post_authors, [reader, *left_out])
+        best = np.lexsort((seed.post_ids, totals))[::-1][:_FINAL_PAGE]
+        return [(int(totals[post]), int(seed.post_ids[post])) for post in best.tolist() if totals[post]]
 
 
 def afterwards(case: Case) -> None:
@@ -76,7 +79,9 @@ def afterwards(case: Case) -> None:
         if settings.similarity == "exact" and page.similar_users != list(nearest):
             case.wrong("wrong explore", f"{where} does not rest on the {len(nearest)} most similar users")
         # An approximate page must still be right for the users that it found.
-        found = {user: similarities.get(user, 0) for user in page.similar_users[: settings.similar_users]}
+        found = {
+            user: similarities[user] for user in page.similar_users[: settings.similar_users] if user in similarities
+        }
         if list(zip(page.scores, ids, strict=False)) != likes.page(reader, found, page.as_of_ms, followed):
             case.wrong("wrong explore", f"{where} is not what its similar users have liked")
         if nearest:

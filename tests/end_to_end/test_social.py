@@ -1,0 +1,198 @@
+import json
+import re
+
+import msgspec
+import pyarrow.parquet
+import pytest
+
+from fanbench.archive.history import HISTORY, SWEEP, read_history
+from fanbench.inputs.workload_files import bundled_workloads
+from fanbench.inputs.workloads import resolve_workload
+from fanbench.model.history import SweepReply
+from fanbench.model.workload import Workload
+from fanbench.systems.registry import SYSTEMS
+from support.cli import accounted_for, fanbench, summary_of
+
+SMALL = ["--users", "300", "--duration", "2s", "--warmup", "0", "--repeats", "1"]
+QUICK = ["audit.lag=5s", "workers=1", "ranking_cache=100ms", "trending_refresh=200ms", "dataset.media_size=20KB"]
+WORKLOADS = [name for name in bundled_workloads() if name.startswith("social/")]
+
+
+def setting(*assignments):
+    return [part for each in assignments for part in ("--set", each)]
+
+
+@pytest.fixture(scope="module")
+def servers(redis_url, postgres_url, s3_url):
+    return setting(*(f"store.url={url}" for url in (redis_url, postgres_url, s3_url)))
+
+
+def run(name, servers, out, *flags):
+    summary = summary_of("run", name, *SMALL, *setting(*QUICK), *servers, *flags, "--out", out)
+    assert [trial["reasons"] for trial in summary["trials"] if trial["verdict"] != "valid"] == []
+    assert all(accounted_for(trial["requests"]) and not trial["failures"] for trial in summary["trials"])
+    return summary
+
+
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "social/instagram"])
+def test_a_workload_runs_to_a_verdict_with_its_last_contender(name, servers, tmp_path):
+    workload = resolve_workload(name, SYSTEMS)
+    last = setting(*(f"{key}={values[-1]}" for key, values in workload.sweep.items()))
+    [trial] = run(name, servers, tmp_path, "--rate", "150", "--impl", workload.impls[-1], *last)["trials"]
+    assert trial["checked"]["final_counters"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_workloads_rivals_sit_one_trace_and_have_every_headline(name, servers, tmp_path):
+    summary = run(name, servers, tmp_path, "--duration", "4s")
+    trials = summary["trials"]
+    assert len(trials) > 1
+    assert len({trial["trace_sha256"] for trial in trials}) == 1
+    page = (tmp_path / "dashboard.html").read_text().lower()
+    for metric in summary["metrics"]:
+        if metric["headline"] and not metric["key"].startswith("read_feed"):
+            assert all(trial["metrics"][metric["key"]] is not None for trial in trials), metric["key"]
+            assert metric["label"].lower().rpartition("'")[2] in page
+
+
+def test_with_no_feature_on_the_work_is_the_plain_feeds(redis_url, tmp_path):
+    workload = bundled_workloads()["feed/churn"].read_text().replace('system = "feed"', 'system = "social"')
+    (tmp_path / "social.toml").write_text(workload)
+    flags = [*SMALL, "--rate", "200", "--impl", "hybrid", "--counts", *setting(f"store.url={redis_url}")]
+    [plain] = summary_of("run", "feed/churn", *flags, "--out", tmp_path / "a")["trials"]
+    [bare] = summary_of("run", tmp_path / "social.toml", *flags, *setting("features=[]"), "--out", tmp_path / "b")[
+        "trials"
+    ]
+    assert (bare["verdict"], bare["work_by_operation"]) == ("valid", plain["work_by_operation"])
+    assert plain["work"]["inbox_writes"]
+
+
+@pytest.mark.slow
+def test_the_features_counts_are_the_same_each_time(servers, tmp_path):
+    flags = [
+        "--counts",
+        "--impl",
+        "hybrid",
+        "--repeats",
+        "2",
+        *setting("features=ranking,stories,trending,explore,search,notifications,media"),
+    ]
+    first, second = run("social/instagram", servers, tmp_path, *flags)["trials"]
+    assert first["work_by_operation"] == second["work_by_operation"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--set", "features=stories"], 'needs "ranking" in settings.features'),
+        (["--set", "features=rankng"], "ranking"),
+        (["--set", "ranking=cached", "--set", "ranking_cache=1h"], "shorten ranking_cache"),
+        (["--set", "explore_candidates=5"], "explore_candidates needs"),
+        (["--store", "cassandra"], "store"),
+    ],
+)
+def test_what_cannot_run_is_refused_with_its_cause(flags, words, tmp_path):
+    done = fanbench("run", "social/ranking", *SMALL, *flags, "--out", tmp_path / "run")
+    assert done.returncode == 2
+    assert words in " ".join(done.stderr.split())
+
+
+class Tampered:
+    """A real trial, whose saved replies are changed before they are judged again."""
+
+    def __init__(self, folder, scratch):
+        manifest, summary = (json.loads((folder / f"{name}.json").read_text()) for name in ("manifest", "summary"))
+        [self.trial] = summary["trials"]
+        self._exam = SYSTEMS["social"].prepare(msgspec.convert(manifest["workload"], Workload), scratch)
+        assert self._exam.trace.sha256 == self.trial["trace_sha256"]
+        trace, place = self._exam.trace, folder / self.trial["history"]
+        self._history = list(read_history(place / HISTORY, trace.operations, trace.also_ok))
+        self._sweep = [SweepReply(**row) for row in pyarrow.parquet.read_table(place / SWEEP).to_pylist()]
+
+    def faults(self, pattern, change):
+        def changed(reply):
+            if not re.search(pattern, reply.target) or reply.status != 200:
+                return reply
+            if reply.target.startswith("/v1/media"):
+                return msgspec.structs.replace(reply, body=change(reply.body))
+            body = json.loads(reply.body)
+            change(body)
+            return msgspec.structs.replace(reply, body=msgspec.json.encode(body))
+
+        judgement = self._exam.checker.check(self._history, list(map(changed, self._sweep)), drained=True)
+        return {each.kind for each in judgement.counterexamples}
+
+
+@pytest.fixture(scope="module")
+def instagram(servers, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    everything = setting(
+        "features=ranking,stories,trending,explore,search,notifications,media", "load.per_second.publish=30"
+    )
+    run(
+        "social/instagram",
+        servers,
+        out,
+        "--impl",
+        "hybrid",
+        "--duration",
+        "3s",
+        *everything,
+        *setting("load.per_second.search=20"),
+    )
+    return Tampered(out, tmp_path_factory.mktemp("exam"))
+
+
+def test_the_mixed_workload_is_checked_in_every_feature(instagram):
+    assert instagram.faults("", lambda body: body) == set()
+    trial = instagram.trial
+    assert all(amount for name, amount in trial["checked"].items() if name not in ("reads", "ended_stories"))
+    assert set(trial["freshness"]) == {"ordinary", "celebrity", "story", "search", "notification", "broadcast"}
+    assert trial["scores"]["neighbour_recall"] == trial["scores"]["explore_recall"] == 100
+
+
+def drop_one(body):
+    del body["items"][1:2]
+
+
+def double_one(body):
+    body["items"][1:2] = body["items"][:1]
+
+
+def swap_two(body):
+    body["items"][:2] = body["items"][1::-1]
+
+
+def age_a_day(body):
+    body["as_of_ms"] += 20 * 3_600_000
+
+
+@pytest.mark.parametrize(
+    ("pattern", "change", "kind"),
+    [
+        (r"posts/\d+$", lambda body: body.update(likes=body["likes"] + 1), "wrong count"),
+        (r"/likes\?", lambda body: body["user_ids"].append(999_999), "wrong reactions"),
+        (r"users/\d+$", lambda body: body.update(followers=body["followers"] - 2), "wrong count"),
+        ("ranked", drop_one, "skipped post"),
+        ("ranked", double_one, "doubled post"),
+        ("tray", drop_one, "lost story"),
+        ("tray", swap_two, "out of order"),
+        ("tray", age_a_day, "expired story"),
+        ("trending", swap_two, "wrong trending"),
+        ("explore", swap_two, "wrong explore"),
+        ("explore", lambda body: body["similar_users"].reverse(), "wrong explore"),
+        ("search", drop_one, "skipped post"),
+        ("hashtags", swap_two, "out of order"),
+        ("notifications", drop_one, "skipped post"),
+        (
+            "notifications",
+            lambda body: [each.update(text=each["text"][:20]) for each in body["items"]],
+            "wrong notification",
+        ),
+        ("media", lambda body: body[:-1], "lost upload"),
+        ("trending", lambda body: body.clear(), "malformed reply"),
+    ],
+)
+def test_a_wrong_answer_is_found(instagram, pattern, change, kind):
+    assert kind in instagram.faults(pattern, change)

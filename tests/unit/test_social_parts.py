@@ -1,0 +1,40 @@
+import asyncio
+
+import numpy as np
+import pytest
+
+from fanbench.load.target import Target
+from fanbench.load.uploads import Uploader, encode_upload
+from fanbench.model.history import Fault
+from fanbench.model.trace import Trace
+from fanbench.systems.social.checks.ranking import ndcg
+from fanbench_impls.social.explore.explorer import Explorer
+from fanbench_impls.social.explore.similar import Exact
+from fanbench_impls.social.ranking.rankers import diversified
+
+
+def test_ndcg_is_the_gain_as_a_share_of_the_best_orders():
+    assert ndcg([True, True, False], 2) == 1
+    assert ndcg([False, False, True], 1) == pytest.approx(0.5)
+    assert ndcg([False] * 20 + [True], 1) == 0
+    assert ndcg([True] * 20, 50) == pytest.approx(1)
+
+
+def test_diversity_keeps_an_authors_posts_apart_and_loses_none():
+    entries = list(enumerate("aaabcde"))
+    assert "".join(author for _, author in diversified(entries)) == "abcdaea"
+    assert sorted(diversified(entries)) == entries
+
+
+def test_the_explorer_takes_an_unlike_that_overtook_its_like():
+    explorer = Explorer(Exact(), 10, np.empty((0, 2), int), np.empty((0, 3), int), np.empty((0, 3), np.int16))
+    shared = [(user, (1, 9), [5], 1, 0) for user in (1, 2)]
+    asyncio.run(explorer.learn([*shared, (2, (2, 9), [], -1, 0), (2, (2, 9), [], 1, 0), (2, (3, 9), [], 1, 0)]))
+    assert explorer.answer((1, [], 0, None, 10, True)) == ([[1_000_000, 3, 9]], [2])
+
+
+@pytest.mark.parametrize("url", [b"http://storage.invalid/key", b"file:///key", b"", b"\xff"])
+def test_an_upload_goes_to_no_host_that_the_user_did_not_name(url):
+    trace = Trace(path="", sha256="", rows=0, duration_ns=1, operations=[])
+    uploader = Uploader(Target("127.0.0.1", 1), trace, 1, 1)
+    assert asyncio.run(uploader.send(url, encode_upload(b"x"))) == (0, Fault.reference_not_bound)
