@@ -10,6 +10,7 @@ from fanbench_dashboards.charts.chart import Chart
 from fanbench_dashboards.charts.freshness import freshness_chart
 from fanbench_dashboards.charts.metric import metric_chart
 from fanbench_dashboards.charts.processes import cpu_chart, memory_chart
+from fanbench_dashboards.charts.progress import progress_chart
 from fanbench_dashboards.charts.sweep import sweep_chart
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.charts.timeline import timeline_chart
@@ -85,6 +86,7 @@ def _point(number: int, place: str, summary: Summary) -> Section:
         "",
         [
             *(tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)),
+            *(progress_chart(contenders, curve) for curve in summary.curves),
             timeline_chart(contenders, summary.events, summary.backlog_unit),
         ],
         [table and replace(table, folded=True) for table in tables],
@@ -106,7 +108,10 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
             "time",
             "Over time",
             "",
-            [timeline_chart(contenders, summary.events, summary.backlog_unit)],
+            [
+                *(progress_chart(contenders, curve) for curve in summary.curves),
+                timeline_chart(contenders, summary.events, summary.backlog_unit),
+            ],
             [faults_table(contenders)],
         ),
         section_of(

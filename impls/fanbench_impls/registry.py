@@ -1,6 +1,7 @@
 """The implementations of each system."""
 
 from fanbench.model.deployment import InstalledProvider
+from fanbench_impls.crawler.provider import CrawlerProvider
 from fanbench_impls.feed.provider import FeedProvider
 from fanbench_impls.pastebin.provider import PastebinProvider
 from fanbench_impls.shortener.provider import ShortenerProvider
@@ -11,4 +12,5 @@ PROVIDERS: dict[str, InstalledProvider] = {
     "social": SocialProvider(),
     "shortener": ShortenerProvider(),
     "pastebin": PastebinProvider(),
+    "crawler": CrawlerProvider(),
 }

@@ -6,6 +6,7 @@ freshness.p99, freshness_celebrity.p99   of all probes, or of one kind of author
 publish.inbox_writes                     a work counter, for each operation of that name
 work.store_calls                         the same, for each operation of any name
 page_hits/page_lookups                   one counter as a percentage of another
+cpu:pages                                CPU for each unit of a work counter
 neighbour_recall                         a score that the checker gave
 """
 
@@ -24,6 +25,9 @@ def measure(trial: Trial, key: str) -> float | None:
     if part in PERCENTILES:
         value: float | None = getattr(_percentiles(trial, subject), part)
         return value
+    if key.startswith("cpu:"):
+        units = trial.work.get(key.removeprefix("cpu:"))
+        return 1000 * sum(process.cpu_s for process in trial.processes) / units if units and trial.processes else None
     if "/" in key:
         hits, lookups = (trial.work.get(counter, 0) for counter in key.split("/"))
         return 100 * hits / lookups if lookups else None

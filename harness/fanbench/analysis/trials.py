@@ -111,6 +111,7 @@ def summarise_trial(
         checked=seen.judgement.checked,
         counterexamples=seen.judgement.counterexamples,
         scores=seen.judgement.scores,
+        curves=seen.judgement.curves,
     )
     values = {metric.key: measure(trial, metric.key) for metric in metrics}
     return replace(trial, metrics=values, metric_floors=floors(trial, metrics))

@@ -15,6 +15,7 @@ from fanbench.model.history import NEVER, Chunk, Outcome
 from fanbench.model.summary import Trial
 
 HISTORY, PROBES, SWEEP = "history.parquet", "probes.parquet", "sweep.parquet"
+SCENE = "scene.parquet"
 _TIMES = ("due_ns", "lag_ns", "sent_ns", "done_ns")
 _OWN_COLUMNS = (*_TIMES, "operation", "outcome", "status", "reply")
 

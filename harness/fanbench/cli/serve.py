@@ -22,7 +22,7 @@ EXAMPLE = "fanbench serve feed --impl hybrid --port 8000 --set celebrity_thresho
 
 
 def command(
-    system: Annotated[str, typer.Argument(help="feed, social, shortener or pastebin.")],
+    system: Annotated[str, typer.Argument(help="feed, social, shortener, pastebin or crawler.")],
     impl: Annotated[str, typer.Option(metavar="I", help="The implementation.")],
     store: Annotated[str | None, typer.Option(metavar="S", help="Default: the system's real store.")] = None,
     port: Annotated[int, typer.Option(metavar="P", min=0, max=65_535, help="0 takes a free one.")] = 8000,

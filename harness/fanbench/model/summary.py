@@ -178,6 +178,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     counterexamples: list[Counterexample] = []
     scores: dict[str, float] = {}
     """The checker's measures of quality, such as recall."""
+    curves: dict[str, list[tuple[float, float]]] = {}
+    """The same over time, in pairs of seconds and value."""
     metrics: dict[str, float | None] = {}
     metric_floors: dict[str, float] = {}
     """For a metric that was polled: the least that it can have been."""
@@ -252,6 +254,7 @@ class Summary(Struct, frozen=True, kw_only=True):
     notes: list[Note] = []
     events: list[Span] = []
     metrics: list[Metric] = []
+    curves: list[Metric] = []
     backlog_unit: str = "deliveries"
     sweep: Sweep | None = None
     contenders: dict[str, Profile] = {}

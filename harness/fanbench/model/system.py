@@ -27,6 +27,8 @@ class Judgement:
     lost: int | None = None
     scores: dict[str, float] = field(default_factory=dict)
     """How good the answers were, where they may differ and still be right. Metrics name them."""
+    curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+    """The same over time, in pairs of seconds and value."""
 
 
 class Checker(Protocol):
@@ -47,6 +49,18 @@ class Adoption(Protocol):
     def seeded(self, exam: "Exam", send: Send, is_empty: bool) -> "Exam": ...
 
 
+@dataclass(frozen=True)
+class Scene:
+    """A process that plays the outside world for a contender that makes requests of its own."""
+
+    module: str
+    """It takes a driver's orders, and leaves its log in place of a spool."""
+    patience_s: float
+    """How long it may take to be ready."""
+    checker_with: Callable[[Path], Checker]
+    """The checker, given that log."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Exam:
     """What every contender of a run sits."""
@@ -55,6 +69,8 @@ class Exam:
     facts: dict[str, str]
     metrics: Sequence[Metric] = ()
     """In place of the system's, where they depend on the workload."""
+    curves: Sequence[Metric] = ()
+    scene: Scene | None = None
     dataset_file: Path | None = None
     present_ms: int = 0
     """The moment at which the dataset's history ends."""

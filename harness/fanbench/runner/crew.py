@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -34,6 +34,8 @@ class Brief(msgspec.Struct, frozen=True, kw_only=True):
     processes: int
     machine: int = 0
     machines: int = 1
+    scene: str = ""
+    scene_patience_s: float = 0
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Haul:
     reports: list[DriverReport]
     peak_memory_bytes: int
     workers: Sequence[LoadWorker] = ()
+    scene_log: Path | None = None
 
 
 class Crew(Protocol):
@@ -74,26 +77,34 @@ class LocalCrew:
         self._orders = [self._orders_for(brief, share) for share in range(first, first + brief.processes)]
         self._drivers = [stack.enter_context(self._start(brief.driver, orders)) for orders in self._orders]
         self._meter = ResourceMeter(self._drivers)
+        self._processes, self._scene_orders = list(self._drivers), None
+        if brief.scene:
+            self._scene_orders, self._patience_s = self._orders_for(brief, 0), self._patience_s + brief.scene_patience_s
+            self._processes.append(stack.enter_context(self._start(brief.scene, self._scene_orders, "scene")))
 
     def wait_until_ready(self) -> None:
-        for driver in self._drivers:
+        for driver in self._processes:
             driver.wait_until(partial(driver.said, READY), self._patience_s)
 
     def start(self, origin_ns: int) -> None:
         self.tell(f"{START} {origin_ns}")
 
     def tell(self, command: str) -> None:
-        for driver in self._drivers:
+        for driver in self._processes:
             driver.tell(command)
 
     def has_driven(self) -> bool:
         self._meter.sample()
-        return all(driver.said(DRIVEN) or driver.exit_status is not None for driver in self._drivers)
+        return all(driver.said(DRIVEN) or driver.exit_status is not None for driver in self._processes)
 
     def haul(self) -> Haul:
         reports = list(map(self._report_of, self._drivers, self._orders))
         peak_bytes = sum(cost.peak_memory_bytes for cost in self._meter.costs())
-        return Haul([Spool(Path(orders.spool_path)) for orders in self._orders], reports, peak_bytes)
+        haul = Haul([Spool(Path(orders.spool_path)) for orders in self._orders], reports, peak_bytes)
+        if self._scene_orders is None:
+            return haul
+        self._report_of(self._processes[-1], self._scene_orders)
+        return replace(haul, scene_log=Path(self._scene_orders.spool_path))
 
     def _orders_for(self, brief: Brief, share: int) -> Orders:
         shares = brief.machines * brief.processes
@@ -108,11 +119,11 @@ class LocalCrew:
             report_path=str(self._nursery.new_path("report")),
         )
 
-    def _start(self, driver: str, orders: Orders) -> Child:
+    def _start(self, driver: str, orders: Orders, role: str = "generator") -> Child:
         path = self._nursery.new_path("orders")
         path.write_bytes(msgspec.msgpack.encode(orders))
         command = [sys.executable, "-P", "-m", driver, str(path)]
-        return self._nursery.start("generator", command, self._placement.generator)
+        return self._nursery.start(role, command, self._placement.generator)
 
     def _report_of(self, driver: Child, orders: Orders) -> DriverReport:
         driver.wait_until(lambda: driver.exit_status == 0, self._patience_s)

@@ -70,7 +70,7 @@ class Drive:
         return self._crew.lead_s
 
     def launch(self, stack: ExitStack) -> None:
-        load = self._rig.load
+        load, scene = self._rig.load, self._exam.scene
         brief = Brief(
             driver=self._rig.driver,
             trace=self._exam.trace,
@@ -78,6 +78,8 @@ class Drive:
             connections=load.connections,
             timeout_s=load.timeout_s,
             processes=load.processes,
+            scene=scene.module if scene else "",
+            scene_patience_s=scene.patience_s if scene else 0,
         )
         self._crew.launch(brief, stack)
         self._client = stack.enter_context(closing(Client(self._hosted.target, _STATS_TIMEOUT_S)))
@@ -122,6 +124,10 @@ class Drive:
         """When an interrupt ended the schedule early."""
         cuts = [report.interrupted_ns for report in self._haul.reports if report.interrupted_ns is not None]
         return max(cuts) if cuts and max(cuts) < self._exam.trace.duration_ns else None
+
+    @property
+    def scene_log(self) -> Path | None:
+        return self._haul.scene_log
 
     def now_ns(self) -> int:
         return time.monotonic_ns() - self._origin_ns

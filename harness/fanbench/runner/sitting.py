@@ -65,6 +65,11 @@ class Sitting:
         self.exams = Exams(plan.system, scratch)
         self.entries = [Entry(self, stage, contender) for stage in stages for contender in stage.lineup.contenders]
         summary = blank_summary(workload, plan.system, stages, self.exams)
+        if self.entries[0].exam.scene and (plan.counts_only or plan.muster or plan.turn_s):
+            raise InputError(
+                f"the {workload.system} makes requests of its own, to a process on this machine and by the real clock; "
+                "it takes no --counts and no --workers, and a gate needs --turn 0"
+            )
         summary = replace(summary, notes=[*plan.notes, *summary.notes])
         if plan.turn_s:
             summary = described_in_turns(summary, plan.turn_s)

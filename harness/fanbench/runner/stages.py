@@ -63,6 +63,7 @@ def blank_summary(workload: Workload, system: System, stages: Sequence[Stage], e
         notes=list(dict.fromkeys(notes)),
         events=sorted([*exam.events, *map(span_of, workload.faults)], key=lambda span: span.at_s),
         metrics=list(exam.metrics or system.metrics),
+        curves=list(exam.curves),
         backlog_unit=system.backlog_unit,
         sweep=_sweep_of(stages),
         contenders={stage.label_of(label): each for stage in stages for label, each in profiles[stage].items()},

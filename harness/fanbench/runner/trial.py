@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from fanbench.analysis.tally import Tally
-from fanbench.archive.history import HISTORY, PROBES, SWEEP, read_history, write_history, write_records
+from fanbench.archive.history import HISTORY, PROBES, SCENE, SWEEP, read_history, write_history, write_records
 from fanbench.load.client import Client
 from fanbench.model.history import Chunk, SweepReply
 from fanbench.model.system import Exam
@@ -49,6 +49,8 @@ def save_history(drive: Drive | Walk, exam: Exam, folder: Path) -> Tally:
     )
     write_history(folder / HISTORY, _tallied(drive.history(), tally), trace.operations)
     write_records(folder / PROBES, drive.seen.sightings)
+    if isinstance(drive, Drive) and drive.scene_log is not None:
+        shutil.move(drive.scene_log, folder / SCENE)
     return tally
 
 
@@ -59,9 +61,8 @@ def check_answers(drive: Drive | Walk, exam: Exam, sweep: list[SweepReply], fold
     if exam.checker is not None and not any(worker.lost for worker in seen.workers):
         drained = seen.drain is not None and seen.drain.drained
         slack_ns = round(max((worker.clock_error_ms for worker in seen.workers), default=0) * NS_PER_MS)
-        seen.judgement = exam.checker.check(
-            (chunk.widened(slack_ns) for chunk in _history(exam, folder)), sweep, drained
-        )
+        checker = exam.scene.checker_with(folder / SCENE) if exam.scene else exam.checker
+        seen.judgement = checker.check((chunk.widened(slack_ns) for chunk in _history(exam, folder)), sweep, drained)
 
 
 def _history(exam: Exam, folder: Path) -> Iterator[Chunk]:

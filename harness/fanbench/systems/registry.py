@@ -1,6 +1,7 @@
 """The systems that a workload can name."""
 
 from fanbench.model.system import System
+from fanbench.systems.crawler.system import Crawler
 from fanbench.systems.feed.system import Feed
 from fanbench.systems.http.system import Http
 from fanbench.systems.pastebin.system import Pastebin
@@ -12,5 +13,6 @@ SYSTEMS: dict[str, System] = {
     "social": Social(),
     "shortener": Shortener(),
     "pastebin": Pastebin(),
+    "crawler": Crawler(),
     "http": Http(),
 }

@@ -1,0 +1,1 @@
+"""What an implementation of the crawler may know: the contract and the settings."""

@@ -1,0 +1,206 @@
+"""Judges a crawl after the run: by the site's log, the documents that were stored, and the searches' answers."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote_plus
+
+import msgspec
+
+from fanbench.model.history import Chunk, SweepReply, describe_status, is_ok
+from fanbench.model.system import Fetch, Judgement
+from fanbench.model.units import NS_PER_S
+from fanbench.systems.crawler import measures
+from fanbench.systems.crawler.api.contract import Crawl, Document, Documents, Hits, Progress
+from fanbench.systems.crawler.conduct import judge_conduct
+from fanbench.systems.crawler.searches import SearchJudge
+from fanbench.systems.crawler.site import MOST_VISITS, NO_PAGE, Visit, load_visits
+from fanbench.systems.crawler.texts import HIDDEN_TERM, Query, Texts, with_a_typo
+from fanbench.systems.crawler.web import Kind, Web
+from fanbench.systems.evidence import Evidence
+
+T = TypeVar("T")
+
+_PROGRESS, _DOCUMENTS = "/v1/crawl", "/v1/documents"
+_MOST_DOCUMENT_PAGES = 5_000
+# Past this share of a core, the site itself may be what holds the crawl back.
+_BUSIEST_SITE = 0.8
+
+
+def search_target(query: Query) -> str:
+    return f"/v1/search?q={quote_plus(query.text)}"
+
+
+@dataclass(frozen=True)
+class CrawlChecker:
+    web: Web
+    texts: Texts
+    crawl: Crawl
+    is_indexed: bool
+    log: Path | None = None
+
+    def with_log(self, log: Path) -> "CrawlChecker":
+        return replace(self, log=log)
+
+    def state(self, fetch: Fetch) -> object:
+        return fetch(_PROGRESS, {})
+
+    def sweep(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[SweepReply]:
+        replies: list[SweepReply] = []
+
+        def targets() -> Iterator[str]:
+            yield _PROGRESS
+            yield _DOCUMENTS
+            while len(replies) < _MOST_DOCUMENT_PAGES:
+                page = _decoded(replies[-1].body, Documents, Evidence())
+                if page is None or page.next_cursor is None:
+                    break
+                yield f"{_DOCUMENTS}?cursor={quote_plus(page.next_cursor)}"
+            yield from self._final_queries
+
+        for target in targets():
+            replies.append(SweepReply(0, target, *fetch(target, {})))
+            if not is_ok(replies[-1].status):
+                break
+        return replies
+
+    def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
+        assert self.log is not None
+        (visits, notes), evidence = load_visits(self.log), Evidence()
+        judge_conduct(self.web, self.crawl, visits, evidence)
+        fetches = measures.fetches_of_content(self.web, visits)
+        if doubt := _doubt(visits, notes, sweep) or ("" if fetches else "the crawler fetched no page"):
+            return Judgement(evidence.counterexamples(), {"site_requests": len(visits)}, doubt)
+        scores, curves = measures.discovery(self.web, visits, fetches)
+        progress, documents = _decoded(sweep[0].body, Progress, evidence), self._documents(sweep, evidence)
+        is_settled = drained and progress is not None and progress.state != "running"
+        stored = {self._pages[each.url]: each for each in documents if each.url in self._pages}
+        if self.crawl.revisit:
+            stale, curves["staleness"] = measures.staleness(self.web, fetches, self.crawl.time_limit_s)
+            scores |= stale
+        elif is_settled:
+            scores["crawl_time"] = visits[-1].at_ns / 1e6
+        is_exhausted = progress is not None and is_settled and progress.state == "exhausted"
+        if is_settled:
+            copied = {
+                page: self._pages.get(each.duplicate_of, NO_PAGE) if each.duplicate_of else None
+                for page, each in stored.items()
+            }
+            scores |= measures.duplicates(self.web, copied)
+            self._judge_stored(stored, fetches, evidence)
+        if is_exhausted:
+            self._nothing_lost(stored, fetches, visits, evidence)
+        titles = (
+            {page: each.title for page, each in stored.items() if not each.duplicate_of}
+            if is_settled and self.is_indexed
+            else None
+        )
+        checked = {
+            "site_requests": len(visits),
+            "documents": len(stored),
+            "searches": self._judge_searches(history, sweep, titles, evidence),
+        }
+        return Judgement(
+            evidence.counterexamples(), checked, "", len(evidence.lost) if is_exhausted else None, scores, curves
+        )
+
+    @cached_property
+    def _pages(self) -> dict[str, int]:
+        return {self.web.url(page): page for page in range(self.web.spec.pages)}
+
+    @cached_property
+    def _final_queries(self) -> dict[str, Query]:
+        terms = list(enumerate(self.texts.terms))
+        queries = [Query(term, [term], number) for number, term in terms]
+        queries += [Query(with_a_typo(term, number), [term], number) for number, term in terms[:40]]
+        return {search_target(query): query for query in [*queries, Query(HIDDEN_TERM, [HIDDEN_TERM], None)]}
+
+    def _documents(self, sweep: Sequence[SweepReply], evidence: Evidence) -> list[Document]:
+        pages = (_decoded(reply.body, Documents, evidence) for reply in sweep if reply.target.startswith(_DOCUMENTS))
+        documents = [document for page in pages if page for document in page.items]
+        for each in documents:
+            if each.url not in self._pages and "/calendar/" not in each.url and not each.duplicate_of:
+                evidence.add("unknown document", f"{each.url[:80]!r} is stored, which is no page's own URL")
+        return documents
+
+    def _judge_stored(
+        self, stored: Mapping[int, Document], fetches: Mapping[int, Sequence[Visit]], evidence: Evidence
+    ) -> None:
+        for page, document in stored.items():
+            # The last reply may have been lost to a timeout, or with its worker.
+            titles = [self.texts.title(page, visit.version) for visit in fetches.get(page, ())[-2:]]
+            if document.title not in titles and self.web.kinds[page] != Kind.huge:
+                evidence.add(
+                    "wrong document",
+                    f"{document.url} is stored as {document.title[:60]!r}, which it was not last served as",
+                )
+
+    def _nothing_lost(
+        self,
+        stored: Mapping[int, Document],
+        fetches: Mapping[int, Sequence[Visit]],
+        visits: Sequence[Visit],
+        evidence: Evidence,
+    ) -> None:
+        """Whatever a stored page links to, within the limits, is stored too, unless it was tried more than once."""
+        web, crawl = self.web, self.crawl
+        # A calendar's months take two of a host's places at each depth.
+        has_room = web.sizes + 2 * crawl.max_depth + 2 < crawl.max_origin_pages
+        linked = {
+            0,
+            *(
+                link
+                for page, each in stored.items()
+                if each.depth < crawl.max_depth
+                for link in web.links[page].tolist()
+            ),
+        }
+        for page in sorted(linked - stored.keys()):
+            if web.is_content[page] and has_room[web.hosts[page]] and len(fetches.get(page, ())) < 2:
+                evidence.lost.add(page)
+                evidence.add("lost page", f"{web.url(page)} is linked and allowed, and the crawl ended without it")
+
+    def _judge_searches(
+        self,
+        history: Iterable[Chunk],
+        sweep: Sequence[SweepReply],
+        titles: Mapping[int, str] | None,
+        evidence: Evidence,
+    ) -> int:
+        judge = SearchJudge(self.web, self.texts, self._pages, evidence)
+        all_along = titles if self.web.spec.crawl == "before" else None
+        asked = [
+            (self._final_queries[reply.target], reply.body, titles)
+            for reply in sweep
+            if reply.target in self._final_queries
+        ]
+        for chunk in history:
+            for row, body in chunk.replies.items():
+                if is_ok(chunk.status[at := row - chunk.first_row]):
+                    asked.append((self.texts.query(int(chunk.arguments["query"][at])), body, all_along))
+        for query, body, expected in asked:
+            if (hits := _decoded(body, Hits, evidence)) is not None:
+                judge.judge(query, hits, expected)
+        return len(asked)
+
+
+def _decoded(body: bytes, shape: type[T], evidence: Evidence) -> T | None:
+    try:
+        return msgspec.json.decode(body, type=shape)
+    except (ValueError, RecursionError) as error:
+        evidence.add("malformed reply", f"{body[:60]!r}: {error}")
+        return None
+
+
+def _doubt(visits: Sequence[Visit], notes: Mapping[str, str], sweep: Sequence[SweepReply]) -> str:
+    if notes["failure"] or not visits:
+        return notes["failure"]
+    if len(visits) == MOST_VISITS:
+        return f"the site's log is full at {MOST_VISITS:,} requests"
+    if float(notes["cpu_s"]) > _BUSIEST_SITE * max(1, visits[-1].at_ns / NS_PER_S):
+        return "the site took most of a core, and may have held the crawl back"
+    if not sweep or not is_ok(sweep[-1].status):
+        return f"the final sweep failed ({describe_status(sweep[-1].status) if sweep else 'not made'})"
+    return ""

@@ -1,0 +1,99 @@
+"""The process that plays the web and starts the crawl: `python -m fanbench.systems.crawler.scene ORDERS`.
+
+It speaks with the runner as a driver does, and leaves the site's log in place of a spool.
+"""
+
+import asyncio
+import gc
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+import uvloop
+from msgspec.structs import replace
+
+from fanbench.load.encoding import encode_request, uncounted
+from fanbench.load.fetcher import Fetcher
+from fanbench.load.orders import DRIVEN, READY, DriverReport, Orders
+from fanbench.model.deployment import Stats
+from fanbench.model.history import describe_status, is_ok
+from fanbench.model.units import NS_PER_S
+from fanbench.systems.crawler.api.contract import Crawl, Progress
+from fanbench.systems.crawler.site import Site, save_visits
+from fanbench.systems.crawler.spec import WebSpec
+from fanbench.systems.crawler.web import Web
+
+SCRIPT = "web.json"
+"""Beside the trace."""
+
+_TIMEOUT_S, _LOOK_EVERY_S, _GRACE_S = 30.0, 0.2, 30.0
+
+
+class Script(msgspec.Struct, frozen=True):
+    web: WebSpec
+    seed: int
+    crawl: Crawl
+
+
+class _Scene:
+    def __init__(self, orders: Orders, script: Script, site: Site, port: int) -> None:
+        self._target, self._site = orders.target, site
+        self._crawl = replace(script.crawl, via=f"127.0.0.1:{port}")
+        self.client = Fetcher(orders.target, 1, _TIMEOUT_S)
+        self.failure = ""
+        self.cpu_before_s = time.process_time()
+
+    async def start_crawl(self) -> None:
+        self._site.started_ns, self.cpu_before_s = time.monotonic_ns(), time.process_time()
+        status, _ = await self._ask("POST", "/v1/crawl", msgspec.json.encode(self._crawl))
+        if not is_ok(status):
+            hint = "; a target needs a --reset between its crawls" * (status == 409)
+            self.failure = f"the crawl could not be started ({describe_status(status)}){hint}"
+
+    async def wait_until_indexed(self) -> None:
+        deadline = time.monotonic() + self._crawl.time_limit_s + _GRACE_S
+        while not self.failure:
+            await asyncio.sleep(_LOOK_EVERY_S)
+            (_, progress), (status, stats) = await self._ask("GET", "/v1/crawl"), await self._ask("GET", "/v1/stats")
+            try:
+                is_running = msgspec.json.decode(progress, type=Progress).state == "running"
+                if not is_running and not (is_ok(status) and msgspec.json.decode(stats, type=Stats).backlog):
+                    return
+            except ValueError as error:
+                self.failure = f"the crawl's progress could not be read: {error}"
+            if time.monotonic() > deadline:
+                self.failure = "the crawl before the searches did not end within crawl_time"
+
+    async def _ask(self, method: str, path: str, body: bytes = b"") -> tuple[int, bytes]:
+        request = uncounted(encode_request(method, path, [("Content-Type", "application/json")], body))
+        return (await self.client.fetch(self._target.addressed([request])[0]))[1:]
+
+
+async def play(orders: Orders) -> None:
+    script = msgspec.json.decode(Path(orders.trace.path).with_name(SCRIPT).read_bytes(), type=Script)
+    site, commands = Site(Web(script.web, script.seed)), asyncio.StreamReader()
+    gc.freeze()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
+    server = await site.listen()
+    scene = _Scene(orders, script, site, server.sockets[0].getsockname()[1])
+    with closing(server), closing(scene.client.pool):
+        if script.web.crawl == "before":
+            await scene.start_crawl()
+            await scene.wait_until_indexed()
+        print(READY, flush=True)
+        origin_ns = int((await commands.readline()).split()[1])
+        ending = asyncio.create_task(commands.readline())
+        await asyncio.wait([ending], timeout=max(0, origin_ns - time.monotonic_ns()) / NS_PER_S)
+        if script.web.crawl != "before" and not ending.done():
+            await scene.start_crawl()
+        print(DRIVEN, flush=True)
+        await ending
+    cpu_s = time.process_time() - scene.cpu_before_s
+    save_visits(Path(orders.spool_path), site.visits, {"cpu_s": f"{cpu_s:.3f}", "failure": scene.failure})
+    Path(orders.report_path).write_bytes(msgspec.msgpack.encode(DriverReport(0, None, [], cpu_s)))
+
+
+if __name__ == "__main__":
+    uvloop.run(play(msgspec.msgpack.decode(Path(sys.argv[1]).read_bytes(), type=Orders)))

@@ -1,0 +1,1 @@
+"""A polite crawler with a frontier in Redis, and a search over what it has fetched."""

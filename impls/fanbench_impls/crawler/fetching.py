@@ -1,0 +1,80 @@
+"""One request, within the limits of size and time. A redirect is a link, and is never followed here."""
+
+import socket
+from contextlib import AsyncExitStack
+from typing import NamedTuple
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+from yarl import URL
+
+from fanbench.systems.crawler.api.contract import ROBOTS_NAME
+
+UNREACHABLE = 0
+
+
+class Fetched(NamedTuple):
+    status: int
+    body: str = ""
+    is_whole: bool = True
+    is_html: bool = False
+    location: str = ""
+    modified: str = ""
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether to try again."""
+        return self.status in (UNREACHABLE, 429) or self.status >= 500
+
+
+class _Via(AbstractResolver):
+    def __init__(self, address: str) -> None:
+        self._host, _, self._port = address.partition(":")
+
+    async def resolve(self, host: str, port: int = 0, family: int = socket.AF_INET) -> list[ResolveResult]:
+        flags = socket.AI_NUMERICHOST
+        return [
+            ResolveResult(
+                hostname=host, host=self._host, port=int(self._port), family=socket.AF_INET, proto=0, flags=flags
+            )
+        ]
+
+    async def close(self) -> None:
+        """It holds nothing."""
+
+
+async def _sent_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """aiohttp would send a request again at once when a kept connection closes, and break the host's delay."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientError(str(error)) from None
+
+
+class Fetcher:
+    def __init__(self, via: str | None, stack: AsyncExitStack) -> None:
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, resolver=_Via(via) if via else None),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            # A small compressed body can stand for any size.
+            headers={"User-Agent": ROBOTS_NAME, "Accept-Encoding": "identity"},
+            auto_decompress=False,
+            middlewares=[_sent_once],
+        )
+        stack.push_async_callback(self._session.close)
+
+    async def fetch(self, method: str, url: str, max_bytes: int, timeout_s: float) -> Fetched:
+        timeout = aiohttp.ClientTimeout(timeout_s, ceil_threshold=float("inf"))
+        try:
+            async with self._session.request(
+                method, URL(url, encoded=True), allow_redirects=False, timeout=timeout
+            ) as reply:
+                body = b""
+                while len(body) <= max_bytes and (more := await reply.content.read(max_bytes + 1 - len(body))):
+                    body += more
+                text = body[:max_bytes].decode(reply.charset or "utf-8", "replace")
+                is_html = reply.content_type in ("text/html", "application/xhtml+xml")
+                location, modified = (reply.headers.get(name, "") for name in ("Location", "Last-Modified"))
+                return Fetched(reply.status, text, len(body) <= max_bytes, is_html, location, ascii(modified))
+        except (aiohttp.ClientError, OSError, ValueError, LookupError):
+            return Fetched(UNREACHABLE)

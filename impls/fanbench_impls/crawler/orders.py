@@ -1,0 +1,32 @@
+"""The implementations: in which order the frontier gives out URLs."""
+
+from typing import Protocol
+
+from fanbench_impls.serving.catalogue import Catalogue
+
+_OF_A_DUPLICATE = 0.1
+
+
+class Order(Protocol):
+    def vote(self, links: int, is_duplicate: bool) -> float | None:
+        """What a page adds to the priority of each URL that it links to. None puts a new one at the back."""
+
+
+class Fifo:
+    """Fetch each host's URLs in the order in which they were found."""
+
+    def vote(self, links: int, is_duplicate: bool) -> float | None:
+        return None
+
+
+class Priority:
+    """Each fetched page shares one vote among its links, and the URL with the most goes first.
+
+    A near-duplicate has a tenth of a vote.
+    """
+
+    def vote(self, links: int, is_duplicate: bool) -> float | None:
+        return (_OF_A_DUPLICATE if is_duplicate else 1) / max(1, links)
+
+
+ORDERS: Catalogue[type[Order]] = Catalogue("fanbench.crawler_strategies", {"fifo": Fifo, "priority": Priority})

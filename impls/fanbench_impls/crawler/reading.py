@@ -1,0 +1,98 @@
+"""A page's title, text and links."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from selectolax.lexbor import LexborHTMLParser
+
+from fanbench.systems.crawler.api.contract import MAX_LINKS_OF_A_PAGE
+from fanbench_impls.crawler.urls import canonical
+
+MAX_NESTING, MAX_ATTRIBUTES = 2_000, 1_000
+
+_SURELY_QUICK = 16_384
+_TAG = re.compile(r"<(/?)([A-Za-z][^\s/>]*+)([^>]*+)>?")
+_QUOTED = re.compile(r"""="[^"]*"|='[^']*'""")
+# These have no end, or need none.
+_NEVER_NESTED = frozenset(
+    [
+        "area",
+        "base",
+        "br",
+        "col",
+        "embed",
+        "hr",
+        "img",
+        "input",
+        "link",
+        "meta",
+        "source",
+        "track",
+        "wbr",
+        "a",
+        "dd",
+        "dt",
+        "li",
+        "option",
+        "p",
+        "td",
+        "th",
+        "tr",
+        "circle",
+        "ellipse",
+        "line",
+        "path",
+        "polygon",
+        "polyline",
+        "rect",
+        "stop",
+        "use",
+    ]
+)
+_LONGEST_TITLE = 300
+_UNSEEN = ["script", "style", "template", "noscript"]
+
+
+class Page(NamedTuple):
+    title: str
+    text: str
+    links: dict[str, str]
+    """The origin of each URL."""
+    may_be_indexed: bool
+
+
+def is_too_tangled(html: str) -> bool:
+    """The parser's time goes with the square of the nesting, and of one tag's attributes."""
+    if len(html) < _SURELY_QUICK:
+        return False
+    still_open: Counter[str] = Counter()
+    depth = 0
+    for slash, name, rest in _TAG.findall(html):
+        if len(rest) > MAX_ATTRIBUTES and len(_QUOTED.sub(" ", rest).replace("/", " ").split()) > MAX_ATTRIBUTES:
+            return True
+        if (name := name.lower()) not in _NEVER_NESTED and (still_open[name] or not slash):
+            still_open[name] += (change := -1 if slash else 1)
+            if (depth := depth + change) > MAX_NESTING:
+                return True
+    return False
+
+
+def read_page(url: str, html: str) -> Page:
+    tree = LexborHTMLParser(html)
+    tree.strip_tags(_UNSEEN)
+    title, base, rules, hrefs = "", url, "", []
+    for node in tree.css("a[href], title, base[href], meta[name=robots i]"):
+        attributes = node.attributes
+        if node.tag == "a":
+            if "nofollow" not in (attributes.get("rel") or ""):
+                hrefs.append(attributes["href"] or "")
+        elif node.tag == "title":
+            title = title or " ".join(node.text().split())[:_LONGEST_TITLE]
+        elif node.tag == "base":
+            base = (canonical(attributes["href"] or "", url) or ("", base))[1]
+        else:
+            rules += (attributes.get("content") or "").lower().replace("none", "noindex nofollow")
+    found = (canonical(href, base) for href in hrefs[: MAX_LINKS_OF_A_PAGE * ("nofollow" not in rules)])
+    text = tree.body.text(separator=" ", strip=True) if tree.body else ""
+    return Page(title, text, {link: origin for origin, link in filter(None, found)}, "noindex" not in rules)

@@ -1,0 +1,172 @@
+"""The crawl's state in Redis, which all processes share: the frontier, the hosts' rules, and what was fetched."""
+
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Iterable, Mapping, Sequence
+from importlib.resources import files
+from itertools import chain
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+from msgspec import msgpack
+
+from fanbench.systems.crawler.api.contract import Crawl, Progress
+from fanbench.systems.crawler.api.settings import Settings
+from fanbench_impls.crawler.revisits import Record
+from fanbench_impls.serving.redis_client import RedisClient, Script, ignored, unchanged
+from fanbench_impls.serving.redis_space import prefix_of
+
+NO_REQUEST = -1
+"""In place of a delay, where the host was not asked anything."""
+
+# A lease outlasts the longest fetch by this much, for reading the page.
+_LEASE_MARGIN_S = 1.0
+_AT_ONCE = 500
+_decode_record = msgpack.Decoder(Record).decode
+
+
+def _script(name: str) -> Script:
+    folder = files(__package__) / "lua"
+    return Script("".join((folder / f"{part}.lua").read_text() for part in ("frontier", name)))
+
+
+SCRIPTS = _START, _CLAIM, _FINISH, _PROGRESS, _MEET = list(
+    map(_script, ("start", "claim", "finish", "progress", "meet"))
+)
+
+
+class Turn(NamedTuple):
+    """The right to send one request to an origin."""
+
+    token: bytes
+    origin: str
+    url: str
+    depth: int
+    delay_ms: int | None
+    """None until the origin's robots.txt has been read."""
+    record: Record
+    at_ms: int
+
+
+class Stored(msgspec.Struct, array_like=True, gc=False):
+    title: str
+    text: str
+
+
+class Outcome(NamedTuple):
+    fate: Literal["done", "next", "later"]
+    """Whether the URL leaves its queue, keeps its place, or goes to the back."""
+    delay_ms: int
+    record: Record | None = None
+    revisit_ms: int = 0
+    document: Stored | None = None
+    links: Mapping[str, str] = {}
+    vote: float | None = None
+
+
+def _pairs(links: Mapping[str, str]) -> Iterable[Any]:
+    return chain.from_iterable(zip(links.values(), links, strict=True))
+
+
+class CrawlStore:
+    def __init__(self, redis: RedisClient, namespace: str, settings: Settings) -> None:
+        self._redis, self._prefix = redis, prefix_of(namespace)
+        self._lease_ms = round((settings.fetch_timeout_s + _LEASE_MARGIN_S) * 1000)
+
+    def start(self, crawl: Crawl, seeds: Mapping[str, str]) -> Awaitable[bool]:
+        """False if there is a crawl already."""
+        orders = (msgspec.json.encode(crawl), round(crawl.time_limit_s * 1000), crawl.max_origin_pages)
+        return self._redis.call(_START((), self._prefix, *orders, *_pairs(seeds)), bool)
+
+    async def orders(self) -> Crawl | None:
+        found = await self._redis.send((b"HGET", self._prefix + b"crawl", b"orders"), unchanged)
+        return msgspec.json.decode(found, type=Crawl) if found else None
+
+    async def progress(self) -> tuple[Progress, int]:
+        """With the URLs that are still to be fetched or indexed."""
+        state, requests, left = await self._redis.send(_PROGRESS((), self._prefix, self._lease_ms), unchanged)
+        unindexed = await self._redis.send((b"LLEN", self._prefix + b"unindexed"), int)
+        return Progress(state.decode(), requests), left + unindexed
+
+    async def claim(self, most: int, crawl: Crawl) -> tuple[list[Turn], float]:
+        """With the seconds until another origin is due, below 0 if none is."""
+        token, lease_ms = secrets.token_bytes(8), self._lease_ms + round(crawl.delay_s * 1000)
+        now_ms, wait_ms, *taken = await self._redis.call(_CLAIM((), self._prefix, token, most, lease_ms), unchanged)
+        turns = [
+            Turn(
+                token,
+                origin.decode(),
+                url.decode(),
+                depth,
+                delay and int(delay),
+                _decode_record(record) if record else Record(),
+                now_ms,
+            )
+            for origin, url, depth, delay, record in taken
+        ]
+        return turns, wait_ms / 1000
+
+    def finish(self, turn: Turn, outcome: Outcome, crawl: Crawl) -> Awaitable[None]:
+        """Does nothing if the lease has gone to another."""
+        record, document = (
+            b"" if each is None else msgpack.encode(each) for each in (outcome.record, outcome.document)
+        )
+        ended: tuple[Any, ...] = (
+            turn.token,
+            turn.origin,
+            turn.url,
+            outcome.delay_ms,
+            outcome.fate,
+            record,
+            outcome.revisit_ms,
+            document,
+        )
+        depth = 1 + (outcome.record.depth if outcome.record else 0)
+        linking: tuple[Any, ...] = (depth, str(outcome.vote).encode(), crawl.max_origin_pages, *_pairs(outcome.links))
+        return self._redis.call(_FINISH((), self._prefix, *ended, *linking), ignored)
+
+    async def keep_rules(self, origin: str, robots: str, delay_ms: int) -> None:
+        await self._redis.call((b"HSET", self._prefix + b"robots", origin, robots), ignored)
+        await self._redis.call((b"HSET", self._prefix + b"delays", origin, delay_ms), ignored)
+
+    def rules(self, origin: str) -> Awaitable[bytes | None]:
+        return self._redis.call((b"HGET", self._prefix + b"robots", origin), unchanged)
+
+    def count_rules_failure(self, origin: str) -> Awaitable[int]:
+        return self._redis.call((b"HINCRBY", self._prefix + b"robots-failures", origin, 1), int)
+
+    async def meet(
+        self, url: str, digest: bytes, sketch: bytes, keys: Sequence[bytes]
+    ) -> tuple[bytes | None, list[list[bytes]]]:
+        """Any earlier URL with the same digest; and those that share a key, with their sketches."""
+        same, *others = await self._redis.call(_MEET((), self._prefix, url.encode(), digest, sketch, *keys), unchanged)
+        return same, others
+
+    async def records(self, cursor: int) -> tuple[int, dict[str, Record]]:
+        onward, found = await self._scan(b"records", cursor)
+        return onward, {url: _decode_record(record) for url, record in found.items()}
+
+    async def all_documents(self) -> AsyncIterator[dict[str, Stored]]:
+        cursor = None
+        while cursor != 0:
+            cursor, found = await self._scan(b"documents", cursor or 0)
+            yield {url: msgpack.decode(each, type=Stored) for url, each in found.items()}
+
+    async def unindexed(self, start: int) -> tuple[int, dict[str, Stored]]:
+        """How many places of the list were read, and their documents."""
+        if not (
+            urls := await self._redis.send(
+                (b"LRANGE", self._prefix + b"unindexed", start, start + _AT_ONCE - 1), unchanged
+            )
+        ):
+            return 0, {}
+        found = await self._redis.send((b"HMGET", self._prefix + b"documents", *urls), unchanged)
+        return len(urls), {
+            url.decode(): msgpack.decode(each, type=Stored) for url, each in zip(urls, found, strict=True)
+        }
+
+    def mark_indexed(self, places: int) -> Awaitable[None]:
+        return self._redis.send((b"LTRIM", self._prefix + b"unindexed", places, -1), ignored)
+
+    async def _scan(self, name: bytes, cursor: int) -> tuple[int, dict[str, bytes]]:
+        onward, found = await self._redis.send((b"HSCAN", self._prefix + name, cursor, b"COUNT", _AT_ONCE), unchanged)
+        return int(onward), dict(zip(map(bytes.decode, found[::2]), found[1::2], strict=True))
