@@ -23,6 +23,7 @@ Scored = tuple[float, Entry]
 
 RECLAIM_AFTER_MS = TRENDING_WINDOW_MS + 2 * MS_PER_HOUR
 _POSTS_AT_ONCE = 500
+_PAGE = b'{"now_ms":%d,"as_of_ms":%d,"items":[%b],"scores":%b}'
 
 
 def score(weight: float, posted_ms: int, now_ms: int) -> float:
@@ -141,11 +142,11 @@ class Incremental:
 
 class Trending:
     def __init__(self, hub: Hub, shelf: Shelf, method: Method) -> None:
-        self._shelf, self._method = shelf, method
+        self._clock, self._shelf, self._method = hub.clock, shelf, method
         hub.route("GET /v1/trending", "read_trending", self._read)
 
     async def _read(self, call: Call) -> Reply:
         as_of_ms, best = await self._method.top(call.limit)
         bodies = await self._shelf.bodies([entry for _, entry in best])
         scores = msgspec.json.encode([value for value, entry in best if entry in bodies])
-        return 200, JSON, b'{"as_of_ms":%d,"items":[%b],"scores":%b}' % (as_of_ms, b",".join(bodies.values()), scores)
+        return 200, JSON, _PAGE % (self._clock(), as_of_ms, b",".join(bodies.values()), scores)

@@ -146,6 +146,9 @@ def _notes(settings: Settings, compression: float) -> list[Note]:
             "design recovers, and nothing of how it would do with real people."
         )
         notes.append(Note(text))
+    if settings.has("ranking"):
+        text = "Every ranker, chronological too, fetches and keeps the same candidates; a plain feed read needs 21."
+        notes.append(Note(text))
     if settings.has("trending") and settings.trending_method == "periodic":
         every = format_duration(settings.trending_refresh_s)
         notes.append(

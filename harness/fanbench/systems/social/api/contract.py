@@ -126,6 +126,7 @@ class Viewers(Struct, frozen=True):
 
 
 class Trending(Struct, frozen=True):
+    now_ms: int
     as_of_ms: int
     """When the scores were worked out."""
     items: list[Item]

@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.model.history import SweepReply, describe_status, is_ok
-from fanbench.model.units import NS_PER_S
+from fanbench.model.units import NS_PER_MS, NS_PER_S
 from fanbench.systems.evidence import Evidence
 from fanbench.systems.feed.api.contract import Item
 from fanbench.systems.feed.api.seed import Seed
+from fanbench.systems.feed.dataset import PRESENT_MS
 from fanbench.systems.feed.spec import Operation as FeedOperation
 from fanbench.systems.feed.texts import TRACED
 from fanbench.systems.feed.truth import AFTERWARDS, NO_ID, Post, Truth, Window
@@ -23,6 +24,8 @@ from fanbench.systems.social.checks.record import Record, Sent
 from fanbench.systems.social.dataset import Dataset, postings_of
 
 T = TypeVar("T")
+
+_LONGEST_START_AND_DRAIN_MS = 3 * 3_600_000
 
 
 class Unanswered(Exception):
@@ -55,6 +58,8 @@ class Case:
         """`seed` has the probes' follows too. `readers` are those whose final state is looked at."""
         self.dataset, self.settings, self.record, self.truth = dataset, settings, record, truth
         self.seed, self.readers, self._get = seed, readers, get
+        self.pause: Callable[[float], None] = lambda seconds: None
+        """It waits only while there is a service to wait for."""
         self.evidence = Evidence()
         self.scores: dict[str, float] = {}
         self.checked: defaultdict[str, int] = defaultdict(int)
@@ -78,6 +83,11 @@ class Case:
 
     def wrong(self, kind: str, detail: str) -> None:
         self.evidence.add(kind, detail)
+
+    def check_clock(self, as_of_ms: int, where: str) -> None:
+        """What has expired goes by it. It started at the dataset's present, some time before the load."""
+        if not PRESENT_MS <= as_of_ms <= PRESENT_MS + self.record.lasted_ns / NS_PER_MS + _LONGEST_START_AND_DRAIN_MS:
+            self.wrong("wrong clock", f"{where} is as of {as_of_ms}, which is not during the trial")
 
     def fetch(self, user: int, target: str) -> SweepReply:
         """A refusal is an answer."""

@@ -4,6 +4,7 @@ A feature's final check is written once. In the sweep it asks the service, and i
 is run again on the saved replies, and they count.
 """
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from fanbench.systems.social.checks import deliveries, engagement, explore, list
 from fanbench.systems.social.checks.case import Case, Malformed, Unanswered
 from fanbench.systems.social.checks.record import Record
 from fanbench.systems.social.dataset import Dataset
-from fanbench.systems.social.spec import READS, Operation
+from fanbench.systems.social.spec import KIND_OF, READS, Operation
 
 Check = Callable[[Case], None]
 
@@ -81,8 +82,9 @@ class SocialChecker:
         if self.settings.features and all(is_ok(reply.status) for reply in of_the_feed):
             record = Record()
             writes, _ = self.feed.collect(record.reading(history), Evidence())
+            (case := self._case(record, writes, get)).pause = time.sleep
             with suppress(Unanswered):
-                self._run(_AFTERWARDS, self._case(record, writes, get))
+                self._run(_AFTERWARDS, case)
         return [*of_the_feed, *replies.values()]
 
     def state(self, fetch: Fetch) -> object:
@@ -98,6 +100,10 @@ class SocialChecker:
         unasked = SweepReply(0, "", Fault.interrupted, b"")
         case = self._case(record, writes, lambda user, target: replies.get((user, target), unasked))
         self._run(_DURING, case)
+        if any(write.status == 503 for operation in KIND_OF for write in record.of[operation]):
+            judgement = replace(
+                judgement, unverifiable="the store failed a reaction, which trending and explore may have missed"
+            )
         try:
             self._run(_AFTERWARDS if drained and not judgement.unverifiable else [], case)
         except Unanswered as failure:

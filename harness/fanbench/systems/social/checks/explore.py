@@ -17,6 +17,7 @@ _RELATIONS = (FeedOperation.follow, FeedOperation.unfollow, FeedOperation.mute, 
 
 
 def _judge(case: Case, reader: int, page: Explored, where: str, window: Window) -> list[int]:
+    case.check_clock(page.as_of_ms, where)
     posts, (followed, _) = case.posts(page.items, where, window), case.truth.sources(reader, window)
     for post in posts:
         if post.author in followed or post.author == reader:

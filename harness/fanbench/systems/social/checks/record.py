@@ -34,6 +34,7 @@ class Record:
     def __init__(self) -> None:
         self.of: defaultdict[int, list[Sent]] = defaultdict(list)
         """By operation, in the order of their rows."""
+        self.lasted_ns = 0
 
     def reading(self, history: Iterable[Chunk]) -> Iterator[Chunk]:
         for chunk in history:
@@ -45,6 +46,7 @@ class Record:
             for place, operation, *rest in zip(at.tolist(), *(column[at].tolist() for column in columns), strict=True):
                 row = chunk.first_row + place
                 self.of[operation].append(Sent._make([row, *rest, chunk.replies.get(row, b"")]))
+            self.lasted_ns += int(np.ptp(chunk.due_ns)) if len(chunk.due_ns) else 0
             yield chunk
 
     def flags(self, on: int, off: int | None = None) -> dict[tuple[int, int], list[Change]]:

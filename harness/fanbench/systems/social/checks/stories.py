@@ -42,6 +42,7 @@ def _stories(case: Case) -> tuple[dict[int, int], set[int]]:
 def _judge(
     case: Case, reader: int, tray: Tray, where: str, window: Window, authors: dict[int, int], unsure: set[int]
 ) -> None:
+    case.check_clock(tray.as_of_ms, where)
     _, may = case.truth.sources(reader, window)
     if len({item.author_id for item in tray.items}) < len(tray.items):
         case.wrong("doubled story", f"{where} has an author twice")

@@ -8,9 +8,11 @@ from numpy.typing import NDArray
 from fanbench.systems.feed.texts import SEEDED
 from fanbench.systems.feed.truth import AFTERWARDS, Window
 from fanbench.systems.social.api.contract import HEAT, MOST_TRENDING, MS_PER_HOUR, TRENDING_WINDOW_MS, Trending
-from fanbench.systems.social.checks.case import Case, Malformed
+from fanbench.systems.social.checks.case import Case, Malformed, Unanswered
 from fanbench.systems.social.spec import Operation
 from fanbench.systems.social.tastes import posted_ms
+
+_MOST_LOOKS, _LOOK_EVERY_S = 240, 0.25
 
 
 def _scores(case: Case, weights: NDArray[np.int64], now_ms: int) -> NDArray[np.float64]:
@@ -21,6 +23,7 @@ def _scores(case: Case, weights: NDArray[np.int64], now_ms: int) -> NDArray[np.f
 
 
 def _positions(case: Case, trending: Trending, where: str, window: Window) -> list[int]:
+    case.check_clock(trending.as_of_ms, where)
     posts = case.posts(trending.items, where, window)
     if len(trending.scores) != len(posts) or any(post.origin != SEEDED for post in posts):
         case.wrong("wrong trending", f"{where} has a post without a score, or one that nobody reacted to")
@@ -48,8 +51,21 @@ def during(case: Case) -> None:
         case.scores["trending_error"] = round(100 * fmean(errors), 6)
 
 
+def _wait_for_a_fresh_list(case: Case) -> None:
+    """The sweep begins over a period after the drain, but a recomputation takes time as well."""
+    drained_by_ms = (
+        case.ask(1, "/v1/trending?limit=1&look=0", Trending).now_ms - 1000 * case.settings.trending_refresh_s
+    )
+    for look in range(_MOST_LOOKS):
+        if case.ask(1, f"/v1/trending?limit=1&look={look}", Trending).as_of_ms >= drained_by_ms:
+            return
+        case.pause(_LOOK_EVERY_S)
+    raise Unanswered("trending was not recomputed after the drain")
+
+
 def afterwards(case: Case) -> None:
     weights = case.reactions.final_weights()
+    _wait_for_a_fresh_list(case)
     for limit in (case.settings.page_size, MOST_TRENDING):
         trending = case.ask(1, f"/v1/trending?limit={limit}", Trending)
         positions = _positions(case, trending, "the final trending", AFTERWARDS)
