@@ -16,10 +16,11 @@ from fanbench_dashboards.trust import audit_of, counterexamples_of, tally_of_ver
 from fanbench_dashboards.wording import counted
 
 
-def render_page(runs: Sequence[Run]) -> str:
+def render_page(runs: Sequence[Run], is_linked: bool = False) -> str:
     parts = [_part(run) for run in runs]
     title = ", ".join(run.summary.name for run in runs) or "No runs"
-    return render("page.html", title, [section for part in parts for section in part["sections"]], parts=parts)
+    sections = [section for part in parts for section in part["sections"]]
+    return render("page.html", title, sections, is_linked, parts=parts)
 
 
 def _part(run: Run) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Fills a template. Every page is one file, with plotly.js inside it if it has charts."""
+"""Fills a template. A page with charts has plotly.js inside it, or beside it if it is one of a linked set."""
 
 from collections.abc import Sequence
 
@@ -8,8 +8,10 @@ from plotly.offline import get_plotlyjs
 from fanbench_dashboards.sections import Section
 from fanbench_dashboards.wording import counted
 
+INDEX, PLOTLY = "index.html", "plotly.min.js"
 
-def render(template: str, title: str, sections: Sequence[Section], **values: object) -> str:
+
+def render(template: str, title: str, sections: Sequence[Section], is_linked: bool = False, **values: object) -> str:
     templates = Environment(
         loader=PackageLoader("fanbench_dashboards"),
         autoescape=True,
@@ -18,5 +20,7 @@ def render(template: str, title: str, sections: Sequence[Section], **values: obj
         lstrip_blocks=True,
     )
     templates.filters["counted"] = counted
-    plotly_js = get_plotlyjs() if any(section.charts for section in sections) else ""
-    return templates.get_template(template).render(title=title, sections=sections, plotly_js=plotly_js, **values)
+    has_charts = any(section.charts for section in sections)
+    values |= {"has_charts": has_charts, "plotly_js": get_plotlyjs() if has_charts and not is_linked else ""}
+    beside = {"index": INDEX, "plotly": PLOTLY} if is_linked else None
+    return templates.get_template(template).render(title=title, sections=sections, beside=beside, **values)

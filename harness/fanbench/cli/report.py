@@ -10,6 +10,7 @@ from fanbench.cli.running import write_dashboard
 from fanbench.cli.terminal import console, print_comparison
 from fanbench.model.advice import Advice
 from fanbench.model.capacity import Capacities
+from fanbench.model.errors import InputError
 
 EXAMPLE = "fanbench report results/before results/after --out comparison.html"
 
@@ -20,9 +21,17 @@ def command(
         Path | None,
         typer.Option(metavar="FILE", help="Default: the run's dashboard.html; report.html for several."),
     ] = None,
+    site: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A page for each run and an index, in a new or empty folder.")
+    ] = None,
 ) -> None:
     """Draw the page of one or several saved runs. No server is needed."""
     folders = list({folder.resolve(): folder for folder in map(folder_of, runs)}.values())
+    if site is not None:
+        if out is not None:
+            raise InputError("--out makes one page and --site a folder of them; give one of the two")
+        _write_site(folders, site)
+        return
     path = out or (folders[0] / DASHBOARD if len(folders) == 1 else Path("report.html"))
     check_page(path)
     if len(folders) == 1 and (folders[0] / ADVICE).exists():
@@ -40,3 +49,16 @@ def command(
     for run in combined:
         print_comparison(run.summary, terminal)
     terminal.print(f"\nDashboard: {path}", soft_wrap=True)
+
+
+def _write_site(folders: list[Path], site: Path) -> None:
+    from fanbench_dashboards.linked_pages import render_linked
+    from fanbench_dashboards.rendering import INDEX
+
+    if site.exists() and (not site.is_dir() or any(site.iterdir())):
+        raise InputError(f"{site} is not an empty folder; --site overwrites nothing")
+    pages = render_linked(list(map(read_run, folders)))
+    site.mkdir(parents=True, exist_ok=True)
+    for name, text in pages.items():
+        (site / name).write_text(text, encoding="utf-8")
+    console().print(f"Pages: {site / INDEX}", soft_wrap=True)
