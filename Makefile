@@ -12,7 +12,7 @@ feed := feed/churn --users 4000 --duration 3s --warmup 0.5
 shortener := shortener/cold-cache --users 2000 --rate 500 --duration 3s
 pastebin := pastebin/expiry --users 200 --rate 100 --duration 8s
 
-.PHONY: demo test test-full counts baselines bench lint format clean always
+.PHONY: demo test test-full counts baselines bench reference lint format clean always
 
 demo: $(VENV)/.runtime
 	$(BIN)/fanbench demo
@@ -34,7 +34,10 @@ results/counts/%: $(VENV)/.runtime always
 	$(BIN)/fanbench run $($*) --counts --out $@
 
 bench: $(VENV)/.runtime
-	for name in generators feed_server shortener memory seeding micro gate; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in generators feed_server shortener memory seeding micro gate crawler; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+reference: $(VENV)/.runtime
+	$(BIN)/python benchmarks/reference.py
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

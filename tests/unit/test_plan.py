@@ -232,7 +232,7 @@ def test_one_bad_repeat_rules_out_a_contender(saved, changes, message):
     ("preset", "changes", "message"),
     [
         ("shortener", {}, "needs a run of the shortener system, and this is a run of feed"),
-        ("crawler", {}, "no workload measures the crawler"),
+        ("crawler", {}, "needs a run of the crawler system"),
         ("news-feed", {"counts_only": True}, "--counts"),
         ("news-feed", {"contenders": {"push": Profile(timings_comparable=False)}}, "not comparable"),
     ],

@@ -74,8 +74,6 @@ def _table_of(preset: Preset, assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def _measured(preset: Preset, folder: Path, impl: str | None) -> Measurement:
-    if preset.measured_by is None:
-        raise InputError(f"--run: no workload measures the {preset.name}; give its throughput with --set")
     run = read_saved(folder)
     try:
         return measure(run, *preset.measured_by, impl)

@@ -12,7 +12,7 @@ import uvloop
 
 from fanbench.load.batches import load_batches
 from fanbench.load.generator import Generator
-from fanbench.load.orders import DRIVEN, INTERRUPT, LAST_CALL, READY, DriverReport, Orders
+from fanbench.load.orders import DRIVEN, INTERRUPT, LAST_CALL, READY, DriverReport, Orders, standard_input
 from fanbench.load.probes import Probes
 from fanbench.model.units import NS_PER_S
 
@@ -25,8 +25,7 @@ async def drive(orders: Orders) -> DriverReport:
     own_watches = [watch for watch in trace.watches if watch.row % orders.shares == orders.share]
     probes = Probes(orders.target, own_watches, orders.timeout_s)
     generator = Generator(orders.target, orders.connections, orders.timeout_s, trace, probes.answered)
-    commands = asyncio.StreamReader()
-    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
+    commands = await standard_input()
 
     per_s = trace.rows / orders.shares / (trace.duration_ns / NS_PER_S)
     await generator.pool.warm(1 + int(per_s / 500))

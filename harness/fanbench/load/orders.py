@@ -4,6 +4,9 @@ The driver prints READY, reads `START origin`, prints DRIVEN when every request 
 saves its report before it exits. LAST_CALL ends the probes; INTERRUPT ends everything.
 """
 
+import asyncio
+import sys
+
 from msgspec import Struct
 
 from fanbench.load.target import Target
@@ -32,3 +35,9 @@ class DriverReport(Struct, frozen=True):
     interrupted_ns: int | None
     sightings: list[Sighting]
     cpu_s: float
+
+
+async def standard_input() -> asyncio.StreamReader:
+    commands = asyncio.StreamReader()
+    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
+    return commands

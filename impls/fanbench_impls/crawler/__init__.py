@@ -1,1 +1,5 @@
 """A polite crawler with a frontier in Redis, and a search over what it has fetched."""
+
+from fanbench_impls.crawler.orders import Fifo, Order, Priority
+
+__all__ = ["Fifo", "Order", "Priority"]

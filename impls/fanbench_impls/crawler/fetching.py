@@ -15,11 +15,12 @@ UNREACHABLE = 0
 
 class Fetched(NamedTuple):
     status: int
-    body: str = ""
+    body: bytes = b""
     is_whole: bool = True
     is_html: bool = False
     location: str = ""
     modified: str = ""
+    charset: str = "utf-8"
 
     @property
     def may_pass(self) -> bool:
@@ -72,9 +73,16 @@ class Fetcher:
                 body = b""
                 while len(body) <= max_bytes and (more := await reply.content.read(max_bytes + 1 - len(body))):
                     body += more
-                text = body[:max_bytes].decode(reply.charset or "utf-8", "replace")
                 is_html = reply.content_type in ("text/html", "application/xhtml+xml")
                 location, modified = (reply.headers.get(name, "") for name in ("Location", "Last-Modified"))
-                return Fetched(reply.status, text, len(body) <= max_bytes, is_html, location, ascii(modified))
-        except (aiohttp.ClientError, OSError, ValueError, LookupError):
+                return Fetched(
+                    reply.status,
+                    body[:max_bytes],
+                    len(body) <= max_bytes,
+                    is_html,
+                    location,
+                    modified and ascii(modified),
+                    reply.charset or "utf-8",
+                )
+        except (aiohttp.ClientError, OSError, ValueError):
             return Fetched(UNREACHABLE)

@@ -20,6 +20,8 @@ _FIRST_BYTES = np.array([(1 << 8 * length) - 1 for length in range(9)], np.uint6
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _BANDS, _DIMENSIONS = 16, 1_024
 _FACTORS, _OFFSETS = np.random.default_rng(0).integers(1 << 32, size=(2, 96, 1), dtype=np.uint32) | np.uint32(1)
+# A sixth of a near copy's bits may differ, so it takes many samples of them for one to agree.
+_SAMPLED_BITS = np.random.default_rng(1).random((64, SIMHASH_BITS)).argsort()[:, :15]
 
 
 class Sketch(NamedTuple):
@@ -71,8 +73,9 @@ class Simhash:
     def sketch(self, words: Hashes) -> Sketch:
         hashes = _mixed(_shingles(words)[:, None] * _FACTORS[: SIMHASH_BITS // 32, 0])
         votes = np.unpackbits(hashes.view(np.uint8), axis=1).sum(axis=0, dtype=np.uint16)
-        packed = np.packbits(votes > len(hashes) // 2).tobytes()
-        return Sketch(packed, _keys(packed))
+        bits = votes > len(hashes) // 2
+        samples = (bits[_SAMPLED_BITS] @ (1 << np.arange(_SAMPLED_BITS.shape[1]))).tolist()
+        return Sketch(np.packbits(bits).tobytes(), [b"%c%x" % each for each in enumerate(samples)])
 
     def are_near(self, one: bytes, other: bytes) -> bool:
         return (int.from_bytes(one) ^ int.from_bytes(other)).bit_count() <= self._distance

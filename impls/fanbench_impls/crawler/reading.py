@@ -15,41 +15,10 @@ _SURELY_QUICK = 16_384
 _TAG = re.compile(r"<(/?)([A-Za-z][^\s/>]*+)([^>]*+)>?")
 _QUOTED = re.compile(r"""="[^"]*"|='[^']*'""")
 # These have no end, or need none.
-_NEVER_NESTED = frozenset(
-    [
-        "area",
-        "base",
-        "br",
-        "col",
-        "embed",
-        "hr",
-        "img",
-        "input",
-        "link",
-        "meta",
-        "source",
-        "track",
-        "wbr",
-        "a",
-        "dd",
-        "dt",
-        "li",
-        "option",
-        "p",
-        "td",
-        "th",
-        "tr",
-        "circle",
-        "ellipse",
-        "line",
-        "path",
-        "polygon",
-        "polyline",
-        "rect",
-        "stop",
-        "use",
-    ]
+_NEVER_NESTED = re.compile(
+    "area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr|a|dd|dt|li|option|p|td|th|tr"
 )
+_INLINE = "b, i, em, strong, u, mark, sub, sup"
 _LONGEST_TITLE = 300
 _UNSEEN = ["script", "style", "template", "noscript"]
 
@@ -71,7 +40,9 @@ def is_too_tangled(html: str) -> bool:
     for slash, name, rest in _TAG.findall(html):
         if len(rest) > MAX_ATTRIBUTES and len(_QUOTED.sub(" ", rest).replace("/", " ").split()) > MAX_ATTRIBUTES:
             return True
-        if (name := name.lower()) not in _NEVER_NESTED and (still_open[name] or not slash):
+        if still_open["svg"] and rest.endswith("/"):
+            continue
+        if not _NEVER_NESTED.fullmatch(name := name.lower()) and (still_open[name] or not slash):
             still_open[name] += (change := -1 if slash else 1)
             if (depth := depth + change) > MAX_NESTING:
                 return True
@@ -81,18 +52,25 @@ def is_too_tangled(html: str) -> bool:
 def read_page(url: str, html: str) -> Page:
     tree = LexborHTMLParser(html)
     tree.strip_tags(_UNSEEN)
-    title, base, rules, hrefs = "", url, "", []
+    title, base, rules, hrefs = "", url, [], []
     for node in tree.css("a[href], title, base[href], meta[name=robots i]"):
         attributes = node.attributes
         if node.tag == "a":
             if "nofollow" not in (attributes.get("rel") or ""):
-                hrefs.append(attributes["href"] or "")
+                hrefs.append(attributes.get("href") or "")
         elif node.tag == "title":
             title = title or " ".join(node.text().split())[:_LONGEST_TITLE]
         elif node.tag == "base":
-            base = (canonical(attributes["href"] or "", url) or ("", base))[1]
+            base = (canonical(attributes.get("href") or "", url) or ("", base))[1]
         else:
-            rules += (attributes.get("content") or "").lower().replace("none", "noindex nofollow")
-    found = (canonical(href, base) for href in hrefs[: MAX_LINKS_OF_A_PAGE * ("nofollow" not in rules)])
+            rules += re.split(r"[\s,]+", (attributes.get("content") or "").lower())
+    found = (canonical(href, base) for href in hrefs[: MAX_LINKS_OF_A_PAGE * {"nofollow", "none"}.isdisjoint(rules)])
+    # Otherwise a word that is partly in bold would be several.
+    if inline := tree.css(_INLINE):
+        for node in inline:
+            node.unwrap()
+        tree.merge_text_nodes()
     text = tree.body.text(separator=" ", strip=True) if tree.body else ""
-    return Page(title, text, {link: origin for origin, link in filter(None, found)}, "noindex" not in rules)
+    return Page(
+        title, text, {link: origin for origin, link in filter(None, found)}, {"noindex", "none"}.isdisjoint(rules)
+    )

@@ -7,7 +7,7 @@ import msgspec
 
 from fanbench.systems.crawler.api.contract import MAX_QUERY_WORDS
 from fanbench_impls.crawler.index import PageIndex
-from fanbench_impls.crawler.store import CrawlStore
+from fanbench_impls.crawler.store import AT_ONCE, CrawlStore
 from fanbench_impls.serving.errors import Refusal
 from fanbench_impls.serving.work import count
 
@@ -33,7 +33,7 @@ class Search:
                 break
             await asyncio.to_thread(self._index.add, documents)
             places += read
-            if read < _MOST_IN_A_COMMIT // 10:
+            if read < AT_ONCE:
                 break
         if places:
             await self._commit()

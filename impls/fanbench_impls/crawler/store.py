@@ -20,7 +20,7 @@ NO_REQUEST = -1
 
 # A lease outlasts the longest fetch by this much, for reading the page.
 _LEASE_MARGIN_S = 1.0
-_AT_ONCE = 500
+AT_ONCE = 500
 _decode_record = msgpack.Decoder(Record).decode
 
 
@@ -155,7 +155,7 @@ class CrawlStore:
         """How many places of the list were read, and their documents."""
         if not (
             urls := await self._redis.send(
-                (b"LRANGE", self._prefix + b"unindexed", start, start + _AT_ONCE - 1), unchanged
+                (b"LRANGE", self._prefix + b"unindexed", start, start + AT_ONCE - 1), unchanged
             )
         ):
             return 0, {}
@@ -168,5 +168,5 @@ class CrawlStore:
         return self._redis.send((b"LTRIM", self._prefix + b"unindexed", places, -1), ignored)
 
     async def _scan(self, name: bytes, cursor: int) -> tuple[int, dict[str, bytes]]:
-        onward, found = await self._redis.send((b"HSCAN", self._prefix + name, cursor, b"COUNT", _AT_ONCE), unchanged)
+        onward, found = await self._redis.send((b"HSCAN", self._prefix + name, cursor, b"COUNT", AT_ONCE), unchanged)
         return int(onward), dict(zip(map(bytes.decode, found[::2]), found[1::2], strict=True))

@@ -18,6 +18,7 @@ from fanbench_impls.crawler.urls import canonical
 from fanbench_impls.serving.work import count
 
 _ATTEMPTS = 2
+_GONE = Stored("", "")
 _MAX_ROBOTS_BYTES = 512 * 1024
 _NOTHING_ALLOWED = "User-agent: *\nDisallow: /"
 # A redirect passes on about what one link of a page does.
@@ -65,7 +66,7 @@ class Visitor:
             return Outcome("next", NO_REQUEST)
         fetched = await self._fetcher.fetch("GET", f"{origin}/robots.txt", _MAX_ROBOTS_BYTES, left_s)
         count("requests")
-        text = fetched.body.removeprefix("\ufeff") if fetched.status // 100 == 2 else ""
+        text = fetched.body.decode("utf-8-sig", "replace") if fetched.status // 100 == 2 else ""
         if fetched.may_pass or fetched.status // 100 == 3:
             text = _NOTHING_ALLOWED
         asked_s = Protego.parse(text).crawl_delay(ROBOTS_NAME) or 0
@@ -78,9 +79,14 @@ class Visitor:
         record = turn.record
         if fetched.status // 100 == 3 and (moved := canonical(fetched.location, turn.url)):
             return self._linking(outcome, {moved[1]: moved[0]}, record.depth, self._order.vote(_LINKS_OF_A_PAGE, False))
-        if fetched.status != 200 or not (fetched.is_whole and fetched.is_html) or is_too_tangled(fetched.body):
+        if fetched.status in (404, 410) and record.digest:
+            record.digest = b""
+            return outcome._replace(document=_GONE)
+        if fetched.status != 200 or not (fetched.is_whole and fetched.is_html):
             return outcome
-        page = read_page(turn.url, fetched.body)
+        if is_too_tangled(html := fetched.body.decode(fetched.charset, "replace")):
+            return outcome
+        page = read_page(turn.url, html)
         count("pages")
         digest = hashlib.sha1(f"{page.title}\n{page.text}".encode(), usedforsecurity=False).digest()
         record.modified, record.is_known_changed = fetched.modified, False
@@ -91,8 +97,8 @@ class Visitor:
         else:
             record.first_ms, record.duplicate_of = turn.at_ms, await self._original_of(turn.url, digest, page)
         record.digest, record.title = digest, page.title
-        if self._settings.indexing and page.may_be_indexed and not record.duplicate_of:
-            outcome = outcome._replace(document=Stored(page.title, page.text))
+        if self._settings.indexing and not record.duplicate_of:
+            outcome = outcome._replace(document=Stored(page.title, page.text) if page.may_be_indexed else _GONE)
         return self._linking(
             outcome, page.links, record.depth, self._order.vote(len(page.links), bool(record.duplicate_of))
         )

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from contextlib import AsyncExitStack, suppress
 
@@ -9,7 +10,7 @@ from fanbench.systems.crawler.api.contract import Crawl
 from fanbench.systems.crawler.api.settings import Settings
 from fanbench_impls.crawler.fetching import Fetcher
 from fanbench_impls.crawler.orders import Order
-from fanbench_impls.crawler.store import CrawlStore, Turn
+from fanbench_impls.crawler.store import CrawlStore, Outcome, Turn
 from fanbench_impls.crawler.visits import Visitor
 from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.work import Ledger
@@ -17,19 +18,20 @@ from fanbench_impls.serving.worker import RETRY_S
 
 CRAWLING = "crawl"
 
-_IDLE_S = 0.02
+# How often a worker looks for URLs that others have found; and how often once it has had nothing to do for a while.
+_IDLE_S, _RESTING_S = 0.02, 1.0
 _log = logging.getLogger(__name__)
 
 
 async def work(store: CrawlStore, settings: Settings, order: Order, ledger: Ledger) -> None:
     crawl = await _orders(store)
     ledger.open(CRAWLING)
-    in_flight, one_ended = 0, asyncio.Event()
+    in_flight, one_ended, busy_at = 0, asyncio.Event(), time.monotonic()
 
     async def take(turn: Turn, deadline: float) -> None:
         nonlocal in_flight
         try:
-            await store.finish(turn, await visitor.visit(turn, deadline), crawl)
+            await store.finish(turn, await _outcome_of(visitor, turn, deadline, crawl), crawl)
         except StoreUnavailable as error:
             _log.warning("a URL will be tried again when its lease runs out: %s", error)
         in_flight -= 1
@@ -51,9 +53,22 @@ async def work(store: CrawlStore, settings: Settings, order: Order, ledger: Ledg
                 in_flight += len(turns)
                 for turn in turns:
                     tasks.create_task(take(turn, deadline))
+            busy_at = time.monotonic() if in_flight else busy_at
+            longest_s = _IDLE_S if time.monotonic() < busy_at + _RESTING_S else _RESTING_S
             with suppress(TimeoutError):
-                async with asyncio.timeout(min(wait_s, _IDLE_S) if wait_s >= 0 else _IDLE_S):
+                async with asyncio.timeout(min(wait_s, longest_s) if wait_s >= 0 else longest_s):
                     await one_ended.wait()
+
+
+async def _outcome_of(visitor: Visitor, turn: Turn, deadline: float, crawl: Crawl) -> Outcome:
+    try:
+        return await visitor.visit(turn, deadline)
+    except StoreUnavailable:
+        raise
+    except Exception as error:
+        # The URL would go to the next worker, and end that too.
+        _log.warning("%s is left out, since it cannot be read: %r", turn.url, error)
+        return Outcome("done", turn.delay_ms or math.ceil(crawl.delay_s * 1000))
 
 
 async def _orders(store: CrawlStore) -> Crawl:

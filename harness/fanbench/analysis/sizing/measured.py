@@ -126,6 +126,23 @@ def deliveries_made(trials: Sequence[Trial]) -> Measurement | str:
     )
 
 
+def pages_crawled(trials: Sequence[Trial]) -> Measurement | str:
+    if not all("pages_per_s" in trial.scores for trial in trials):
+        return "it fetched too few pages for a rate"
+    return Measurement(
+        key="instance_pages_per_s",
+        value=statistics.fmean(trial.scores["pages_per_s"] for trial in trials),
+        contender=trials[0].contender,
+        repeats=len(trials),
+        derivation=f"pages a second by the site's log, the mean of {_source(trials)}",
+        lower_bound=False,
+        caution=(
+            "One instance is all that the trial ran. Its web was on loopback, with pages of the run's size: larger "
+            "pages, TLS and real round trips all lower the rate."
+        ),
+    )
+
+
 def _source(trials: Sequence[Trial]) -> str:
     repeats = f"{len(trials)} {'repeat' if len(trials) == 1 else 'repeats'}"
     return f"{trials[0].contender} ({trials[0].store}, {repeats})"

@@ -9,7 +9,7 @@ from fanbench.analysis.sizing.broadcast import size_broadcast
 from fanbench.analysis.sizing.broadcast_inputs import Broadcast
 from fanbench.analysis.sizing.crawler import Crawler, size_crawler
 from fanbench.analysis.sizing.figures import Bill, Figure, Sheet, unit_of
-from fanbench.analysis.sizing.measured import Gauge, Measurement, deliveries_made, requests_served
+from fanbench.analysis.sizing.measured import Gauge, Measurement, deliveries_made, pages_crawled, requests_served
 from fanbench.analysis.sizing.news_feed import NewsFeed, size_news_feed
 from fanbench.analysis.sizing.pastebin import Pastebin, size_pastebin
 from fanbench.analysis.sizing.shortener import Shortener, size_shortener
@@ -21,7 +21,7 @@ class Preset(Struct, frozen=True):
     name: str
     inputs: type[Struct]
     size: Callable[[Any], Sheet]
-    measured_by: tuple[str, Gauge] | None = None
+    measured_by: tuple[str, Gauge]
     """The system whose runs can stand in for an assumed throughput, and how to read them."""
 
 
@@ -45,7 +45,7 @@ PRESETS = {
         Preset("broadcast", Broadcast, size_broadcast, ("feed", deliveries_made)),
         Preset("shortener", Shortener, size_shortener, ("shortener", requests_served)),
         Preset("pastebin", Pastebin, size_pastebin, ("pastebin", requests_served)),
-        Preset("crawler", Crawler, size_crawler),
+        Preset("crawler", Crawler, size_crawler, ("crawler", pages_crawled)),
     )
 }
 

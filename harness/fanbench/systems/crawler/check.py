@@ -11,14 +11,15 @@ import msgspec
 
 from fanbench.model.history import Chunk, SweepReply, describe_status, is_ok
 from fanbench.model.system import Fetch, Judgement
-from fanbench.model.units import NS_PER_S
+from fanbench.model.units import NS_PER_MS, NS_PER_S
 from fanbench.systems.crawler import measures
 from fanbench.systems.crawler.api.contract import Crawl, Document, Documents, Hits, Progress
 from fanbench.systems.crawler.conduct import judge_conduct
 from fanbench.systems.crawler.searches import SearchJudge
 from fanbench.systems.crawler.site import MOST_VISITS, NO_PAGE, Visit, load_visits
+from fanbench.systems.crawler.stored import count_lost, judge_stored
 from fanbench.systems.crawler.texts import HIDDEN_TERM, Query, Texts, with_a_typo
-from fanbench.systems.crawler.web import Kind, Web
+from fanbench.systems.crawler.web import Web
 from fanbench.systems.evidence import Evidence
 
 T = TypeVar("T")
@@ -26,7 +27,9 @@ T = TypeVar("T")
 _PROGRESS, _DOCUMENTS = "/v1/crawl", "/v1/documents"
 _MOST_DOCUMENT_PAGES = 5_000
 # Past this share of a core, the site itself may be what holds the crawl back.
-_BUSIEST_SITE = 0.8
+_BUSIEST_SITE = 0.7
+# A request that was given up on, and the next, may be read together after a longer one.
+_LONGEST_STALL_S = 1.0
 
 
 def search_target(query: Query) -> str:
@@ -69,42 +72,38 @@ class CrawlChecker:
     def check(self, history: Iterable[Chunk], sweep: Sequence[SweepReply], drained: bool) -> Judgement:
         assert self.log is not None
         (visits, notes), evidence = load_visits(self.log), Evidence()
-        judge_conduct(self.web, self.crawl, visits, evidence)
+        judge_conduct(
+            self.web, self.crawl, visits, evidence, is_timed=float(notes["longest_stall_s"]) < _LONGEST_STALL_S
+        )
         fetches = measures.fetches_of_content(self.web, visits)
         if doubt := _doubt(visits, notes, sweep) or ("" if fetches else "the crawler fetched no page"):
             return Judgement(evidence.counterexamples(), {"site_requests": len(visits)}, doubt)
-        scores, curves = measures.discovery(self.web, visits, fetches)
         progress, documents = _decoded(sweep[0].body, Progress, evidence), self._documents(sweep, evidence)
-        is_settled = drained and progress is not None and progress.state != "running"
+        state = progress.state if progress and drained else "running"
+        if state == "idle" or (state == "out_of_time" and float(notes["lasted_s"]) < self.crawl.time_limit_s):
+            evidence.add("gave up", f"the crawl is {state.replace('_', ' ')} before its time limit")
         stored = {self._pages[each.url]: each for each in documents if each.url in self._pages}
+        # A page that was served may have come too late.
+        kept = {page: own for page, own in fetches.items() if page in stored or state == "running"} or fetches
+        scores, curves = measures.discovery(self.web, visits, kept)
         if self.crawl.revisit:
-            stale, curves["staleness"] = measures.staleness(self.web, fetches, self.crawl.time_limit_s)
+            stale, curves["staleness"] = measures.staleness(self.web, kept, self.crawl.time_limit_s)
             scores |= stale
-        elif is_settled:
-            scores["crawl_time"] = visits[-1].at_ns / 1e6
-        is_exhausted = progress is not None and is_settled and progress.state == "exhausted"
-        if is_settled:
+        titles, lost = None, None
+        if state != "running":
             copied = {
                 page: self._pages.get(each.duplicate_of, NO_PAGE) if each.duplicate_of else None
                 for page, each in stored.items()
             }
             scores |= measures.duplicates(self.web, copied)
-            self._judge_stored(stored, fetches, evidence)
-        if is_exhausted:
-            self._nothing_lost(stored, fetches, visits, evidence)
-        titles = (
-            {page: each.title for page, each in stored.items() if not each.duplicate_of}
-            if is_settled and self.is_indexed
-            else None
-        )
-        checked = {
-            "site_requests": len(visits),
-            "documents": len(stored),
-            "searches": self._judge_searches(history, sweep, titles, evidence),
-        }
-        return Judgement(
-            evidence.counterexamples(), checked, "", len(evidence.lost) if is_exhausted else None, scores, curves
-        )
+            titles = {page: each.title for page, each in stored.items() if self.is_indexed and not each.duplicate_of}
+            judge_stored(self.web, self.texts, stored, fetches, evidence)
+        if state == "exhausted":
+            scores["crawl_time"] = visits[-1].at_ns / NS_PER_MS
+            lost = count_lost(self.web, self.crawl, stored, visits, evidence)
+        searches = self._judge_searches(history, sweep, titles, evidence)
+        checked = {"site_requests": len(visits), "documents": len(stored), "searches": searches}
+        return Judgement(evidence.counterexamples(), checked, "", lost, scores, curves)
 
     @cached_property
     def _pages(self) -> dict[str, int]:
@@ -115,7 +114,10 @@ class CrawlChecker:
         terms = list(enumerate(self.texts.terms))
         queries = [Query(term, [term], number) for number, term in terms]
         queries += [Query(with_a_typo(term, number), [term], number) for number, term in terms[:40]]
-        return {search_target(query): query for query in [*queries, Query(HIDDEN_TERM, [HIDDEN_TERM], None)]}
+        return {
+            search_target(query): query
+            for query in [*map(self.texts.query, range(50)), *queries, Query(HIDDEN_TERM, [HIDDEN_TERM], None)]
+        }
 
     def _documents(self, sweep: Sequence[SweepReply], evidence: Evidence) -> list[Document]:
         pages = (_decoded(reply.body, Documents, evidence) for reply in sweep if reply.target.startswith(_DOCUMENTS))
@@ -124,43 +126,6 @@ class CrawlChecker:
             if each.url not in self._pages and "/calendar/" not in each.url and not each.duplicate_of:
                 evidence.add("unknown document", f"{each.url[:80]!r} is stored, which is no page's own URL")
         return documents
-
-    def _judge_stored(
-        self, stored: Mapping[int, Document], fetches: Mapping[int, Sequence[Visit]], evidence: Evidence
-    ) -> None:
-        for page, document in stored.items():
-            # The last reply may have been lost to a timeout, or with its worker.
-            titles = [self.texts.title(page, visit.version) for visit in fetches.get(page, ())[-2:]]
-            if document.title not in titles and self.web.kinds[page] != Kind.huge:
-                evidence.add(
-                    "wrong document",
-                    f"{document.url} is stored as {document.title[:60]!r}, which it was not last served as",
-                )
-
-    def _nothing_lost(
-        self,
-        stored: Mapping[int, Document],
-        fetches: Mapping[int, Sequence[Visit]],
-        visits: Sequence[Visit],
-        evidence: Evidence,
-    ) -> None:
-        """Whatever a stored page links to, within the limits, is stored too, unless it was tried more than once."""
-        web, crawl = self.web, self.crawl
-        # A calendar's months take two of a host's places at each depth.
-        has_room = web.sizes + 2 * crawl.max_depth + 2 < crawl.max_origin_pages
-        linked = {
-            0,
-            *(
-                link
-                for page, each in stored.items()
-                if each.depth < crawl.max_depth
-                for link in web.links[page].tolist()
-            ),
-        }
-        for page in sorted(linked - stored.keys()):
-            if web.is_content[page] and has_room[web.hosts[page]] and len(fetches.get(page, ())) < 2:
-                evidence.lost.add(page)
-                evidence.add("lost page", f"{web.url(page)} is linked and allowed, and the crawl ended without it")
 
     def _judge_searches(
         self,
@@ -180,9 +145,12 @@ class CrawlChecker:
             for row, body in chunk.replies.items():
                 if is_ok(chunk.status[at := row - chunk.first_row]):
                     asked.append((self.texts.query(int(chunk.arguments["query"][at])), body, all_along))
+        ordinary = []
         for query, body, expected in asked:
             if (hits := _decoded(body, Hits, evidence)) is not None:
                 judge.judge(query, hits, expected)
+                ordinary += [(query, hits)] * (query.planted is None and expected is not None)
+        judge.judge_counts(ordinary, titles or ())
         return len(asked)
 
 
@@ -199,8 +167,11 @@ def _doubt(visits: Sequence[Visit], notes: Mapping[str, str], sweep: Sequence[Sw
         return notes["failure"]
     if len(visits) == MOST_VISITS:
         return f"the site's log is full at {MOST_VISITS:,} requests"
-    if float(notes["cpu_s"]) > _BUSIEST_SITE * max(1, visits[-1].at_ns / NS_PER_S):
+    first, last = visits[len(visits) // 10], visits[len(visits) * 9 // 10]
+    if last.site_cpu_ns - first.site_cpu_ns > _BUSIEST_SITE * max(NS_PER_S, last.at_ns - first.at_ns):
         return "the site took most of a core, and may have held the crawl back"
+    if float(notes["longest_stall_s"]) >= _LONGEST_STALL_S:
+        return f"the site stood still for {float(notes['longest_stall_s']):.2f} s, so its log cannot show the delays"
     if not sweep or not is_ok(sweep[-1].status):
         return f"the final sweep failed ({describe_status(sweep[-1].status) if sweep else 'not made'})"
     return ""

@@ -5,6 +5,7 @@ It speaks with the runner as a driver does, and leaves the site's log in place o
 
 import asyncio
 import gc
+import os
 import sys
 import time
 from contextlib import closing
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 
 from fanbench.load.encoding import encode_request, uncounted
 from fanbench.load.fetcher import Fetcher
-from fanbench.load.orders import DRIVEN, READY, DriverReport, Orders
+from fanbench.load.orders import DRIVEN, READY, DriverReport, Orders, standard_input
 from fanbench.model.deployment import Stats
 from fanbench.model.history import describe_status, is_ok
 from fanbench.model.units import NS_PER_S
@@ -28,7 +29,9 @@ from fanbench.systems.crawler.web import Web
 SCRIPT = "web.json"
 """Beside the trace."""
 
-_TIMEOUT_S, _LOOK_EVERY_S, _GRACE_S = 30.0, 0.2, 30.0
+_TIMEOUT_S, _LOOK_EVERY_S, _GRACE_S, _TICK_S = 30.0, 0.2, 30.0, 0.05
+# Below the generator, whose lag would make the trial invalid, and above the servers.
+_NICENESS = 4
 
 
 class Script(msgspec.Struct, frozen=True):
@@ -43,10 +46,16 @@ class _Scene:
         self._crawl = replace(script.crawl, via=f"127.0.0.1:{port}")
         self.client = Fetcher(orders.target, 1, _TIMEOUT_S)
         self.failure = ""
-        self.cpu_before_s = time.process_time()
+        self.longest_stall_s = 0.0
+
+    async def watch_for_stalls(self) -> None:
+        while True:
+            before = time.monotonic()
+            await asyncio.sleep(_TICK_S)
+            self.longest_stall_s = max(self.longest_stall_s, time.monotonic() - before - _TICK_S)
 
     async def start_crawl(self) -> None:
-        self._site.started_ns, self.cpu_before_s = time.monotonic_ns(), time.process_time()
+        self._site.started_ns = time.monotonic_ns()
         status, _ = await self._ask("POST", "/v1/crawl", msgspec.json.encode(self._crawl))
         if not is_ok(status):
             hint = "; a target needs a --reset between its crawls" * (status == 409)
@@ -73,11 +82,12 @@ class _Scene:
 
 async def play(orders: Orders) -> None:
     script = msgspec.json.decode(Path(orders.trace.path).with_name(SCRIPT).read_bytes(), type=Script)
-    site, commands = Site(Web(script.web, script.seed)), asyncio.StreamReader()
+    os.nice(_NICENESS)
+    site, commands = Site(Web(script.web, script.seed)), await standard_input()
     gc.freeze()
-    await asyncio.get_running_loop().connect_read_pipe(lambda: asyncio.StreamReaderProtocol(commands), sys.stdin)
     server = await site.listen()
     scene = _Scene(orders, script, site, server.sockets[0].getsockname()[1])
+    watching = asyncio.create_task(scene.watch_for_stalls())
     with closing(server), closing(scene.client.pool):
         if script.web.crawl == "before":
             await scene.start_crawl()
@@ -90,9 +100,11 @@ async def play(orders: Orders) -> None:
             await scene.start_crawl()
         print(DRIVEN, flush=True)
         await ending
-    cpu_s = time.process_time() - scene.cpu_before_s
-    save_visits(Path(orders.spool_path), site.visits, {"cpu_s": f"{cpu_s:.3f}", "failure": scene.failure})
-    Path(orders.report_path).write_bytes(msgspec.msgpack.encode(DriverReport(0, None, [], cpu_s)))
+    watching.cancel()
+    lasted_s = (time.monotonic_ns() - site.started_ns) / NS_PER_S
+    notes = {"failure": scene.failure, "lasted_s": str(lasted_s), "longest_stall_s": str(scene.longest_stall_s)}
+    save_visits(Path(orders.spool_path), site.visits, notes)
+    Path(orders.report_path).write_bytes(msgspec.msgpack.encode(DriverReport(0, None, [], time.process_time())))
 
 
 if __name__ == "__main__":

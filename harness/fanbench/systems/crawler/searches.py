@@ -2,7 +2,7 @@
 
 import html
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 from fanbench.systems.crawler.api.contract import RESULTS, Hit, Hits
 from fanbench.systems.crawler.texts import Query, Texts
@@ -42,6 +42,16 @@ class SearchJudge:
                     self._evidence.add(
                         "stale index", f"{where} has {found[page].title!r}, where {titles[page]!r} was stored"
                     )
+
+    def judge_counts(self, answers: Sequence[tuple[Query, Hits]], indexed: Collection[int]) -> None:
+        """Of ordinary words, once the index stands still: a page of results is as full as it can be."""
+        pages_with = self._texts.pages_with({word for query, _ in answers for word in query.words}, indexed)
+        for query, hits in answers:
+            matching = len(set.intersection(*(pages_with[word] for word in query.words)))
+            if len(hits.items) < min(RESULTS, matching) or (matching and hits.corrected):
+                self._evidence.add(
+                    "page not found", f"the search for {query.text!r} has {len(hits.items)} of its {matching} pages"
+                )
 
     def _judge_hit(self, page: int, hit: Hit, words: list[str], where: str) -> None:
         edition = _EDITION.search(hit.title)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from email.utils import formatdate
 from pathlib import Path
-from time import monotonic_ns
+from time import monotonic_ns, process_time_ns
 from typing import NamedTuple, cast
 from urllib.parse import unquote, urlsplit
 
@@ -24,7 +24,7 @@ MOST_VISITS = 5_000_000
 
 _SLOW_S = 0.2
 _FIRST_EDITION_S = 1_767_225_600
-_CALENDAR = re.compile(r"/calendar/(-?[0-9]{1,9})")
+CALENDAR = re.compile(r"/calendar/(-?[0-9]{1,9})")
 _HTML = b"Content-Type: text/html; charset=utf-8\r\n"
 _RULES = "Disallow: /private/\nAllow: /private/open/\n"
 _ROBOTS = {
@@ -46,6 +46,8 @@ class Visit(NamedTuple):
     """0 where the connection was closed instead."""
     size: int
     version: int
+    site_cpu_ns: int = 0
+    """What the site had used by then."""
 
 
 class Answer(NamedTuple):
@@ -90,7 +92,9 @@ class Site:
         answer = self._other(host, path) if page == NO_PAGE else self._page(page, at_ns / NS_PER_S)
         if len(self.visits) < MOST_VISITS:
             size = len(answer.body) * (method != "HEAD")
-            self.visits.append(Visit(at_ns, host, method, path, page, answer.status, size, answer.version))
+            self.visits.append(
+                Visit(at_ns, host, method, path, page, answer.status, size, answer.version, process_time_ns())
+            )
         return Kind.plain if page == NO_PAGE else self._kinds[page], answer
 
     def _page(self, page: int, now_s: float) -> Answer:
@@ -121,7 +125,7 @@ class Site:
             if (robots := self._web.robots[host]) in _ROBOTS:
                 return Answer(200, _ROBOTS[robots].encode(), b"Content-Type: text/plain\r\n")
             return Answer(404 if robots is Robots.none else 503)
-        if self._web.has_calendar[host] and (month := _CALENDAR.fullmatch(path)):
+        if self._web.has_calendar[host] and (month := CALENDAR.fullmatch(path)):
             beside = [f"/calendar/{int(month[1]) + step}" for step in (-1, 1)]
             return Answer(200, html_of(f"Month {month[1]}", [self._texts.calendar_text], beside).encode(), _HTML)
         return Answer(404)

@@ -39,6 +39,8 @@ _CURVES = (
     Metric("importance", "importance fetched (PageRank)", "%", "higher"),
     Metric("staleness", "pages that are out of date", "%"),
 )
+# What the CPU is spent on while it is measured.
+_CPU = {"during": "cpu:pages", "continuous": "cpu:requests", "before": "cpu"}
 # What leads the page, by when the web is crawled.
 _HEADLINES = {
     "during": (
@@ -49,7 +51,7 @@ _HEADLINES = {
         "duplicate_recall",
         "cpu:pages",
     ),
-    "continuous": ("staleness", "wasted_fetches", "site_requests", "site_megabytes"),
+    "continuous": ("staleness", "coverage", "wasted_fetches", "site_requests", "site_megabytes"),
     "before": ("search.p50", "search.p99", "cpu", "query_hits/query_lookups"),
 }
 
@@ -66,7 +68,7 @@ class Crawler:
         Metric("crawl_time", "time to the end of the crawl", "ms", kind="quality"),
         Metric("coverage", "pages fetched in the end", "%", "higher", kind="quality"),
         Metric("early_importance", "importance held after a quarter of the fetches", "%", "higher", kind="quality"),
-        Metric("staleness", "index staleness", "%", kind="quality"),
+        Metric("staleness", "index staleness (copies out of date)", "%", kind="quality"),
         Metric("wasted_fetches", "wasted fetches", "%", kind="quality"),
         Metric("site_requests", "requests to the web", "", kind="quality"),
         Metric("site_megabytes", "data fetched", "MB", kind="quality"),
@@ -75,6 +77,7 @@ class Crawler:
         Metric("search.p50", "search p50", "ms", kind="latency"),
         Metric("search.p99", "search p99", "ms", kind="latency"),
         Metric("cpu:pages", "CPU per page", "ms"),
+        Metric("cpu:requests", "CPU per request to the web", "ms"),
         Metric("cpu", "CPU per search", "ms"),
         Metric("memory", "peak memory, all processes", "MB"),
         Metric("stored", "data stored", "MB"),
@@ -102,6 +105,8 @@ class Crawler:
             raise InputError('[[requests]] and [variables] belong to system = "http"')
         for number, event in workload.traffic_events.items():
             raise unknown(f"kind of event {number}", event.kind, FAULTS)
+        if 2 * workload.dataset["page_size"] + 10_000 > workload.settings["max_page_size"]:
+            raise InputError("max_page_size must be well above dataset.page_size, or ordinary pages are refused")
         if workload.dataset["crawl"] == "continuous" and workload.load.duration_s > MAX_CRAWL_S:
             raise InputError("a continuous crawl may last 24h at most")
 
@@ -121,8 +126,7 @@ class Crawler:
         written = write_trace(folder / "trace.arrows", _searches(workload, spec, texts))
         the_web = msgspec.json.encode(spec) + web.kinds.tobytes() + np.concatenate(web.links).tobytes() + texts.html(0)
         checker = CrawlChecker(web, texts, crawl, settings.indexing)
-        # The other's CPU is not spent while it is measured.
-        left_out = "cpu:pages" if spec.crawl == "before" else "cpu"
+        left_out = set(_CPU.values()) - {_CPU[spec.crawl]}
         return Exam(
             trace=Trace(
                 path=str(folder / "trace.arrows"),
@@ -139,7 +143,7 @@ class Crawler:
             metrics=[
                 replace(each, headline=each.key in _HEADLINES[spec.crawl])
                 for each in self.metrics
-                if each.key != left_out
+                if each.key not in left_out
             ],
             curves=_CURVES,
             facts={"Load": describe_load(load), **_facts(web, crawl)},

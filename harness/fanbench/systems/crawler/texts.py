@@ -1,6 +1,7 @@
 """What the web's pages say, and what is searched for."""
 
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from html import escape
 from typing import NamedTuple
@@ -95,6 +96,16 @@ class Texts:
         ]
         words = self._words[drawn].tolist()
         return Query(" ".join(words), words, None)
+
+    def pages_with(self, words: Collection[str], among: Iterable[int]) -> dict[str, set[int]]:
+        """For words of the vocabulary."""
+        is_wanted = np.array([word in words for word in self._words.tolist()])
+        found: dict[str, set[int]] = {word: set() for word in words}
+        for page in among:
+            numbers = self._word_numbers(page)
+            for word in self._words[numbers[is_wanted[numbers]]].tolist():
+                found[word].add(page)
+        return found
 
     def _draw(self, random: np.random.Generator) -> NDArray[np.intp]:
         return np.asarray(self._by_draw[random.integers(len(self._by_draw), size=self._length)])

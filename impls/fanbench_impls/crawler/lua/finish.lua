@@ -1,7 +1,7 @@
 local token, origin, url, delay_ms, fate, record, revisit_ms, document = unpack(ARGV, 2, 9)
 local depth, vote, most_of_an_origin = unpack(ARGV, 10, 12)
 
-if redis.call('HGET', leases, origin) ~= token then return end
+if redis.call('HGET', leases, origin) ~= token .. url then return end
 redis.call('HDEL', leases, origin)
 redis.call('ZADD', due, now + math.max(0, delay_ms), origin)
 if delay_ms ~= '-1' then redis.call('HINCRBY', crawl, 'requests', 1) end
@@ -9,8 +9,7 @@ if record ~= '' then redis.call('HSET', records, url, record) end
 if fate == 'later' then
   redis.call('ZADD', queue_of(origin), at_the_back(), url)
 elseif fate == 'done' then
-  redis.call('HINCRBY', crawl, 'queued', -redis.call('ZREM', queue_of(origin), url))
-  redis.call('HSET', depths, url, FINISHED)
+  retire(origin, url)
   if revisit_ms ~= '0' then redis.call('ZADD', revisits, now + revisit_ms, url) end
 end
 if document ~= '' then

@@ -21,6 +21,11 @@ local function enqueue(origin, url, score)
   wake(origin, score)
 end
 
+local function retire(origin, url)
+  if redis.call('ZREM', queue_of(origin), url) == 1 then redis.call('HINCRBY', crawl, 'queued', -1) end
+  redis.call('HSET', depths, url, FINISHED)
+end
+
 -- Takes pairs of origin and URL from ARGV[first] on. Without a vote, a new URL goes to the back.
 local function link(first, depth, vote, most_of_an_origin)
   for i = first, #ARGV, 2 do

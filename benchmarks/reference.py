@@ -1,0 +1,50 @@
+"""Makes the reference results afresh, on a machine with nothing else to do.
+
+    python benchmarks/reference.py [WORKLOAD...]
+
+It keeps each run's manifest and summary under results/reference, and draws the linked pages from all that are there.
+"""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+KEPT, PAGES, WHOLE = ROOT / "results/reference", ROOT / "dashboards/reference-pages", Path("results/reference-runs")
+WORKLOADS = [
+    "feed/celebrity-burst",
+    "shortener/steady",
+    "pastebin/steady",
+    "social/like-storm",
+    "social/ranking",
+    "social/search",
+    "crawler/discovery",
+    "crawler/duplicates",
+    "crawler/recrawl",
+]
+
+
+def fanbench(*arguments: object) -> None:
+    if status := subprocess.run(
+        [sys.executable, "-m", "fanbench", *map(str, arguments)], cwd=ROOT, check=False
+    ).returncode:
+        sys.exit(status)
+
+
+def main(workloads: list[str]) -> None:
+    names = {workload: workload.replace("/", "-") for workload in dict.fromkeys([*WORKLOADS, *workloads])}
+    for workload in workloads:
+        shutil.rmtree(ROOT / WHOLE / names[workload], ignore_errors=True)
+        fanbench("run", workload, "--out", WHOLE / names[workload])
+    # Only now, since a run records whether the checkout had changes.
+    for workload in workloads:
+        (KEPT / names[workload]).mkdir(parents=True, exist_ok=True)
+        for file in ("manifest.json", "summary.json"):
+            shutil.copyfile(ROOT / WHOLE / names[workload] / file, KEPT / names[workload] / file)
+    shutil.rmtree(PAGES, ignore_errors=True)
+    fanbench("report", *(KEPT / name for name in names.values() if (KEPT / name).exists()), "--site", PAGES)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or WORKLOADS)

@@ -1,0 +1,112 @@
+import json
+from importlib.resources import files
+
+import httpx
+import jsonschema
+import pytest
+
+from fanbench.inputs.workload_files import bundled_workloads
+from fanbench.systems.crawler.site import load_visits
+from support.cli import eventually, fanbench, installed_in, serving, summary_of
+from support.mock_server import mock_server
+
+SMALL = ["--users", "400", "--duration", "1s", "--warmup", "0", "--repeats", "1", "--set", "audit.lag=5s"]
+BRIEF_REVISITS = ["--duration", "6s", "--set", "recrawl_period=500ms", "--set", "dataset.changes_every=2s"]
+LAST = {"duplicates": "duplicates=cosine", "recrawl": "recrawl=learnt", "search": "query_cache=100"}
+
+pytestmark = pytest.mark.usefixtures("redis_service")
+
+
+def run(name, out, *flags, **options):
+    return summary_of("run", name, *SMALL, *BRIEF_REVISITS * name.endswith("recrawl"), *flags, "--out", out, **options)
+
+
+@pytest.mark.parametrize("name", [name for name in bundled_workloads() if name.startswith("crawler/")])
+def test_a_workload_ends_by_itself_and_finds_every_planted_term(name, tmp_path):
+    chosen = LAST.get(name.removeprefix("crawler/"), "workers=3")
+    summary = run(name, tmp_path, "--impl", "priority", "--set", chosen)
+    [trial] = summary["trials"]
+    assert (trial["verdict"], trial["reasons"], trial["drain"]["drained"]) == ("valid", [], True)
+    assert trial["metrics"]["coverage"] == trial["curves"]["coverage"][-1][1] == 100
+    assert trial["checked"]["searches"] > 80
+    assert all(trial["metrics"][each["key"]] is not None for each in summary["metrics"] if each["headline"])
+    visits, _ = load_visits(tmp_path / trial["history"] / "scene.parquet")
+    assert len(visits) == trial["work"]["requests"]
+    if name.endswith("discovery"):
+        planned = summary_of("plan", "crawler", "--run", tmp_path)
+        assert planned["values"]["instance_pages_per_s"] == trial["metrics"]["pages_per_s"]
+    assert "Pages fetched, over time" in (tmp_path / "dashboard.html").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["discovery", "duplicates", "recrawl", "search"])
+def test_every_rival_is_valid_on_one_web(name, tmp_path):
+    trials = run(f"crawler/{name}", tmp_path)["trials"]
+    assert len(trials) > 1
+    assert {(trial["verdict"], trial["trace_sha256"]) for trial in trials} == {("valid", trials[0]["trace_sha256"])}
+    if name == "recrawl":
+        fixed, head, _ = (trial["metrics"]["site_megabytes"] for trial in trials)
+        assert head < fixed / 2
+
+
+def test_a_crawler_that_breaks_a_rule_or_loses_a_page_is_wrong(tmp_path):
+    rude = {name.lower(): f"support.rude_crawlers:{name}" for name in ("Trespasses", "Hurries", "Forgets")}
+    env = installed_in(tmp_path, {"fanbench.crawler_strategies": rude})
+    flags = ["--impl", ",".join(rude), "--set", "fetch_timeout=300ms"]
+    trials = run("crawler/discovery", tmp_path / "run", *flags, env=env, status=1)["trials"]
+    assert [(trial["verdict"], trial["counterexamples"][0]["kind"]) for trial in trials] == [
+        ("wrong", "forbidden path"),
+        ("wrong", "delay broken"),
+        ("wrong", "lost page"),
+    ]
+
+
+def test_killed_workers_and_a_killed_index_lose_nothing_and_break_no_delay(tmp_path):
+    faults = "".join(
+        f'[[events]]\nat = "{at}"\nkind = "kill"\nprocess = "{process}"\ncount = {count}\n'
+        for at, process, count in (("1s", "worker", 2), ("3s", "api", 1))
+    )
+    (tmp_path / "faults.toml").write_text(bundled_workloads()["crawler/discovery"].read_text() + faults)
+    flags = ["--users", "3000", "--duration", "5s", "--impl", "priority"]
+    [trial] = run(str(tmp_path / "faults.toml"), tmp_path / "run", *flags)["trials"]
+    assert (trial["verdict"], trial["lost"], trial["metrics"]["coverage"]) == ("valid", 0, 100)
+    assert [fault["hit"] for fault in trial["faults"]] == [2, 1]
+
+
+def test_the_served_crawler_keeps_to_its_contract_and_its_origins():
+    document = json.loads((files("fanbench.systems.crawler.api") / "openapi.json").read_text())
+
+    async def answer(request):
+        start = f'<title>Start</title>Zürich café <a href="{other.url}/a"></a><a href=/moved></a><a href=/odd></a>'
+        status, header, body = {
+            "/": (200, "Content-Type: text/html; charset=latin-1", start.encode("latin-1")),
+            "/odd": (200, "Content-Type: text/html; charset=none-such", b"text"),
+            "/moved": (302, f"Location: {other.url}/b", b""),
+        }.get(request.target, (404, "Server: mock", b""))
+        return f"HTTP/1.1 {status} -\r\n{header}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body
+
+    with (
+        mock_server() as other,
+        mock_server(answer) as site,
+        serving("crawler", "--impl", "fifo", "--port", "0") as process,
+        httpx.Client(base_url=process.url, trust_env=False) as api,
+    ):
+        crawl = {"seeds": [site.url], "origins": [site.url], "delay_s": 0}
+        for wrong in ({"seeds": [other.url]}, {"origins": ["ftp://a.test"]}, {"via": "127.0.0.1:1"}, {"delay_s": -1}):
+            assert api.post("/v1/crawl", json=crawl | wrong).status_code == 400
+        assert [api.post("/v1/crawl", json=crawl).status_code for _ in range(2)] == [202, 409]
+        eventually(lambda: api.get("/v1/stats").json()["backlog"] == 0)
+        assert api.get("/v1/crawl").json() == {"state": "exhausted", "requests": 4}
+        assert not other.requests
+        found = api.get("/v1/search", params={"q": "ZÜRIHC"}).json()
+        assert (found["corrected"], found["items"][0]["snippet"]) == ("zürich", "<b>Zürich</b> café")
+        assert api.get("/v1/search", params={"q": "!"}).status_code == 400
+        for path, methods in document["paths"].items():
+            for content in methods["get"]["responses"]["200"].get("content", {}).values():
+                jsonschema.validate(api.get(path, params={"q": "start"}).json(), document | content["schema"])
+
+
+def test_counts_are_refused(tmp_path):
+    done = fanbench("run", "crawler/search", *SMALL, "--counts", "--out", tmp_path / "run")
+    assert (done.returncode, "no --counts" in " ".join(done.stderr.split())) == (2, True)
+    assert not (tmp_path / "run").exists()
