@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= 2
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 
@@ -18,7 +19,7 @@ demo: $(VENV)/.runtime
 	$(BIN)/fanbench demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest -m 'not slow'
+	$(BIN)/pytest -m 'not slow' -n $(JOBS) --dist loadfile
 
 test-full: $(VENV)/.dev
 	$(BIN)/pytest -m slow

@@ -17,7 +17,8 @@ from fanbench.model.workload import Contender, Store
 from fanbench.runner.hosting import Host, Hosted
 from fanbench.runner.settling import read_stats
 from fanbench.services.placement import Placement
-from fanbench.services.processes import Nursery, free_port
+from fanbench.services.ports import free_port
+from fanbench.services.processes import Nursery
 from fanbench.services.wakefulness import kept_awake
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS

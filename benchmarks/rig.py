@@ -14,7 +14,8 @@ from typing import Any
 from fanbench.load.client import Client
 from fanbench.load.target import Target
 from fanbench.runner.provenance import this_machine
-from fanbench.services.processes import Nursery, free_port
+from fanbench.services.ports import free_port
+from fanbench.services.processes import Nursery
 
 CLIENT_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[:2]
 CONNECTIONS = 64

@@ -4,7 +4,8 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from fanbench.analysis.findings import cautions, explanations, findings
+from fanbench.analysis.cautions import cautions
+from fanbench.analysis.findings import explanations, findings
 from fanbench.analysis.sweeps import is_one_field
 from fanbench.model.summary import Manifest, Run
 from fanbench.model.units import format_number

@@ -16,7 +16,7 @@ import pytest
 
 from fanbench.model.errors import ServiceError
 from fanbench.services import conda
-from fanbench.services.processes import free_port
+from fanbench.services.ports import free_port
 from fanbench.services.service import Setup
 from support.cli import eventually, running, serving, summary_of
 from support.servers import located

@@ -15,7 +15,9 @@ from fanbench.systems.feed.modelling.candidates import Field
 from fanbench.systems.feed.modelling.costs import reference
 from fanbench_dashboards.advice_page import render_advice
 from fanbench_dashboards.before_and_after import render_comparison
+from fanbench_dashboards.linked_pages import render_linked
 from fanbench_dashboards.page import render_page
+from fanbench_dashboards.rendering import INDEX, PLOTLY
 from fanbench_dashboards.trend_page import render_trends
 from support.asking import question_of
 from support.summaries import HOSTILE, at_commit, comparison, hostile, many_routes, repeats, run_of, without_samples
@@ -148,3 +150,20 @@ def test_the_other_pages_are_drawn_on_a_phone_with_hostile_text_inert(render, br
         assert HOSTILE in page.locator("main").inner_text()
         assert (page.evaluate("window.hacked"), page.locator("img, b, svg a").count()) == (None, 0)
         assert page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth")
+
+
+def test_linked_pages_share_one_plotly_and_lead_to_each_other(browser, tmp_path):
+    files = render_linked([comparison(), comparison(), hostile()])
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    assert [name for name, text in files.items() if len(text) > 1_000_000] == [PLOTLY]
+    pages = [name for name in files if name not in (PLOTLY, INDEX)]
+    assert len(pages) == 3
+    with visiting(browser, tmp_path / pages[0], PHONE) as seen:
+        assert seen.requests == [(tmp_path / name).as_uri() for name in (pages[0], PLOTLY)]
+        assert seen.page.locator(".cartesianlayer .trace").count() > 0
+        seen.page.get_by_text("All results").click()
+        seen.page.wait_for_url(f"**/{INDEX}")
+        assert [link.get_attribute("href") for link in seen.page.locator("h2 a").all()] == pages
+        assert seen.page.locator("h2 a").last.text_content() == HOSTILE
+        assert seen.complaints == []

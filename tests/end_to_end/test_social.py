@@ -34,7 +34,7 @@ def run(name, servers, out, *flags):
     return summary
 
 
-@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "social/instagram"])
+@pytest.mark.parametrize("name", WORKLOADS)
 def test_a_workload_runs_to_a_verdict_with_its_last_contender(name, servers, tmp_path):
     workload = resolve_workload(name, SYSTEMS)
     last = setting(*(f"{key}={values[-1]}" for key, values in workload.sweep.items()))

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pyarrow.parquet
 import pytest
 
-from fanbench.services.processes import free_port
+from fanbench.services.ports import free_port
 from support.cli import COMMAND, SMALL, accounted_for, eventually, fanbench, running, serving, strict_json, summary_of
 from support.mock_server import mock_server
 

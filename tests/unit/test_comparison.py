@@ -1,9 +1,10 @@
 import pytest
 from msgspec.structs import replace
 
+from fanbench.analysis.cautions import cautions
 from fanbench.analysis.combining import combine
 from fanbench.analysis.comparison import estimate, standings
-from fanbench.analysis.findings import cautions, findings
+from fanbench.analysis.findings import findings
 from fanbench.model.summary import (
     Counterexample,
     Machine,

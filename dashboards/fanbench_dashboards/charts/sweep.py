@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from fanbench.analysis.comparison import CONFIDENCE, NOT_COMPARABLE, Standing
+from fanbench.analysis.comparison import CONFIDENCE, HARMLESS, NOT_COMPARABLE, Standing
 from fanbench.analysis.sweeps import curves
 from fanbench.model.summary import Metric, Summary, Sweep, SweepPoint
 from fanbench_dashboards.charts.axes import axis, metric_axis
@@ -16,7 +16,7 @@ _LOG_FROM_RATIO = 10
 _MOST_TICKS = 8
 # Curves are set this share of the axis apart, so that their intervals do not hide each other.
 _DODGE = 0.012
-_HARMLESS = ("", "one repeat", "too scattered", NOT_COMPARABLE)
+_HARMLESS = (*HARMLESS, NOT_COMPARABLE)
 
 
 def sweep_chart(summary: Summary, series: Mapping[str, Contender], metric: Metric) -> Chart | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fanbench.analysis.comparison import CONFIDENCE, Standing, standings
+from fanbench.analysis.comparison import CONFIDENCE, HARMLESS, Standing, standings
 from fanbench.analysis.sweeps import curves
 from fanbench.model.summary import Metric, Summary
 from fanbench.model.units import format_number
@@ -51,7 +51,7 @@ def sweep_table(summary: Summary) -> Table | None:
 
 def _point_cell(standing: Standing, metric: Metric) -> Cell:
     cell = _cell(standing, [standing], metric)
-    if standing.unranked_because in ("", "one repeat", "too scattered"):
+    if standing.unranked_because in HARMLESS:
         return cell
     return Cell(cell.text, [*cell.details, standing.unranked_because], "bad")
 

@@ -11,9 +11,11 @@ from fanbench.model.summary import Metric, Summary, Trial, Verdict
 
 CONFIDENCE = 0.95
 MOST_NOT_OK = 0.01
-NOT_COMPARABLE = "timings not comparable"
+NOT_COMPARABLE, ONE_REPEAT, TOO_SCATTERED = "timings not comparable", "one repeat", "too scattered"
+# These withhold a rank, and cast no doubt on the figure.
+HARMLESS = ("", ONE_REPEAT, TOO_SCATTERED)
 # Repeats that agree exactly, as counts do, must not turn a trifle into a win.
-_TRIFLE = 0.02
+TRIFLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -103,20 +105,20 @@ def standings(summary: Summary, metric: Metric) -> list[Standing]:
             beaten_by = sum(_clearly_better(other, own, metric) for other in intervals.values())
             placed[each.contender] = replace(each, ratio=ratio, rank=1 + beaten_by)
         else:
-            placed[each.contender] = replace(each, ratio=ratio, unranked_because="one repeat")
+            placed[each.contender] = replace(each, ratio=ratio, unranked_because=ONE_REPEAT)
     # A wide interval overlaps everyone's. That must not put it above one whose value is better.
     worst_rank = 1
     for each, _ in sorted(eligible, key=lambda pair: pair[1].value, reverse=metric.better == "higher"):
         rank = placed[each.contender].rank or worst_rank
         if rank < worst_rank:
-            placed[each.contender] = replace(placed[each.contender], rank=None, unranked_because="too scattered")
+            placed[each.contender] = replace(placed[each.contender], rank=None, unranked_because=TOO_SCATTERED)
         worst_rank = max(rank, worst_rank)
     return [placed.get(each.contender, each) for each in unranked]
 
 
 def _clearly_better(one: tuple[float, float], other: tuple[float, float], metric: Metric) -> bool:
     lower, higher = (one, other) if metric.better == "lower" else (other, one)
-    return lower[1] * (1 + _TRIFLE) < higher[0]
+    return lower[1] * (1 + TRIFLE) < higher[0]
 
 
 def _standing(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> Standing:

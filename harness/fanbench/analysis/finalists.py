@@ -7,13 +7,11 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from fanbench.analysis.capacity.passing import causes_of_failing
-from fanbench.analysis.comparison import CONFIDENCE, estimate
+from fanbench.analysis.comparison import CONFIDENCE, TRIFLE, estimate
 from fanbench.analysis.ratios import paired
 from fanbench.model.advice import Tried
 from fanbench.model.forecast import MEMORY, Choice
 from fanbench.model.summary import Trial
-
-_TRIFLE = 1.02
 
 
 def judged(
@@ -31,7 +29,7 @@ def judged(
 
 def ties(each: Tried) -> bool:
     """With the first. One pair has no interval, and so cannot tell."""
-    return each.meets_limits and (each.ratio_interval is None or each.ratio_interval[0] <= _TRIFLE)
+    return each.meets_limits and (each.ratio_interval is None or each.ratio_interval[0] <= 1 + TRIFLE)
 
 
 def _own(trials: Sequence[Trial], choice: Choice) -> list[Trial]:

@@ -1,11 +1,13 @@
-"""What a run shows, and how far it can be trusted, in sentences drawn from its data."""
+"""What a run shows, in sentences drawn from its data."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from fanbench.analysis.comparison import (
+    HARMLESS,
     MOST_NOT_OK,
+    ONE_REPEAT,
     Standing,
     failing_operations,
     share_not_ok,
@@ -15,10 +17,9 @@ from fanbench.analysis.comparison import (
     verdict_of,
 )
 from fanbench.analysis.sweeps import curves, fields, is_one_field
-from fanbench.model.summary import Metric, Note, Summary, SweepPoint, Trial
+from fanbench.analysis.wording import listed
+from fanbench.model.summary import Metric, Summary, SweepPoint, Trial
 from fanbench.model.units import format_duration, format_number, format_quantity
-
-_NOTICEABLE_LAG_MS = 2.0
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,6 @@ class Finding:
     topic: str
     text: str
     tone: Literal["plain", "alarm"] = "plain"
-
-
-def listed(names: Iterable[str]) -> str:
-    *most, last = names
-    return f"{', '.join(most)} and {last}" if most else last
 
 
 def findings(summary: Summary) -> list[Finding]:
@@ -52,53 +48,6 @@ def findings(summary: Summary) -> list[Finding]:
 def explanations(summary: Summary) -> list[Finding]:
     """Why: the counted work behind the timings."""
     return _comparisons(summary, [metric for metric in summary.metrics if metric.headline and metric.kind == "work"])
-
-
-def cautions(summary: Summary) -> list[Note]:
-    """Everything that bears on trust, warnings first."""
-    warnings = [] if summary.complete else ["The run was cut short. Only the trials that it reached are here."]
-    groups = trials_by_contender(summary)
-    for label, trials in groups.items():
-        for trial in trials:
-            where = f"{label}, repeat {trial.repeat + 1},"
-            if trial.verdict == "invalid":
-                warnings.append(f"{where} is invalid: {'; '.join(trial.reasons)}.")
-            elif _was_disturbed(trial, trials):
-                warnings.append(
-                    f"{where} looks disturbed by other work on the machine: the generator's lag p99 was "
-                    f"{format_quantity(trial.lag_ms.p99 or 0, 'ms')}, far above its other repeats. It is counted."
-                )
-            if trial.drain is not None and not trial.drain.drained:
-                warnings.append(
-                    f"{where} had not drained after {format_duration(trial.drain.seconds)}. "
-                    "Its work counts are lower bounds, and it was not checked for lost writes."
-                )
-    for label, profile in summary.contenders.items():
-        if profile.behaves_as:
-            warnings.append(f"With these settings {label} is the same as {profile.behaves_as}: {profile.because}.")
-    apart = [label for label, profile in summary.contenders.items() if not profile.timings_comparable]
-    if apart and not summary.counts_only:
-        warnings.append(
-            f"{listed(apart)} ran on a store inside the API process. "
-            "Its timings are not comparable with a real store's, so only work counts are ranked."
-        )
-    notes = [Note(text, "warning") for text in warnings] + summary.notes
-    needs_repeats = len(groups) > 1 and not summary.counts_only
-    if needs_repeats and all(len(trials) == 1 for trials in groups.values()):
-        notes.append(Note("One repeat gives no interval, so nothing is ranked. Use --repeats 3 or more.", "warning"))
-    elif needs_repeats and all(len(trials) <= 2 for trials in groups.values()):
-        notes.append(Note("Two repeats give such wide intervals that nearly everything ties. Use --repeats 3 or more."))
-    notes += [
-        Note(f"{trial.contender}, repeat {trial.repeat + 1}, was tried again: {'; '.join(trial.reasons)}.")
-        for trial in summary.discarded
-    ]
-    return sorted(notes, key=lambda note: note.level != "warning")
-
-
-def _was_disturbed(trial: Trial, repeats: Sequence[Trial]) -> bool:
-    """A stall of the whole machine raises latency along with lag, and so passes the generator's audit."""
-    others_ms = [other.lag_ms.p99 or 0 for other in repeats if other is not trial]
-    return bool(others_ms) and (trial.lag_ms.p99 or 0) > max(_NOTICEABLE_LAG_MS, 5 * min(others_ms))
 
 
 def _example(trials: Sequence[Trial]) -> str:
@@ -197,7 +146,7 @@ def _trend(series: str, key: str, points: Sequence[tuple[SweepPoint, Standing]],
     shown = sorted({0, len(sound) - 1, values.index(min(values)), values.index(max(values))})
     stops = []
     for point, each in (sound[at] for at in shown):
-        doubt = "" if each.unranked_because in ("", "one repeat", "too scattered") else f" ({each.unranked_because})"
+        doubt = "" if each.unranked_because in HARMLESS else f" ({each.unranked_because})"
         stops.append(f"{_figure(each, metric)} at {key}={point.label}{doubt}")
     lows, highs = ([getattr(each.estimate, end) for _, each in sound] for end in ("low", "high"))
     flat = len(set(values)) > 1 and None not in lows and max(lows) <= min(highs)
@@ -224,7 +173,7 @@ def _figure(standing: Standing, metric: Metric) -> str:
 
 
 def _comparison(measured: Sequence[Standing], metric: Metric) -> str:
-    if len(measured) == 1 and measured[0].unranked_because in ("", "one repeat"):
+    if len(measured) == 1 and measured[0].unranked_because in ("", ONE_REPEAT):
         return f"{_figure(measured[0], metric)}."
     ranked = [each for each in measured if each.rank is not None]
     leaders = [each for each in ranked if each.rank == 1]

@@ -88,6 +88,4 @@ def _of_whole_trial(trial: Trial, key: str) -> float | None:
             return sum(process.peak_memory_bytes for process in trial.processes) / _BYTES_PER_MB
         case "stored" if trial.stored_bytes is not None:
             return trial.stored_bytes / _BYTES_PER_MB
-        case "drain" if trial.drain is not None:
-            return trial.drain.seconds
     return None

@@ -16,10 +16,12 @@ from fanbench.cli import options
 from fanbench.cli import question_flags as asking
 from fanbench.cli import workload_flags as flags
 from fanbench.cli.advising import Trials
+from fanbench.cli.calibrating import calibration_from, check_store
 from fanbench.cli.exits import Exit
 from fanbench.cli.forecasts import print_accuracy, print_forecasts, print_inputs
+from fanbench.cli.progress import Bars
 from fanbench.cli.running import repeat_command, say_how_to_resume
-from fanbench.cli.terminal import Bars, console, print_json, print_warnings
+from fanbench.cli.terminal import console, print_json, print_warnings
 from fanbench.model.advice import Advice
 from fanbench.model.errors import FanbenchError, InputError
 from fanbench.model.forecast import THRESHOLD
@@ -97,9 +99,9 @@ def command(
         raise InputError(
             "the CPU of a store of your own cannot be measured, so its trials could not rank; leave out store.url"
         )
-    calibration = asking.calibration_from(calibrate)
+    calibration = calibration_from(calibrate)
     if calibrate or no_trials:
-        asking.check_store(calibration, question)
+        check_store(calibration, question)
     with Bars() as bars:
         bars.show("searching the model")
         question, field = _searched(question, impls, calibration)

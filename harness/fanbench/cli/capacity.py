@@ -15,8 +15,9 @@ from fanbench.archive.folder import as_json as encoded
 from fanbench.cli import fleet_flags, options
 from fanbench.cli import workload_flags as flags
 from fanbench.cli.exits import Exit
+from fanbench.cli.progress import Bars
 from fanbench.cli.running import plan_of, say_how_to_resume
-from fanbench.cli.terminal import Bars, console, print_json, print_warnings
+from fanbench.cli.terminal import console, print_json, print_warnings
 from fanbench.inputs.sweeps import RATE, points_of
 from fanbench.model.capacity import WRONG, Capacities, Scope
 from fanbench.model.errors import InputError

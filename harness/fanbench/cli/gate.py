@@ -12,8 +12,8 @@ from fanbench.archive import folder as folders
 from fanbench.cli import gate_sides, options, rulings
 from fanbench.cli import workload_flags as flags
 from fanbench.cli.exits import EXIT_BY_RULING, Exit
+from fanbench.cli.progress import Bars
 from fanbench.cli.running import plan_of
-from fanbench.cli.terminal import Bars
 from fanbench.load.target import Target
 from fanbench.model.errors import InputError
 from fanbench.runner.gate import Budget, Gate

@@ -8,6 +8,7 @@ from fanbench.archive.folder import folder_of, read_run
 from fanbench.cli import options
 from fanbench.cli import question_flags as asking
 from fanbench.cli import workload_flags as flags
+from fanbench.cli.calibrating import calibration_from, cases_in, check_store
 from fanbench.cli.forecasts import print_accuracy, print_forecasts, print_inputs
 from fanbench.cli.terminal import console, print_json, print_warnings
 from fanbench.model.errors import InputError
@@ -73,8 +74,8 @@ def command(
     impls, question = given.impls, given.question()
     costs, accuracy = FREE, None
     if given.chosen_preset is None or not given.chosen_preset.is_one_post:
-        calibration = asking.calibration_from(calibrate)
-        asking.check_store(calibration, question)
+        calibration = calibration_from(calibrate)
+        check_store(calibration, question)
         costs, accuracy = calibration.costs, _accuracy(calibration, calibrate or [], check or [])
     elif calibrate or check:
         raise InputError(f"--preset {preset} states its costs, so there is nothing to calibrate or check")
@@ -106,7 +107,7 @@ def _accuracy(calibration: Calibration, fitted: list[Path], checked: list[Path])
     for path in checked:
         if read_run(folder_of(path)) in fitted_runs:
             raise InputError(f"{path} is a run that the costs were fitted to, which would flatter them; check another")
-    cases = asking.cases_in(checked)
+    cases = cases_in(checked)
     if others := {case.trial.store for case in cases} - {calibration.costs.store}:
         raise InputError(f"the costs are of {calibration.costs.store}, and --check has trials on {others.pop()}")
     checked_on = f"{len(cases)} trials of {', '.join(map(str, checked))}"

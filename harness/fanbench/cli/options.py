@@ -41,18 +41,18 @@ def duration(flag: str, text: str | None) -> float | None:
         raise InputError(f"{flag}: {error}") from None
 
 
-def amount(flag: str, text: str | None) -> float | None:
+def amount(flag: str, text: str | None, most: int = 10**9) -> float | None:
     try:
         value = None if text is None else parse_count(text)
     except ValueError as error:
         raise InputError(f"{flag}: {error}") from None
-    if value is not None and not 0 < value <= 1e9:
-        raise InputError(f"{flag} must be above 0, and at most 1,000,000,000")
+    if value is not None and not 0 < value <= most:
+        raise InputError(f"{flag} must be above 0, and at most {most:,}")
     return value
 
 
-def whole(flag: str, text: str | None) -> int | None:
-    value = amount(flag, text)
+def whole(flag: str, text: str | None, most: int = 10**9) -> int | None:
+    value = amount(flag, text, most)
     if isinstance(value, float):
         raise InputError(f"{flag} must be a whole number")
     return value

@@ -1,6 +1,5 @@
 """The flags with which `model` and `advise` describe a feed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,21 +7,16 @@ from typing import Annotated, Any
 import msgspec
 import typer
 
-from fanbench.archive.folder import folder_of, read_run
 from fanbench.cli import options
 from fanbench.cli.workload_flags import WorkloadFlags
 from fanbench.inputs.histograms import MAX_ACCOUNTS, read_histogram
 from fanbench.inputs.overrides import parse_assignments
 from fanbench.inputs.tables import keys_of
 from fanbench.model.errors import InputError, unknown
-from fanbench.model.forecast import Accuracy
 from fanbench.model.graph import Histogram
-from fanbench.model.units import parse_count, parse_size
+from fanbench.model.units import parse_size
 from fanbench.model.workload import Workload
 from fanbench.runner.provenance import this_machine
-from fanbench.systems.feed.modelling.calibration import calibrated
-from fanbench.systems.feed.modelling.costs import Calibration, reference
-from fanbench.systems.feed.modelling.evidence import Case, cases_of
 from fanbench.systems.feed.modelling.presets import PRESETS, Preset, heavy_tailed, preset_named
 from fanbench.systems.feed.modelling.question import (
     ELSEWHERE,
@@ -117,7 +111,10 @@ class QuestionFlags:
         preset, memory_limit_bytes = self.chosen_preset, self._memory_limit()
         if preset and preset.is_one_post and (self.reads or self.posts or self.rate or self.memory):
             raise InputError(f"--preset {self.preset} is one post and nothing else; it takes no rates and no --memory")
-        users, celebrity = _count("--users", self.users), _count("--celebrity", self.celebrity)
+        users, celebrity = (
+            options.whole("--users", self.users, MAX_ACCOUNTS),
+            options.whole("--celebrity", self.celebrity, MAX_ACCOUNTS),
+        )
         assignments, deployment = self._assignments(preset, users)
         workload = self._resolved(assignments, None)
         if workload.dataset["graph"] and not (preset or self.histogram):
@@ -204,16 +201,6 @@ class QuestionFlags:
         return msgspec.structs.replace(workload, sweep={}, store=msgspec.structs.replace(workload.store, name=store))
 
 
-def _count(flag: str, text: str | None) -> int | None:
-    try:
-        value = None if text is None else parse_count(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from None
-    if isinstance(value, float) or (value is not None and not 1 <= value <= MAX_ACCOUNTS):
-        raise InputError(f"{flag} must be a whole number from 1 to {MAX_ACCOUNTS:,}")
-    return value
-
-
 def _is_large(users: int | None, workload: Workload) -> bool:
     most = min(_MOST_USERS_TO_GENERATE, MOST_FOLLOWS_TO_TRY / max(1, workload.dataset["mean_followers"]))
     return users is not None and users > most
@@ -252,29 +239,3 @@ def _with_celebrities(workload: Workload, top: int | None) -> Workload:
     workload = msgspec.structs.replace(workload, dataset=workload.dataset | {"celebrities": sizes})
     SYSTEMS["feed"].validate(workload)
     return workload
-
-
-def cases_in(runs: Sequence[Path]) -> list[Case]:
-    cases = []
-    for folder in {folder.resolve(): folder for folder in map(folder_of, runs)}.values():
-        if not (own := cases_of(read_run(folder), str(folder))):
-            raise InputError(f"{folder} has no valid trial of a modelled strategy on a store that fanbench started")
-        cases += own
-    return cases
-
-
-def calibration_from(runs: Sequence[Path] | None) -> Calibration:
-    """Without runs, the one that comes with fanbench."""
-    if not runs:
-        return reference()
-    cases = cases_in(runs)
-    accuracy = Accuracy(f"{len(cases)} trials of {', '.join(map(str, runs))}", "", [])
-    return Calibration(calibrated(reference().costs, cases), accuracy)
-
-
-def check_store(calibration: Calibration, question: Question) -> None:
-    if (store := question.workload.store.name) != calibration.costs.store:
-        raise InputError(
-            f"the costs are of {calibration.costs.store}, and the store is {store}; "
-            "give --calibrate a run on the store that --store names"
-        )

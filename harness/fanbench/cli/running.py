@@ -12,7 +12,8 @@ import typer
 from fanbench.archive.folder import DASHBOARD, is_unfinished, refuse_if_used, write_whole
 from fanbench.cli import options
 from fanbench.cli.exits import Exit, exit_for
-from fanbench.cli.terminal import Bars, console, print_comparison, print_json
+from fanbench.cli.progress import Bars
+from fanbench.cli.terminal import console, print_comparison, print_json
 from fanbench.inputs.workloads import Adjustments, resolve_table
 from fanbench.load.target import Target
 from fanbench.model.secrets import redact_arguments

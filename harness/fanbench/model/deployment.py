@@ -16,6 +16,8 @@ UNCOUNTED_HEADER = "x-uncounted"
 CLOCK_HEADER, CLOCK_PATH = "x-virtual-ms", "/v1/clock"
 # Set for a process that is started again after a fault. Its store may still be down, and it should wait for that.
 RESTARTED_VARIABLE = "FANBENCH_RESTARTED"
+# Timers are coarse, so a worker under a delivery_cap that overslept may catch up by this much.
+CATCH_UP_S = 0.005
 
 
 class Deployment(Struct, frozen=True, kw_only=True):

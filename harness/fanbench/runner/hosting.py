@@ -20,7 +20,8 @@ from fanbench.model.errors import InputError, ServiceError
 from fanbench.model.secrets import redact_url
 from fanbench.model.workload import Contender, Store
 from fanbench.services.placement import Placement
-from fanbench.services.processes import Child, Nursery, free_port
+from fanbench.services.ports import free_port
+from fanbench.services.processes import Child, Nursery
 from fanbench.services.registry import SERVICES
 from fanbench.services.service import Setup
 

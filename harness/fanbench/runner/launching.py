@@ -10,7 +10,8 @@ from pathlib import Path
 
 from fanbench.load.target import Target
 from fanbench.services.placement import Placement
-from fanbench.services.processes import Child, Nursery, free_port
+from fanbench.services.ports import free_port
+from fanbench.services.processes import Child, Nursery
 
 # The command may build the service first.
 _START_TIMEOUT_S = 1_800

@@ -8,7 +8,8 @@ import psutil
 
 from fanbench.model.errors import ServiceError, ServiceMissing
 from fanbench.services.maven import Artifact
-from fanbench.services.processes import Child, Nursery, free_ports
+from fanbench.services.ports import free_ports
+from fanbench.services.processes import Child, Nursery
 from fanbench.services.service import Setup
 
 _EXAMPLE_URL = "cassandra://HOST:PORT"

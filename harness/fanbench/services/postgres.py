@@ -15,7 +15,8 @@ from urllib.parse import urlsplit
 from fanbench.model.errors import ServiceError
 from fanbench.services import conda
 from fanbench.services.cache import shared_cache_folder
-from fanbench.services.processes import Child, Nursery, free_port
+from fanbench.services.ports import free_port
+from fanbench.services.processes import Child, Nursery
 from fanbench.services.service import Setup, dotted, version_in
 
 _PACKAGE = conda.Package(

@@ -6,7 +6,8 @@ from functools import partial
 
 from fanbench.model.errors import ServiceError
 from fanbench.services.conda import Package
-from fanbench.services.processes import Child, Nursery, free_port, free_ports
+from fanbench.services.ports import free_port, free_ports
+from fanbench.services.processes import Child, Nursery
 from fanbench.services.service import Setup, dotted, version_in
 
 _SPEC = "redis-server>=7.2,<9"

@@ -9,7 +9,8 @@ from contextlib import closing
 from pathlib import Path
 
 from fanbench.services.conda import Package
-from fanbench.services.processes import Child, Nursery, free_ports
+from fanbench.services.ports import free_ports
+from fanbench.services.processes import Child, Nursery
 from fanbench.services.service import Setup, dotted, version_in
 
 _PACKAGE = Package("SeaweedFS", "seaweedfs>=4.18,<5", "weed (4.18 or later)", "http://KEY:SECRET@HOST:PORT")

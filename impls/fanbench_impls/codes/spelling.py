@@ -9,6 +9,7 @@ CODE = re.compile(r"[A-Za-z0-9_-]{1,64}")
 RESERVED = frozenset({"healthz", "v1"})
 # With three quarters of all codes taken, this many tries fail once in a trillion.
 MOST_TRIES = 100
+NO_FREE_CODE = "no free code was found; raise code_length"
 
 _DIGITS = string.digits + string.ascii_lowercase + string.ascii_uppercase
 

@@ -8,7 +8,7 @@ from random import Random
 from fanbench.systems.pastebin.api.settings import Settings
 from fanbench_impls.codes.cache.aside import CacheAside
 from fanbench_impls.codes.entry import NEVER, Entry
-from fanbench_impls.codes.spelling import MOST_TRIES, RESERVED, random_code
+from fanbench_impls.codes.spelling import MOST_TRIES, NO_FREE_CODE, RESERVED, random_code
 from fanbench_impls.pastebin.strategy import Strategy
 from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.work import count
@@ -34,7 +34,7 @@ class Pastebin:
                 await self._cache.made(code)
                 return code
             count("collisions")
-        raise StoreUnavailable("no free code was found; raise code_length")
+        raise StoreUnavailable(NO_FREE_CODE)
 
     def count_view(self, code: str) -> None:
         self._views[code, time.strftime("%Y-%m", time.gmtime(self._clock() // 1000))] += 1

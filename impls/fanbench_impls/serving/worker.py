@@ -7,14 +7,13 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
+from fanbench.model.deployment import CATCH_UP_S
 from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.work import REDELIVERY, UNCOUNTED, Ledger, count
 
 J = TypeVar("J")
 
 RETRY_S = 0.2
-# Timers are coarse, so a worker that overslept may catch up by this much.
-_CATCH_UP_S = 0.005
 _log = logging.getLogger(__name__)
 
 
@@ -59,7 +58,7 @@ class Pace:
         if self.per_s:
             deliveries, self._credit = max(0, deliveries - self._credit), max(0, self._credit - deliveries)
             now = time.monotonic()
-            self._busy_until = max(self._busy_until, now - _CATCH_UP_S) + deliveries / self.per_s
+            self._busy_until = max(self._busy_until, now - CATCH_UP_S) + deliveries / self.per_s
             if self._busy_until > now:
                 await asyncio.sleep(self._busy_until - now)
 

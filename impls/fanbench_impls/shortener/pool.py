@@ -1,7 +1,7 @@
 import asyncio
 from collections import deque
 
-from fanbench_impls.codes.spelling import MOST_TRIES, random_code
+from fanbench_impls.codes.spelling import MOST_TRIES, NO_FREE_CODE, random_code
 from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.work import count
 from fanbench_impls.shortener.strategy import Parts, Strategy
@@ -58,4 +58,4 @@ class Pool(Strategy):
                 added += await links.add_spare([random_code(self.parts.random, settings.code_length) for _ in batch])
             if added or missing <= 0:
                 return
-        raise StoreUnavailable("no free code was found; raise code_length")
+        raise StoreUnavailable(NO_FREE_CODE)

@@ -3,7 +3,7 @@
 import hashlib
 
 from fanbench_impls.codes.cache.aside import CacheAside
-from fanbench_impls.codes.spelling import MOST_TRIES, RESERVED
+from fanbench_impls.codes.spelling import MOST_TRIES, NO_FREE_CODE, RESERVED
 from fanbench_impls.serving.errors import Refusal, StoreUnavailable
 from fanbench_impls.serving.work import count
 from fanbench_impls.shortener.ports import Link
@@ -26,7 +26,7 @@ class Shortener:
                 await self._cache.made(code)
                 return code
             count("collisions")
-        raise StoreUnavailable("no free code was found; raise code_length")
+        raise StoreUnavailable(NO_FREE_CODE)
 
     async def claim(self, alias: str, url: bytes, owner: int) -> str:
         if await self._links.add(Link(alias, url, owner, None)) is None:

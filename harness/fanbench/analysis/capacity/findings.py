@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from fanbench.analysis.capacity.ladder import MOST_TRIALS, Ladder, ladders_of
 from fanbench.analysis.capacity.passing import UNSOUND, causes_of_failing
 from fanbench.analysis.comparison import estimate, usable
-from fanbench.analysis.findings import listed
+from fanbench.analysis.wording import listed
 from fanbench.model.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG, Capacities, Capacity, Rung, Scope
 from fanbench.model.summary import Run, Summary, Trial
 from fanbench.model.units import format_number, format_quantity

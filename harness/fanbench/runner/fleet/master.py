@@ -13,7 +13,8 @@ from fanbench.model.errors import ServiceError
 from fanbench.model.units import format_duration
 from fanbench.runner.fleet.line import line_to_locust
 from fanbench.runner.fleet.messages import PROTOCOL, Answer, Hello, Question
-from fanbench.services.processes import Nursery, free_port
+from fanbench.services.ports import free_port
+from fanbench.services.processes import Nursery
 
 T = TypeVar("T")
 

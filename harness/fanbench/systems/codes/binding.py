@@ -11,14 +11,13 @@ import numpy as np
 from fanbench.load.encoding import uncounted
 from fanbench.load.fetcher import all_ok
 from fanbench.load.trace_file import read_schedules, write_trace
-from fanbench.model.errors import InputError, ServiceError
+from fanbench.model.errors import ServiceError
 from fanbench.model.system import Exam, Send
 from fanbench.model.trace import PLACEHOLDER, Schedule
 from fanbench.systems.codes.check import CodeChecker, code_in, path_of
 from fanbench.systems.codes.spec import Items, Operation
 from fanbench.systems.codes.traffic import create_request
-
-MAX_SEEDING_REQUESTS = 2_000_000
+from fanbench.systems.common import check_seeding
 
 
 def bind(items: Items, exam: Exam, codes: Sequence[str]) -> Exam:
@@ -44,11 +43,7 @@ class Adoption:
     items: Items
 
     def check_size(self) -> None:
-        if self.items.seeded > MAX_SEEDING_REQUESTS:
-            raise InputError(
-                f"seeding a target with this dataset takes {self.items.seeded:,} requests, over the limit of "
-                f"{MAX_SEEDING_REQUESTS:,}; use fewer --users"
-            )
+        check_seeding(self.items.seeded, "fewer --users")
 
     def seeded(self, exam: Exam, send: Send, is_empty: bool) -> Exam:
         items, route = self.items, f"POST {self.items.create_path}"

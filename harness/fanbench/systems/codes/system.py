@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from fanbench.load.pacing import describe_load, peak_factor, validate_load
+from fanbench.load.pacing import describe_load, peak_factor
 from fanbench.load.trace_file import write_trace
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.summary import Metric, Note, Span
@@ -26,9 +26,9 @@ from fanbench.systems.codes.check import NOT_FOUND, CodeChecker
 from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import MAX_DATASET_BYTES, Items, ItemsSpec, Operation
 from fanbench.systems.codes.traffic import BOUND_FIELDS, SURGE, VIRAL, Traffic
+from fanbench.systems.common import span_with_surges, validate_traffic
 
 _OUTSIDE_ITEMS = 5_000
-_MAX_RATE = 1_000_000
 _MAX_WRITTEN_BYTES = 20_000_000_000
 _MAX_DB_CONNECTIONS = 480
 
@@ -79,9 +79,7 @@ class CodedSystem(ABC):
     def validate(self, workload: Workload) -> None:
         load, items = workload.load, self.items(workload)
         spec, settings = _shared_tables(workload)
-        validate_load(load)
-        if workload.requests or workload.variables:
-            raise InputError('[[requests]] and [variables] belong to system = "http"')
+        validate_traffic(workload)
         _, create, read_new, _ = self.names
         if load.per_second.get(read_new) and (not load.per_second.get(create) or spec.revisit_s <= 1):
             raise InputError(f"{read_new} needs a rate of {create}, and dataset.revisit over 1s")
@@ -94,9 +92,6 @@ class CodedSystem(ABC):
                 raise unknown(f"kind of event {number}", event.kind, (SURGE, VIRAL, *FAULTS))
             if event.read_surge is None and (event.kind == VIRAL or event.write_surge is None):
                 raise InputError(f"event {number} needs read_surge = {{ factor = ..., lasting = ... }}")
-        surges = [surge for event in workload.events for surge in (event.read_surge, event.write_surge) if surge]
-        if load.rate * peak_factor(load) * max([1, *(surge.factor for surge in surges)]) > _MAX_RATE:
-            raise InputError(f"the load would pass {_MAX_RATE:,} operations a second, which is the limit")
         extra_s = sum((s.factor - 1) * s.lasting_s for event in workload.events if (s := event.write_surge))
         writes = load.per_second.get(create, 0) * peak_factor(load) * (load.duration_s + load.warmup_s + extra_s)
         _validate_sizes(items, writes, settings.code_length)
@@ -152,11 +147,7 @@ class CodedSystem(ABC):
         return {}
 
     def _span(self, event: Event, items: Items, duration_s: float) -> Span:
-        surges = {what: surge for what, surge in (("reads", event.read_surge), ("writes", event.write_surge)) if surge}
-        parts = [f"a cold {items.noun} goes viral"] if event.kind == VIRAL else []
-        parts += [f"{surge.factor:g} times the {what}" for what, surge in surges.items()]
-        lasting_s = max(surge.lasting_s for surge in surges.values())
-        return Span(", ".join(parts), event.at_s, min(event.at_s + lasting_s, duration_s))
+        return span_with_surges(event, [f"a cold {items.noun} goes viral"] * (event.kind == VIRAL), duration_s)
 
 
 def _shared_tables(workload: Workload) -> tuple[ItemsSpec, CodeSettings]:

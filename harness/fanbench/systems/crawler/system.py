@@ -10,7 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fanbench.load.encoding import encode_request, uncounted
-from fanbench.load.pacing import describe_load, validate_load, whole_load
+from fanbench.load.pacing import describe_load, whole_load
 from fanbench.load.trace_file import write_trace
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.summary import Metric, Note
@@ -18,6 +18,7 @@ from fanbench.model.system import Exam, Scene, Send
 from fanbench.model.trace import Schedule, Trace
 from fanbench.model.units import NS_PER_S, format_duration, format_size
 from fanbench.model.workload import FAULTS, Workload
+from fanbench.systems.common import validate_traffic
 from fanbench.systems.crawler.api.contract import MAX_CRAWL_S, Crawl
 from fanbench.systems.crawler.api.settings import Settings
 from fanbench.systems.crawler.check import CrawlChecker, search_target
@@ -100,9 +101,7 @@ class Crawler:
         return replace(workload, dataset=workload.dataset | {"pages": users, "hosts": hosts})
 
     def validate(self, workload: Workload) -> None:
-        validate_load(workload.load)
-        if workload.requests or workload.variables:
-            raise InputError('[[requests]] and [variables] belong to system = "http"')
+        validate_traffic(workload)
         for number, event in workload.traffic_events.items():
             raise unknown(f"kind of event {number}", event.kind, FAULTS)
         if 2 * workload.dataset["page_size"] + 10_000 > workload.settings["max_page_size"]:

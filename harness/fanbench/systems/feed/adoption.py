@@ -11,15 +11,14 @@ import numpy as np
 from fanbench.load.encoding import uncounted
 from fanbench.load.fetcher import all_ok
 from fanbench.load.trace_file import read_schedules, write_trace
-from fanbench.model.errors import InputError, ServiceError
+from fanbench.model.errors import ServiceError
 from fanbench.model.system import Exam, Send
 from fanbench.model.trace import Schedule, Trace
+from fanbench.systems.common import check_seeding
 from fanbench.systems.feed import requests
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.check import FeedChecker, published_id
 from fanbench.systems.feed.spec import Operation
-
-MAX_SEEDING_REQUESTS = 2_000_000
 
 # Ids stay within a 32-bit column.
 _HIGHEST_USER = 2**31 - 1
@@ -32,11 +31,7 @@ class Adoption:
 
     def check_size(self) -> None:
         seed = self.checker.seed
-        if (writes := len(seed.followers) + len(seed.post_ids)) > MAX_SEEDING_REQUESTS:
-            raise InputError(
-                f"seeding a target with this dataset takes {writes:,} requests, over the limit of "
-                f"{MAX_SEEDING_REQUESTS:,}; use fewer --users or a smaller graph"
-            )
+        check_seeding(len(seed.followers) + len(seed.post_ids), "fewer --users or a smaller graph")
 
     def seeded(self, exam: Exam, send: Send, is_empty: bool) -> Exam:
         """A service that still holds earlier trials gets the same users under ids that it has not seen."""

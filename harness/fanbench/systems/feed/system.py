@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from fanbench.load.pacing import describe_load, peak_factor, validate_load
+from fanbench.load.pacing import describe_load, peak_factor
 from fanbench.load.trace_file import write_trace
 from fanbench.model.errors import InputError, unknown
 from fanbench.model.graph import MAX_FOLLOWS
@@ -18,6 +18,7 @@ from fanbench.model.system import Exam
 from fanbench.model.trace import Trace
 from fanbench.model.units import NS_PER_S
 from fanbench.model.workload import FAULTS, Event, Store, Workload
+from fanbench.systems.common import span_with_surges, validate_traffic
 from fanbench.systems.feed import scaling
 from fanbench.systems.feed.adoption import Adoption
 from fanbench.systems.feed.api.settings import Settings
@@ -29,7 +30,6 @@ from fanbench.systems.feed.traffic import EVENT_KINDS, Traffic
 from fanbench.systems.feed.watching import CELEBRITY, ORDINARY
 
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
-_MAX_RATE = 1_000_000
 
 
 class Feed:
@@ -81,18 +81,13 @@ class Feed:
 
     def validate(self, workload: Workload) -> None:
         spec, settings = self._tables(workload)
-        validate_load(workload.load)
-        if workload.requests or workload.variables:
-            raise InputError('[[requests]] and [variables] belong to system = "http"')
+        validate_traffic(workload)
         if spec.graph is None:
             _validate_graph(spec)
         if settings.staleness_s > 600:
             raise InputError("page_cache and replica_lag come to over 10m, which every trial would wait for its sweep")
         if settings.replica_lag_s and "postgres" not in workload.store.name.lower():
             raise InputError("replica_lag is for --store postgres; no other store has a replica")
-        surges = [surge.factor for event in workload.events for surge in (event.read_surge, event.write_surge) if surge]
-        if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
-            raise InputError(f"the feed's load would pass {_MAX_RATE:,} operations a second, which is the limit")
         for number, event in workload.traffic_events.items():
             if event.kind not in self.event_kinds:
                 raise unknown(f"kind of event {number}", event.kind, self.event_kinds + FAULTS)
@@ -194,7 +189,4 @@ def _span(event: Event, duration_s: float) -> Span:
         )
     elif event.kind not in EVENT_KINDS:
         parts.append(event.kind.replace("_", " "))
-    surges = {what: surge for what, surge in (("writes", event.write_surge), ("reads", event.read_surge)) if surge}
-    parts += [f"{surge.factor:g} times the {what}" for what, surge in surges.items()]
-    lasting_s = max((surge.lasting_s for surge in surges.values()), default=0)
-    return Span(", ".join(parts), event.at_s, min(event.at_s + lasting_s, duration_s))
+    return span_with_surges(event, parts, duration_s)

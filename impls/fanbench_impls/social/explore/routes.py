@@ -7,6 +7,7 @@ import msgspec
 
 from fanbench.systems.social.api.contract import Kind
 from fanbench_impls.feed.ports import Entry, UserId
+from fanbench_impls.feed.rendering import BAD_CURSOR
 from fanbench_impls.serving.errors import Refusal
 from fanbench_impls.serving.http import JSON, Reply
 from fanbench_impls.social.hub import Call, Hub, Reacted
@@ -49,7 +50,7 @@ class Explore:
         limit, after = call.limit, None
         if "cursor" in call.query:
             if (position := _CURSOR.fullmatch(call.query["cursor"])) is None:
-                raise Refusal(400, "cursor must be the next_cursor of an earlier page")
+                raise Refusal(400, BAD_CURSOR)
             after = int(position[1]), int(position[2], 16)
         found = await self.best(call.user, limit + 1, after, call.query.get("similar_users") == "true")
         page = list(found.scores)[:limit]

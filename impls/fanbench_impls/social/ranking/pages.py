@@ -12,6 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, Relation, UserId
+from fanbench_impls.feed.rendering import BAD_CURSOR
 from fanbench_impls.feed.stores.redis.schema import ENTRY
 from fanbench_impls.serving.clock import VirtualClock
 from fanbench_impls.serving.errors import Refusal
@@ -77,7 +78,7 @@ class RankedFeed:
 
     async def _continued(self, reader: UserId, cursor: str) -> tuple[Ranked, int]:
         if (position := _CURSOR.fullmatch(cursor)) is None:
-            raise Refusal(400, "cursor must be the next_cursor of an earlier page")
+            raise Refusal(400, BAD_CURSOR)
         if (ranked := await self._stored(reader, position[1].encode(), self._life_ms)) is None:
             raise Refusal(410, "this cursor's life is over; read the first page again")
         if self._is_cached:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from fanbench.analysis.findings import listed
+from fanbench.analysis.wording import listed
 from fanbench.model.advice import Advice, Confirmation, Margin, Modelled, Reason, Tried
 from fanbench.model.forecast import MEMORY, Accuracy, Choice, Demand
 from fanbench.model.units import format_number, format_quantity

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from fanbench.analysis.findings import listed
+from fanbench.analysis.wording import listed
 from fanbench.inputs.tables import keys_of
 from fanbench.model.graph import Histogram
 from fanbench.model.units import SECONDS_PER_DAY, format_duration, format_number, format_size

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import simpy
 
+from fanbench.model.deployment import CATCH_UP_S
 from fanbench.model.forecast import FanOut
 from fanbench.model.summary import PERCENTILES, Percentiles
 from fanbench.systems.feed.api.habits import TIERS, tiers_of
@@ -20,7 +21,6 @@ from fanbench.systems.feed.modelling.work import GROUPED, PULL
 # These bound the events, and so the time, whatever the size. Beyond them, steps and posts go in lumps.
 _MOST_STEPS, _MOST_GROUPS, _MOST_POSTS = 200_000, 100_000, 10_000
 _LUMPS_PER_SLOT, _LUMPS = 20, (2_000, 10_000)
-_CATCH_UP_S = 0.005
 
 Process = Generator[simpy.Event, object, None]
 
@@ -190,7 +190,7 @@ class _Simulation:
         step = max(self._step, setup.scan_size * setup.fair_scheduling, post.deliveries // _MOST_STEPS)
         count = group.left if post.is_lump else min(group.left, step)
         if setup.delivery_cap:
-            until_s = max(self._paced_until_s[worker], env.now - _CATCH_UP_S, post.at_s) + count / setup.delivery_cap
+            until_s = max(self._paced_until_s[worker], env.now - CATCH_UP_S, post.at_s) + count / setup.delivery_cap
             self._paced_until_s[worker] = until_s
             yield env.timeout(max(0, until_s - env.now))
         if pace.worker_s:

@@ -1,0 +1,8 @@
+"""Pieces of sentences."""
+
+from collections.abc import Iterable
+
+
+def listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last

@@ -1,0 +1,81 @@
+"""A run's progress on the terminal."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from fanbench.cli.terminal import VERDICT_STYLES, console
+from fanbench.model.summary import Trial
+from fanbench.model.units import format_duration, format_quantity
+
+
+class Bars:
+    """Drawn only when told of progress: a thread of its own would take time from what is measured."""
+
+    def __init__(self) -> None:
+        self._console = console(stderr=True)
+        columns = (BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+        self._bars = Progress(
+            *columns,
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._console.is_terminal,
+        )
+        self._run = self._bars.add_task("", total=None)
+        self._step = self._bars.add_task("", total=1)
+        self._done = 0
+        self._planned: int | None = None
+        self._shown = ("", 0)
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bars.disable:
+            self._bars.stop()
+
+    def announce(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def planned(self, trials: int | None, each_s: float) -> None:
+        """None where it is not known how many there will be."""
+        counted = "Trials" if trials is None else f"{trials} {'trial' if trials == 1 else 'trials'}"
+        self.announce(f"{counted} of {format_duration(each_s)}")
+        self._done, self._planned = 0, trials
+        self._count_trials()
+
+    def show(self, what: str, fraction: float = 0) -> None:
+        if self._shown != (shown := (what, int(fraction * 24))):
+            self._shown = shown
+            self._bars.update(self._step, description=what, completed=fraction, refresh=True)
+
+    def finished(self, trial: Trial, to_be_repeated: bool) -> None:
+        self._done += not to_be_repeated
+        self._count_trials()
+        self._bars.reset(self._step)
+        p99 = "" if trial.latency_ms.p99 is None else f", p99 {format_quantity(trial.latency_ms.p99, 'ms')}"
+        line = Text.assemble(
+            f"[{self._done}/{self._planned or '?'}] {trial.contender}, repeat {trial.repeat + 1}: ",
+            (trial.verdict, VERDICT_STYLES[trial.verdict]),
+            f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{p99}",
+            f"; {trial.reasons[0]}" if trial.reasons else "",
+            "; trying once more" if to_be_repeated else "",
+        )
+        self._console.print(line, soft_wrap=True)
+
+    def paired(self, trials: Sequence[Trial]) -> None:
+        sides = []
+        for trial in trials:
+            figures = {"p50": trial.latency_ms.p50, "CPU": trial.metrics.get("cpu")}
+            known = [f"{name} {format_quantity(value, 'ms')}" for name, value in figures.items() if value is not None]
+            sides.append(", ".join([trial.verdict, *known, *trial.reasons[:1]]))
+        self.announce(f"{trials[1].contender}, repeat {trials[1].repeat + 1}: base {sides[0]}; new {sides[1]}")
+
+    def _count_trials(self) -> None:
+        description = f"{self._done} of {self._planned or '?'} trials"
+        self._bars.update(self._run, total=self._planned, completed=self._done, description=description)
