@@ -136,7 +136,7 @@ class Reader:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("block", examples())
+@pytest.mark.parametrize("block", list(examples()))
 def test_an_example_works(block, users_files, redis_url, can_start):
     for store in re.findall("postgres|cassandra", block):
         can_start(store)

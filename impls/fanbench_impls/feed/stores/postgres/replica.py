@@ -46,11 +46,12 @@ class Replica:
 
     async def catch_up(self, timeout_s: float) -> None:
         """With the seeding, which would otherwise run into the trial."""
-        _, written = await self._mark()
+        asked_at, written = await self._mark()
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout_s):
                 while await self._replayed() < written:
                     await asyncio.sleep(_LOOK_EVERY_S)
+            self._usable_until = asked_at + self._most_lag_s
 
     async def keep_measuring(self) -> None:
         marks: deque[tuple[float, int]] = deque()
