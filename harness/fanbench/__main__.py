@@ -1,3 +1,18 @@
-from fanbench.cli.main import main
+"""Starts the command."""
 
-main()
+import signal
+import sys
+
+
+def main() -> None:
+    try:
+        # Loading the commands takes long enough for Ctrl-C to land in it.
+        from fanbench.cli import main as commands
+
+        commands.main()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+if __name__ == "__main__":
+    main()

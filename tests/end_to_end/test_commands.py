@@ -45,6 +45,7 @@ def test_a_run_is_never_overwritten(tmp_path):
         (["run", "feed/steady", "--duration", "soon"], "--duration: 'soon' is not a duration"),
         (["run", "feed/steady", "--store", "memory", "--graph", "absent.txt"], "absent.txt"),
         (["run", "feed/steady", "--set", "store.url=http://127.0.0.1:1"], "must begin with"),
+        (["run", "crawler/discovery", "--graph", "follows.csv"], "a crawler workload has none"),
         (["report", "nowhere"], "is not a run folder"),
     ],
 )
@@ -52,6 +53,11 @@ def test_bad_input_is_one_message_and_status_2(arguments, message, tmp_path):
     done = fanbench(*arguments, cwd=tmp_path)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (2, "", 1)
     assert message in done.stderr
+
+
+def test_ctrl_c_while_the_command_loads_leaves_no_traceback(tmp_path):
+    (tmp_path / "typer.py").write_text("import signal; signal.default_int_handler(signal.SIGINT, None)")
+    assert fanbench("list", env={"PYTHONPATH": str(tmp_path)}).returncode == 130
 
 
 def test_every_command_has_help_with_an_example():

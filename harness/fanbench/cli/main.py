@@ -87,5 +87,3 @@ def main() -> None:
     except (FanbenchError, OSError) as error:
         print(f"fanbench: {error}", file=sys.stderr)
         sys.exit(Exit.BAD_INPUT)
-    except KeyboardInterrupt:
-        sys.exit(Exit.INTERRUPTED)

@@ -50,6 +50,8 @@ def resolve_table(
 ) -> Workload:
     written = written or _typed(table, systems)
     system = systems[written.system]
+    if {"dataset.graph", "dataset.undirected"} & adjustments.flags.keys() and "graph" not in keys_of(system.dataset):
+        raise InputError(f"--graph and --undirected give a feed its follows; a {written.system} workload has none")
     overrides = parse_assignments(adjustments.assignments, keys_of(system.settings), keys_of(Workload))
     overrides |= adjustments.flags | ({} if adjustments.rate is None else {"load.rate": adjustments.rate})
     table["store"] = msgspec.to_builtins(written.store)
