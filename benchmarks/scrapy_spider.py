@@ -1,10 +1,10 @@
-"""Scrapy's side of crawler.py, set up as its guide to broad crawls advises, and with our crawler's limits."""
+"""Scrapy's side of crawler.py, with our crawler's limits and the fastest of the settings that were tried."""
 
 import json
 import os
 import sys
 
-from scrapy import Spider
+from scrapy import Request, Spider
 from scrapy.crawler import CrawlerProcess
 from scrapy.http import HtmlResponse
 from w3lib.url import url_query_cleaner
@@ -15,12 +15,20 @@ class Links(Spider):
     allowed_domains = ("web.test",)
     start_urls = ("http://h0.web.test/",)
 
+    def __init__(self):
+        super().__init__()
+        # Scrapy filters repeats too, but only after it has made a request of each, which is most of its cost.
+        self._seen = set()
+
     def parse(self, response):
         if isinstance(response, HtmlResponse):
             for href in response.xpath("//a/@href").getall():
                 if "web.test" in href.lower() or href.startswith("/"):
-                    href = href.strip().replace(":80/", "/")
-                    yield response.follow(url_query_cleaner(href, ["utm_source"], remove=True) if "?" in href else href)
+                    url = response.urljoin(href.strip().replace(":80/", "/"))
+                    url = url_query_cleaner(url, ["utm_source"], remove=True) if "?" in url else url
+                    if url not in self._seen:
+                        self._seen.add(url)
+                        yield Request(url)
 
 
 def main(orders: dict) -> None:
@@ -32,6 +40,8 @@ def main(orders: dict) -> None:
             "ROBOTSTXT_OBEY": True,
             "CONCURRENT_REQUESTS": orders["workers"] * orders["worker_concurrency"],
             "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
+            "CONCURRENT_ITEMS": 1,
+            "REFERER_ENABLED": False,
             "DOWNLOAD_DELAY": orders["host_delay_s"],
             "RANDOMIZE_DOWNLOAD_DELAY": False,
             "DOWNLOAD_TIMEOUT": 10,
@@ -39,7 +49,7 @@ def main(orders: dict) -> None:
             "DEPTH_LIMIT": orders["max_depth"],
             "DEPTH_PRIORITY": 1,
             "SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue",
-            "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
+            "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
             "RETRY_TIMES": 1,
             "COOKIES_ENABLED": False,
             "TELNETCONSOLE_ENABLED": False,

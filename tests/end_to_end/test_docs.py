@@ -84,10 +84,15 @@ def users_files(tmp_path_factory, redis_service):
     identity = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "commit.gpgsign=false"]
     for command in ("init", "add .", "commit -m base", "update-ref refs/remotes/origin/main HEAD"):
         git(*identity, *command.split(), folder=folder)
-    for name in ("before", "after", "one", "my-run"):
+    for name in ("before", "after", "one"):
         shutil.copytree(ROOT / "tests/fixtures/format-1", folder / "results" / name)
-    links = ["run", "shortener/steady", *SHRUNK["run"], "--users", "200", "--impl", "counter"]
-    assert fanbench(*links, "--out", "results/shortener", cwd=folder).returncode == 0
+    runs = {
+        "shortener": ["shortener/steady", "--impl", "counter", "--set", "limits.redirect.p99=5s"],
+        "my-run": ["feed/steady"],
+    }
+    for name, words in runs.items():
+        done = fanbench("run", *words, *SHRUNK["run"], "--users", "400", "--out", f"results/{name}", cwd=folder)
+        assert done.returncode == 0, done.stderr
     return folder
 
 
