@@ -14,8 +14,10 @@ ROOT = Path(__file__).parents[1]
 KEPT, PAGES, WHOLE = ROOT / "results/reference", ROOT / "dashboards/reference-pages", Path("results/reference-runs")
 WORKLOADS = [
     "feed/celebrity-burst",
-    "shortener/steady",
-    "pastebin/steady",
+    "feed/heavy-followers",
+    "feed/threshold-sweep",
+    "shortener/write-heavy",
+    "pastebin/large-pastes",
     "social/like-storm",
     "social/ranking",
     "social/search",

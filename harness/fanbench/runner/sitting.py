@@ -52,13 +52,12 @@ class Sitting:
         self.fleet = fleet
         # Running targets go where they like, and a generator that is held to one core could not get out of their way.
         hosts_in_turns = bool(plan.turn_s) and not plan.outside.targets
-        self.placement = Placement.for_this_machine(workload.load.processes, hosts_in_turns)
+        points = points_of(workload, plan.system)
+        durable = any(point.workload.store.durable for point in points)
+        self.placement = Placement.for_this_machine(workload.load.processes, hosts_in_turns, durable)
         if self.fleet is not None:
-            self.placement = Placement.apart()
-        stages = [
-            Stage(point, Lineup(point.workload, plan, nursery, self.placement))
-            for point in points_of(workload, plan.system)
-        ]
+            self.placement = Placement.apart(durable)
+        stages = [Stage(point, Lineup(point.workload, plan, nursery, self.placement)) for point in points]
         versions = {name: found for stage in stages for name, found in stage.lineup.locate(progress.announce).items()}
         progress.show("making the dataset and the trace")
         (scratch := nursery.new_path("exams")).mkdir()

@@ -32,17 +32,18 @@ class Placement:
     awake_cores: tuple[int, ...] = ()
 
     @classmethod
-    def for_this_machine(cls, generators: int = 1, hosts_in_turns: bool = False) -> "Placement":
+    def for_this_machine(cls, generators: int, hosts_in_turns: bool, waits_for_disk: bool) -> "Placement":
         """Servers in turns are always placed: cores differ in speed, and each side would keep to one."""
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         if len(cores) < generators + (1 if hosts_in_turns else CORES_FOR_OWN_CORE - 1):
-            return cls(awake_cores=cores_to_keep_awake())
-        return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=cores_to_keep_awake())
+            return cls.apart(waits_for_disk)
+        awake_cores = cores_to_keep_awake(waits_for_disk)
+        return cls(frozenset(cores[-generators:]), frozenset(cores[:-generators]), awake_cores=awake_cores)
 
     @classmethod
-    def apart(cls) -> "Placement":
+    def apart(cls, waits_for_disk: bool = False) -> "Placement":
         """For servers or a generator alone. Nothing is pinned, since the other may share the machine after all."""
-        return cls(awake_cores=cores_to_keep_awake())
+        return cls(awake_cores=cores_to_keep_awake(waits_for_disk))
 
     def generator(self) -> None:
         _allow_many_sockets()

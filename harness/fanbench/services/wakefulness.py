@@ -13,14 +13,14 @@ from fanbench.services.processes import Nursery
 _MOST_CORES = 8
 
 
-def cores_to_keep_awake() -> tuple[int, ...]:
-    """Those of a small virtual machine, unless spinning would use up a CPU quota."""
+def cores_to_keep_awake(waits_for_disk: bool) -> tuple[int, ...]:
+    """Those of a small virtual machine, unless spinning would use up a CPU quota, or what the host's disk needs."""
     if sys.platform != "linux":
         return ()
     cores = tuple(own_cores())
     if (choice := os.environ.get("FANBENCH_KEEP_AWAKE")) in ("0", "1"):
         return cores if choice == "1" else ()
-    return cores if is_virtual() and len(cores) <= _MOST_CORES and not has_cpu_quota() else ()
+    return cores if is_virtual() and len(cores) <= _MOST_CORES and not (has_cpu_quota() or waits_for_disk) else ()
 
 
 @contextmanager
