@@ -27,25 +27,28 @@ WORKLOADS = [
 ]
 
 
-def fanbench(*arguments: object) -> None:
-    if status := subprocess.run(
-        [sys.executable, "-m", "fanbench", *map(str, arguments)], cwd=ROOT, check=False
-    ).returncode:
-        sys.exit(status)
+def succeeds(*arguments: object) -> bool:
+    command = [sys.executable, "-m", "fanbench", *map(str, arguments)]
+    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
 
 
 def main(workloads: list[str]) -> None:
     names = {workload: workload.replace("/", "-") for workload in dict.fromkeys([*WORKLOADS, *workloads])}
+    sound = []
     for workload in workloads:
         shutil.rmtree(ROOT / WHOLE / names[workload], ignore_errors=True)
-        fanbench("run", workload, "--out", WHOLE / names[workload])
+        if succeeds("run", workload, "--out", WHOLE / names[workload]):
+            sound.append(workload)
     # Only now, since a run records whether the checkout had changes.
-    for workload in workloads:
+    for workload in sound:
         (KEPT / names[workload]).mkdir(parents=True, exist_ok=True)
         for file in ("manifest.json", "summary.json"):
             shutil.copyfile(ROOT / WHOLE / names[workload] / file, KEPT / names[workload] / file)
     shutil.rmtree(PAGES, ignore_errors=True)
-    fanbench("report", *(KEPT / name for name in names.values() if (KEPT / name).exists()), "--site", PAGES)
+    if not succeeds("report", *(KEPT / name for name in names.values() if (KEPT / name).exists()), "--site", PAGES):
+        sys.exit("the pages could not be drawn")
+    if failed := [workload for workload in workloads if workload not in sound]:
+        sys.exit(f"not renewed, since their runs failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":
