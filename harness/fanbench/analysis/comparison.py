@@ -129,6 +129,8 @@ def _standing(summary: Summary, label: str, trials: Sequence[Trial], metric: Met
     found = estimate(values)
     if summary.counts_only:
         found = replace(found, low=min(values), high=max(values))
+    if metric.unit == "%" and found.high is not None and max(values) <= 100:
+        found = replace(found, high=min(found.high, 100.0))
     floors = [trial.metric_floors[metric.key] for trial in shown if metric.key in trial.metric_floors]
     if floors and found.low is not None:
         # Polling cannot tell apart what happened between two polls, so the interval reaches down to them.

@@ -172,6 +172,7 @@ class _Attempt:
         running = entry.stage.lineup.running(entry.contender, entry.exam, self._show, self._counts_only, address)
         self._hosted, exam = servers.enter_context(running)
         self._exam = exam
+        self._sitting.placement.lower_sessions(self._hosted.children)
         if turn_ns:
             self._exam = in_turns(exam, turn_ns)
             self._sitting.placement.pin_in_order(self._hosted.children)

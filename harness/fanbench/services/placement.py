@@ -7,9 +7,11 @@ import os
 import platform
 import resource
 import struct
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
@@ -58,6 +60,17 @@ class Placement:
         else:
             os.nice(self.niceness)
 
+    def lower_sessions(self, servers: Sequence[Child]) -> None:
+        """Linux shares cores between sessions before it looks at nice, and each PostgreSQL process starts one."""
+        if self.server_cores:
+            return
+        for child in servers:
+            with suppress(psutil.Error):
+                for member in psutil.Process(child.pid).children(recursive=True) if child.forks else ():
+                    with suppress(OSError):
+                        if os.getsid(member.pid) == member.pid:
+                            _renice_session(member.pid, self.niceness)
+
     def pin_in_order(self, servers: Sequence[Child]) -> None:
         """Each to one core, so that the like processes of two deployments get the same one."""
         singles = [child for child in servers if not child.forks]
@@ -79,6 +92,15 @@ class Placement:
             others = len(self.server_cores)
             return f"the generator is alone on core {self._own_cores()}; the servers have the other {others}"
         return f"the generator shares the cores with the servers, which run at lower priority (nice {self.niceness})"
+
+
+def _renice_session(leader: int, niceness: int) -> None:
+    # Ordinary users may do so ten times a second.
+    for _ in range(10):
+        with suppress(BlockingIOError):
+            Path(f"/proc/{leader}/autogroup").write_text(str(niceness))
+            return
+        time.sleep(0.11)
 
 
 def _allow_many_sockets() -> None:
