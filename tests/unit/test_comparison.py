@@ -44,6 +44,13 @@ def ranks(*groups):
     return {each.contender: each.rank or each.unranked_because for each in standings(summary_of(*groups), P99)}
 
 
+def test_the_interval_of_a_share_ends_at_the_whole():
+    recall = replace(P99, unit="%", better="higher")
+    [standing] = standings(summary_of(trials("a", [99, 100, 100])), recall)
+    assert standing.estimate.low < 99
+    assert standing.estimate.high == 100
+
+
 def test_the_interval_is_students_on_the_logarithms():
     found = estimate([5, 10, 20])
     assert (found.value, found.low, found.high) == pytest.approx((10, 1.7873, 55.950), rel=1e-4)
