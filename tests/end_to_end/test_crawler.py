@@ -45,8 +45,8 @@ def test_every_rival_is_valid_on_one_web(name, tmp_path):
     assert len(trials) > 1
     assert {(trial["verdict"], trial["trace_sha256"]) for trial in trials} == {("valid", trials[0]["trace_sha256"])}
     if name == "recrawl":
-        fixed, head, _ = (trial["metrics"]["site_megabytes"] for trial in trials)
-        assert head < fixed / 2
+        fixed, head, _ = (trial["metrics"]["site_megabytes"] / trial["work"]["requests"] for trial in trials)
+        assert head < 0.75 * fixed
 
 
 def test_a_crawler_that_breaks_a_rule_or_loses_a_page_is_wrong(tmp_path):

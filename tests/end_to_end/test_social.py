@@ -45,7 +45,9 @@ def test_a_workload_runs_to_a_verdict_with_its_last_contender(name, servers, tmp
 @pytest.mark.slow
 @pytest.mark.parametrize("name", WORKLOADS)
 def test_a_workloads_rivals_sit_one_trace_and_have_every_headline(name, servers, tmp_path):
-    summary = run(name, servers, tmp_path, "--duration", "4s")
+    # A next page is dropped if the first is a second late, as it may be at the full rate on a busy machine.
+    rate = ["--rate", "150"] * ("ranked_more" in resolve_workload(name, SYSTEMS).load.per_second)
+    summary = run(name, servers, tmp_path, "--duration", "4s", *rate)
     trials = summary["trials"]
     assert len(trials) > 1
     assert len({trial["trace_sha256"] for trial in trials}) == 1
