@@ -17,7 +17,7 @@ class Links(Spider):
 
     def __init__(self):
         super().__init__()
-        # Scrapy filters repeats too, but only after it has made a request of each, which is most of its cost.
+        # Scrapy filters repeats too, but only after it has made a request of each, which is much of its cost.
         self._seen = set()
 
     def parse(self, response):

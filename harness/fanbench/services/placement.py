@@ -7,16 +7,15 @@ import os
 import platform
 import resource
 import struct
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from fanbench.model.vitals import CORES_FOR_OWN_CORE
 from fanbench.services.processes import Child
+from fanbench.services.spinner import renice_session
 from fanbench.services.wakefulness import cores_to_keep_awake
 
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
@@ -64,12 +63,9 @@ class Placement:
         """Linux shares cores between sessions before it looks at nice, and each PostgreSQL process starts one."""
         if self.server_cores:
             return
-        for child in servers:
-            with suppress(psutil.Error):
-                for member in psutil.Process(child.pid).children(recursive=True) if child.forks else ():
-                    with suppress(OSError):
-                        if os.getsid(member.pid) == member.pid:
-                            _renice_session(member.pid, self.niceness)
+        for leader in [leader for child in servers if child.forks for leader in _sessions_started_by(child)]:
+            with suppress(OSError):
+                renice_session(leader, self.niceness)
 
     def pin_in_order(self, servers: Sequence[Child]) -> None:
         """Each to one core, so that the like processes of two deployments get the same one."""
@@ -94,13 +90,15 @@ class Placement:
         return f"the generator shares the cores with the servers, which run at lower priority (nice {self.niceness})"
 
 
-def _renice_session(leader: int, niceness: int) -> None:
-    # Ordinary users may do so ten times a second.
-    for _ in range(10):
-        with suppress(BlockingIOError):
-            Path(f"/proc/{leader}/autogroup").write_text(str(niceness))
-            return
-        time.sleep(0.11)
+def _sessions_started_by(server: Child) -> list[int]:
+    """Their leaders."""
+    leaders = []
+    with suppress(psutil.Error):
+        for member in psutil.Process(server.pid).children(recursive=True):
+            with suppress(OSError):
+                if os.getsid(member.pid) == member.pid:
+                    leaders.append(member.pid)
+    return leaders
 
 
 def _allow_many_sockets() -> None:

@@ -10,18 +10,24 @@ import time
 from contextlib import suppress
 
 
+def renice_session(leader: int, niceness: int) -> None:
+    """Ordinary users may do so ten times a second."""
+    path = f"/proc/{leader}/autogroup"
+    for _ in range(10):
+        with suppress(BlockingIOError):
+            with suppress(FileNotFoundError, PermissionError), open(path, "wb", 0) as group:  # noqa: PTH123
+                group.write(b"%d" % niceness)
+            return
+        time.sleep(0.11)
+
+
 def main(core: int, harness: int) -> None:
     os.sched_setaffinity(0, [core])
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     # Linux shares cores between sessions first, so idle priority alone would not give way to a server
-    # that was started from another terminal. Ordinary users may renice a session ten times a second.
+    # that was started from another terminal.
     os.setsid()
-    for _ in range(10):
-        with suppress(BlockingIOError):
-            with suppress(FileNotFoundError, PermissionError), open("/proc/self/autogroup", "wb", 0) as group:  # noqa: PTH123
-                group.write(b"19")
-            break
-        time.sleep(0.11)
+    renice_session(os.getpid(), 19)
     # Out of the guardian's process group, it has to notice the harness's end by itself.
     while os.getppid() == harness:
         os.sched_yield()
