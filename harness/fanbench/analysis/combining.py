@@ -8,7 +8,7 @@ from fanbench.core.summary import Machine, Manifest, Note, Run, Summary, Sweep, 
 from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
 
-_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats")
+_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats", "budget")
 
 
 def combine(runs: Mapping[str, Run]) -> list[Run]:

@@ -3,6 +3,9 @@
 import math
 from typing import Literal
 
+MIN_EFFECT = 0.05
+"""The smallest difference that matters, and the gate's default noise band."""
+
 Interval = tuple[float, float]
 Direction = Literal["lower", "higher"]
 

@@ -5,8 +5,7 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-# The confidence sequence is tightest for changes of about three standard deviations, which a few pairs can show.
-_MIXTURE_PRECISION = 0.1
+_FIRST_CHECK = 3
 _LARGEST_LOG = 700
 _PAIRS_PER_TRIMMED = 5
 
@@ -29,37 +28,43 @@ def unpaired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
 
 
 def paired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+    """Returns Student's interval, for a number of pairs that was fixed beforehand."""
     changes = _changes(base, new)
-    error = statistics.stdev(changes) / math.sqrt(len(changes))
-    return _around(statistics.fmean(changes), student_quantile(len(changes) - 1, risk) * error)
+    return _student(statistics.fmean(changes), statistics.stdev(changes), len(changes), risk)
 
 
-def sequential(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+def sequential(base: Sequence[float], new: Sequence[float], risk: float, is_last: bool = False) -> Ratio:
     """Returns an interval that may be checked after every pair. `risk` is the chance that any check misses.
 
-    This is the scale-invariant confidence sequence for a normal mean of Wang and Ramdas, "Anytime-valid t-tests
-    and confidence sequences for Gaussian means with unknown variance". The first few pairs give no bounds.
+    `is_last` says that the budget has ended, which is not the same as stopping because of what a check showed.
     """
-    changes = _changes(base, new)
-    return _sequence(statistics.fmean(changes), statistics.pstdev(changes), len(changes), risk)
+    return paired(base, new, risk * share_of_risk(len(base), is_last))
 
 
-def sequential_trimmed(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+def sequential_trimmed(base: Sequence[float], new: Sequence[float], risk: float, is_last: bool = False) -> Ratio:
     """Does the same for Tukey and McLaughlin's trimmed mean, since one stall would dominate a plain mean."""
     changes = sorted(_changes(base, new))
     cut = (len(changes) - 1) // _PAIRS_PER_TRIMMED
     kept = changes[cut : len(changes) - cut]
     winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
-    spread = statistics.pstdev(winsorised) * math.sqrt(len(changes) / len(kept))
-    return _sequence(statistics.fmean(kept), spread, len(kept), risk)
+    spread = statistics.pstdev(winsorised) * math.sqrt(len(changes) / (len(kept) - 1))
+    return _student(statistics.fmean(kept), spread, len(kept), risk * share_of_risk(len(changes), is_last))
 
 
-def _sequence(centre: float, spread: float, count: int, risk: float) -> Ratio:
-    weight = count + _MIXTURE_PRECISION
-    level = (risk**2 * _MIXTURE_PRECISION / weight) ** (1 / count)
-    if (room := level * weight - _MIXTURE_PRECISION) <= 0:
+def share_of_risk(pairs: int, is_last: bool) -> float:
+    """Spends the risk over the checks, as a group sequential test does.
+
+    The checks from the third pair on add up to a half, however many there are. The last has all that is left.
+    """
+    if pairs < _FIRST_CHECK:
+        return float(is_last)
+    return 1 / 2 + 2 / (pairs + 1) if is_last else 2 / ((pairs + 1) * (pairs + 2))
+
+
+def _student(centre: float, spread: float, count: int, risk: float) -> Ratio:
+    if not risk:
         return Ratio(math.exp(centre))
-    return _around(centre, spread * math.sqrt(weight * (1 - level) / room))
+    return _around(centre, student_quantile(count - 1, risk) * spread / math.sqrt(count))
 
 
 def student_quantile(degrees: float, risk: float) -> float:

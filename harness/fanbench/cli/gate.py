@@ -1,4 +1,3 @@
-import time
 from typing import Annotated
 
 import typer
@@ -14,7 +13,8 @@ from fanbench.cli.running import check_modes, config_of
 from fanbench.cli.workload_flags import Counts, Name, Reset, WorkloadFlags
 from fanbench.core.errors import InputError
 from fanbench.load.target import Target
-from fanbench.runner.gate import Budget, run_gate
+from fanbench.runner.budget import Budget
+from fanbench.runner.gate import DEFAULT_BUDGET_S, REPEATS_BEYOND_DEFAULT_BUDGET, run_gate
 from fanbench.runner.gate_sides import SIDES, GateSides
 
 EXAMPLE = "fanbench gate feed/gate --base origin/main --markdown comment.md"
@@ -46,9 +46,8 @@ def command(
     out: options.Out = None,
 ) -> None:
     """Run the base and the new code side by side until it is clear whether the new one is worse. Exits as compare."""
-    allowed = Budget(options.duration("--budget", budget), time.monotonic())
-    if allowed.seconds == 0:
-        raise InputError("--budget must be above 0")
+    budget_s = options.budget(budget)
+    allowed = Budget(budget_s) if budget_s else Budget(DEFAULT_BUDGET_S, REPEATS_BEYOND_DEFAULT_BUDGET)
     if [base_target, target].count(None) != (0 if base is None else 2):
         raise InputError("name the two sides: either --base GIT_REF, or both --base-target URL and --target URL")
     if serve is not None and base is None:

@@ -60,3 +60,9 @@ def share(flag: str, text: str) -> float:
     if found is None or (not found[2] and float(found[1]) >= 1):
         raise InputError(f"{flag}: {text!r} is not a share; write it like 5% or 0.05")
     return float(found[1]) / (100 if found[2] else 1)
+
+
+def budget(text: str | None) -> float | None:
+    if (seconds := duration("--budget", text)) == 0:
+        raise InputError("--budget must be above 0")
+    return seconds

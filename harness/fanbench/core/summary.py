@@ -8,6 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from fanbench.core.machine_load import MachineLoad
+from fanbench.core.warm_up import WarmUp
+
 FORMAT = 1
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "max": 100.0}
 
@@ -203,6 +206,10 @@ class Trial(Struct, frozen=True, kw_only=True):
     """For a metric that was polled: the least that it can have been."""
     history: str = ""
     """The trial's folder, relative to the run folder."""
+    machine: MachineLoad | None = None
+    disturbed: bool = False
+    """Other work on the machine delayed it. That makes it invalid, and it is made again."""
+    warm_up: WarmUp | None = None
 
 
 class Metric(Struct, frozen=True):
@@ -259,6 +266,31 @@ class Sweep(Struct, frozen=True):
     points: list[SweepPoint]
 
 
+class Pair(Struct, frozen=True, kw_only=True):
+    """Two contenders on one metric. The ratio is a over b, and null stands for what is unknown or unbounded."""
+
+    metric: str
+    a: str
+    b: str
+    ratio: float | None = None
+    low: float | None = None
+    high: float | None = None
+    outcome: Literal["a_better", "b_better", "equivalent", "undecided"] = "undecided"
+    repeats: int = 0
+    of_misses: bool = False
+    """The metric is a score near 100%, so the ratio is of what each falls short by."""
+    reason: str = ""
+    """Why more repeats would not decide it, if so."""
+
+
+class Stopping(Struct, frozen=True):
+    """Repeats were added while the results were watched, which the intervals allow for."""
+
+    budget_s: float
+    out_of_budget: list[str] = []
+    """The contenders that were still undecided when the budget ended."""
+
+
 class Summary(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     complete: bool = False
@@ -282,7 +314,10 @@ class Summary(Struct, frozen=True, kw_only=True):
     contenders: dict[str, Profile] = {}
     trials: list[Trial] = []
     discarded: list[Trial] = []
-    """Invalid first attempts, which were tried again."""
+    """Invalid attempts, which were tried again."""
+    stopping: Stopping | None = None
+    """Null if the number of repeats was fixed beforehand."""
+    pairs: list[Pair] = []
 
 
 class Machine(Struct, frozen=True):

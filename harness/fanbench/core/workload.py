@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from fanbench.core.units import Count, Duration, Rate
 
 MAX_REQUESTS = 1_000_000_000
+LEAST_REPEATS = 3
 FAULTS = ("kill", "pause", "drop_cache")
 KILL, PAUSE, DROP_CACHE = FAULTS
 
@@ -133,7 +134,9 @@ class Workload(Struct, frozen=True, kw_only=True):
     impls: list[str] = []
     store: Store = Store()
     seed: Annotated[Count, Meta(ge=0)] = 1
-    repeats: Annotated[Count, Meta(ge=1, le=1000)] = 3
+    repeats: Annotated[Count, Meta(ge=1, le=1000)] | None = None
+    """If this is not given, repeats are added until the comparison is decided or the budget ends."""
+    budget_s: Duration = field(name="budget", default=900.0)
     dataset: dict[str, Any] = {}
     settings: dict[str, Any] = {}
     load: Load = field(default_factory=Load)
@@ -144,6 +147,10 @@ class Workload(Struct, frozen=True, kw_only=True):
     limits: dict[str, Duration] = {}
     sweep: dict[str, Annotated[list[Any], Meta(min_length=1, max_length=100)]] = {}
     """The values that each dotted key takes in turn."""
+
+    @property
+    def least_repeats(self) -> int:
+        return self.repeats or LEAST_REPEATS
 
     @property
     def faults(self) -> list[Event]:

@@ -35,7 +35,8 @@ def scope_of(workload: Workload, system: System, least: float | None, most: floa
     if error := _error_at(workload, system, most):
         raise InputError(f"at {format_number(most)} requests/s: {error}")
     least = least or rounded(start * _LEAST_SHARE)
-    return Scope(start_per_s=start, least_per_s=least, most_per_s=most, precision=precision, repeats=workload.repeats)
+    repeats = workload.least_repeats
+    return Scope(start_per_s=start, least_per_s=least, most_per_s=most, precision=precision, repeats=repeats)
 
 
 def with_starting_rate(workload: Workload, scope: Scope) -> Workload:

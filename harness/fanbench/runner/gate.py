@@ -21,6 +21,7 @@ from fanbench.core.errors import FanbenchError
 from fanbench.core.summary import Run, Trial
 from fanbench.core.units import NS_PER_S
 from fanbench.machine.processes import Supervisor
+from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig
 from fanbench.runner.gate_sides import SIDES, GateSides, configs_of
 from fanbench.runner.interrupts import deferrable_interrupt
@@ -32,9 +33,6 @@ from fanbench.runner.trial import run_sliced_trials, run_trial
 
 DEFAULT_BUDGET_S = 120
 REPEATS_BEYOND_DEFAULT_BUDGET = 6
-MOST_REPEATS = 200
-# This is kept back for the command's own start, a last round that is slower than the others, and the page.
-_RESERVE_S = 6
 _OUT_OF_TIME = "The time ran out before it could decide. Raise --budget or --noise, or see `fanbench doctor`."
 
 Pair = Sequence[ContenderAtPoint]
@@ -42,19 +40,6 @@ Pair = Sequence[ContenderAtPoint]
 
 class GateProgress(Progress, Protocol):
     def paired(self, trials: Sequence[Trial]) -> None: ...
-
-
-@dataclass(frozen=True)
-class Budget:
-    seconds: float | None
-    """None is the default, which stretches for a long workload."""
-    began_at: float
-
-    def allows(self, rounds_done: int, longest_round_s: float) -> bool:
-        if not rounds_done or (self.seconds is None and rounds_done < REPEATS_BEYOND_DEFAULT_BUDGET):
-            return True
-        spent_s = time.monotonic() - self.began_at + longest_round_s + _RESERVE_S
-        return rounds_done < MOST_REPEATS and spent_s <= (self.seconds or DEFAULT_BUDGET_S)
 
 
 @dataclass(frozen=True)

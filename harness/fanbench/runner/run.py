@@ -20,7 +20,9 @@ def execute(config: RunConfig, progress: Progress) -> Result:
     """Raises what goes wrong before there is a run folder. A later error is in the result."""
     with run_session(config, progress) as session:
         session.open(config.out)
-        order = [(at, each) for at in range(config.workload.repeats) for each in alternating(session.contenders, at)]
+        order = [
+            (at, each) for at in range(config.workload.least_repeats) for each in alternating(session.contenders, at)
+        ]
         done = {(trial.repeat, trial.contender) for trial in session.summary.trials}
         left = [(repeat, each) for repeat, each in order if (repeat, each.label) not in done]
         progress.planned(len(left), session.prepared.of(order[0][1].point).trace.duration_ns / NS_PER_S)

@@ -1,0 +1,24 @@
+"""The time within which a command may add repeats."""
+
+import time
+from dataclasses import dataclass, field
+
+MOST_REPEATS = 200
+# This is kept back for the command's own start, a last round that is slower than the others, and the page.
+_RESERVE_S = 6
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The defaults suit a budget that the user gave, which only the first round may overrun."""
+
+    seconds: float
+    least_rounds: int = 1
+    most_rounds: int = MOST_REPEATS
+    began_at: float = field(default_factory=time.monotonic)
+
+    def allows(self, rounds_done: int, next_round_s: float) -> bool:
+        if rounds_done < self.least_rounds:
+            return True
+        spent_s = time.monotonic() - self.began_at + next_round_s + min(_RESERVE_S, self.seconds / 20)
+        return rounds_done < self.most_rounds and spent_s <= self.seconds
