@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from fanbench.machine.facts import MachineFacts
-from fanbench.machine.kernel import has_cpu_quota, is_virtual, kernel_text, local_port_range, own_cores
+from fanbench.machine.kernel import core_times, has_cpu_quota, is_virtual, kernel_text, local_port_range, own_cores
 
 _CPUS = Path("/sys/devices/system/cpu")
 _SLEEPS, _SLEEP_S = 1_000, 0.001
@@ -48,14 +48,8 @@ def check_machine(server_versions: dict[str, str | None]) -> MachineFacts:
 
 
 def _core_times(cores: list[int]) -> dict[str, float]:
-    times = psutil.cpu_times(percpu=True)
-    # A container may number its cores otherwise than the kernel does.
-    own = [times[core] for core in cores] if max(cores) < len(times) else times
-    return {
-        "busy": sum(each.user + each.nice + each.system for each in own),
-        "stolen": sum(getattr(each, "steal", 0) for each in own),
-        "all": time.monotonic() * len(own),
-    }
+    busy_s, stolen_s = core_times(cores)
+    return {"busy": busy_s, "stolen": stolen_s, "all": time.monotonic() * len(cores)}
 
 
 def _share(part: str, before: dict[str, float], after: dict[str, float]) -> float:

@@ -7,11 +7,31 @@ import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
+
+import psutil
 
 
 def own_cores() -> list[int]:
     """Returns the cores that this process may run on."""
     return sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else list(range(os.cpu_count() or 1))
+
+
+class CoreTimes(NamedTuple):
+    """Seconds since the machine started, added up over some cores."""
+
+    busy_s: float
+    """Spent running processes, which leaves out interrupts."""
+    stolen_s: float
+
+
+def core_times(cores: list[int]) -> CoreTimes:
+    times = psutil.cpu_times(percpu=True)
+    # A container may number its cores otherwise than the kernel does.
+    own = [times[core] for core in cores] if max(cores) < len(times) else times
+    return CoreTimes(
+        sum(each.user + each.nice + each.system for each in own), sum(getattr(each, "steal", 0) for each in own)
+    )
 
 
 def is_virtual() -> bool:
