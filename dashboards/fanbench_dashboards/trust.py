@@ -47,11 +47,17 @@ def counterexamples_of(summary: Summary) -> list[str]:
 
 
 def _traces(trials: Sequence[Trial]) -> str:
-    senders: dict[str, dict[str, None]] = {}
-    for trial in trials:
-        senders.setdefault(trial.trace_sha256, {})[trial.contender] = None
-    if len(senders) == 1:
+    if len({trial.trace_sha256 for trial in trials}) == 1:
         return f"One trace for every trial (SHA-256 {trials[0].trace_sha256[:12]}): the same requests and due times"
+    by_repeat: dict[int, dict[str, dict[str, None]]] = {}
+    for trial in sorted(trials, key=lambda trial: trial.repeat):
+        by_repeat.setdefault(trial.repeat, {}).setdefault(trial.trace_sha256, {})[trial.contender] = None
+    if not (senders := next((each for each in by_repeat.values() if len(each) > 1), None)):
+        first = min(trials, key=lambda trial: trial.repeat).trace_sha256[:12]
+        return (
+            f"One trace for each repeat (the first has SHA-256 {first}): "
+            "within a repeat, every contender got the same requests and due times"
+        )
     described = "; ".join(f"{digest[:12]} for {', '.join(labels)}" for digest, labels in senders.items())
     return f"{len(senders)} different traces, so the trials did not get the same requests: {described}"
 

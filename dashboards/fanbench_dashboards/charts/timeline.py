@@ -104,8 +104,10 @@ def _goodput(contenders: Sequence[Contender]) -> Panel | None:
     curves = [_curve(contender, lambda timeline: timeline.goodput_per_s) for contender in contenders]
     if not any(curves):
         return None
-    # Joined runs may have sent different traces; each is drawn once, from its longest trial.
-    by_length = sorted(shown_trials(contenders), key=lambda trial: trial.duration_s)
+    # The repeats' loads differ only by chance, so one is drawn. Joined runs may have had different loads.
+    shown = shown_trials(contenders)
+    fullest = max(shown, key=lambda trial: (sum(each.repeat == trial.repeat for each in shown), trial.duration_s))
+    by_length = sorted((trial for trial in shown if trial.repeat == fullest.repeat), key=lambda trial: trial.duration_s)
     loads = list({trial.trace_sha256: trial.timeline for trial in by_length}.values())
     offered = [
         {

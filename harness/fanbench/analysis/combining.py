@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from fanbench.analysis.traces import identifying_traces
 from fanbench.core.summary import Machine, Manifest, Note, Run, Summary, Sweep, SweepPoint, Trial
 from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
@@ -46,7 +47,7 @@ def _merge(runs: Mapping[str, Run]) -> Run:
     notes = [Note(f"This joins the runs {', '.join(runs)}. Their trials were not interleaved with each other.")]
     differing = ", ".join(differences(all_runs))
     unranked_because = ""
-    if len({frozenset(trial.trace_sha256 for trial in run.summary.trials) for run in all_runs} - {frozenset()}) > 1:
+    if len({identifying_traces(run.summary) for run in all_runs} - {frozenset()}) > 1:
         unranked_because = "different traces"
         cause = f"they differ in {differing}" if differing else "their input files or fanbench versions differ"
         text = f"These runs sent different traces: {cause}. The dataset, load and events shown are the first run's."

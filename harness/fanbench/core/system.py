@@ -72,7 +72,7 @@ class MockUpstream:
 
 @dataclass(frozen=True, kw_only=True)
 class PreparedWorkload:
-    """The trace, the dataset and the checker, which every contender of a run shares."""
+    """The trace, the dataset and the checker, which every contender shares in one repeat."""
 
     trace: Trace
     facts: dict[str, str]
@@ -91,6 +91,8 @@ class PreparedWorkload:
     """Rewrites the workload with the names that a contender gave the dataset's items, if it makes its own."""
     safe_to_repeat: bool = True
     """Whether an invalid trial may be sent again without being asked for."""
+    same_in_every_repeat: bool = False
+    """Whether the trace is given, as a recording's is, and so need not be made again."""
     scale: dict[str, float] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     events: list[Span] = field(default_factory=list)
@@ -118,4 +120,5 @@ class System(Protocol):
     def validate(self, workload: Workload) -> None:
         """Raises InputError for keys that are each valid but impossible together."""
 
-    def prepare(self, workload: Workload, folder: Path) -> PreparedWorkload: ...
+    def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
+        """The seed fixes the dataset. The seed and the repeat's number fix the operations and their due times."""

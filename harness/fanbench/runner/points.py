@@ -25,21 +25,24 @@ class ContenderAtPoint:
 
 
 class PreparedCache:
-    """Holds one point's dataset and trace at a time, so that a long sweep needs no more memory than a short one."""
+    """Holds one dataset and trace at a time, so that a long run needs no more memory or disk than a short one."""
 
     def __init__(self, system: System, folder: Path) -> None:
         self._system = system
         self._folder = folder
-        self._held: tuple[Point, PreparedWorkload] | None = None
-        self.hashes: dict[str, str] = {}
-        """Of each point's trace, by its label."""
+        self._held: tuple[Point, int, PreparedWorkload] | None = None
+        self.first_hashes: dict[str, str] = {}
+        """The hash of each point's trace in the first repeat, by the point's label."""
 
-    def of(self, point: Point) -> PreparedWorkload:
-        if self._held is None or self._held[0] is not point:
-            self._held = None
-            self._held = point, self._system.prepare(point.workload, self._folder)
-            self.hashes[point.label] = self._held[1].trace.sha256
-        return self._held[1]
+    def of(self, point: Point, repeat: int = 0) -> PreparedWorkload:
+        """The files of the result last until another point or repeat is asked for."""
+        if self._held and self._held[0] is point and (self._held[1] == repeat or self._held[2].same_in_every_repeat):
+            return self._held[2]
+        self._held = None
+        self._held = point, repeat, self._system.prepare(point.workload, self._folder, repeat)
+        if not repeat:
+            self.first_hashes[point.label] = self._held[2].trace.sha256
+        return self._held[2]
 
 
 def blank_summary(

@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fanbench.analysis.combining import differences
+from fanbench.analysis.traces import first_traces
 from fanbench.core.errors import InputError
 from fanbench.core.summary import Note, Run, Summary
 from fanbench.runner.config import RunConfig
@@ -15,7 +16,7 @@ from fanbench.runner.digests import changed_terms
 
 
 def resumed(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, str], folder: Path) -> Summary:
-    """The earlier summary, less the trial that was cut short. `traces` has the hash of each contender's trace."""
+    """The earlier summary, less the trial that was cut short. `traces` has the hash of each contender's first."""
     # As it would read if it had been saved.
     new = msgspec.json.decode(msgspec.json.encode(new), type=Run)
     if obstacle := _obstacle(earlier, new, config, traces):
@@ -39,8 +40,9 @@ def _obstacle(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, st
         return f"it was made by `{' '.join(before.command.split()[:2])}`"
     if unlike := differences([earlier, new]):
         return f"the workloads differ in {', '.join(unlike)}"
-    if (repeats := before.workload.get("repeats")) != now.workload["repeats"]:
-        return f"it has {repeats} repeats"
+    # Where the command leaves the number open, it goes on from however many repeats there are.
+    if now.workload.get("repeats") not in (None, repeats := before.workload.get("repeats")):
+        return f"it has {repeats} repeats" if repeats else "it was made without --repeats"
     earlier_labels = list(earlier.summary.contenders)
     if before.workload.get("impls") != now.workload["impls"] or earlier_labels[: len(traces)] != list(traces):
         return f"its contenders are {', '.join(earlier_labels[:10])}"
@@ -53,8 +55,8 @@ def _obstacle(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, st
             return f"it was made with {'other' if what == 'versions' else 'another'} {what}"
     if _hosts(before.placement) != _hosts(now.placement):
         return "it was made with another placement"
-    for trial in earlier.summary.trials:
-        if traces.get(trial.contender, trial.trace_sha256) != trial.trace_sha256:
+    for contender, sha256 in first_traces(earlier.summary).items():
+        if traces.get(contender, sha256) != sha256:
             return "its trace is different, so an input file has changed"
     return ""
 

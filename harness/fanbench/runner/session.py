@@ -86,7 +86,7 @@ class RunSession:
         if out is not None and self.config.resumable and is_unfinished(out):
             self.folder = RunFolder(out)
             earlier = read_run(out)
-            traces = {each.label: self.prepared.hashes[each.point.label] for each in self.contenders}
+            traces = {each.label: self.prepared.first_hashes[each.point.label] for each in self.contenders}
             self.summary, self.manifest = resumed(earlier, self.run, self.config, traces, out), earlier.manifest
             self.progress.announce(f"Resuming {out}, which has {len(self.summary.trials)} of its trials")
         else:
@@ -100,7 +100,8 @@ class RunSession:
     def spec(self, each: ContenderAtPoint, repeat: int) -> TrialSpec:
         return TrialSpec(
             workload=each.point.workload,
-            prepared=self.prepared.of(each.point),
+            # Counts are repeated only to show that they are exact, which takes the same trace.
+            prepared=self.prepared.of(each.point, 0 if self.config.counts_only else repeat),
             contender=each.contender,
             label=each.label,
             repeat=repeat,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fanbench.analysis.combining import describe_machine, differences
 from fanbench.analysis.findings import unchecked
 from fanbench.analysis.regression.sides import Sides
+from fanbench.analysis.traces import same_traces
 from fanbench.analysis.wording import listed
 from fanbench.core.comparison import Check
 from fanbench.core.summary import Run
@@ -19,7 +20,7 @@ def workload_check(sides: Sides, base: Run, new: Run) -> Check | None:
             return sides.check("units", "units", "invalid", reason)
     differing = differences([base, new])
     # Injected faults are not part of a trace.
-    if len({trial.trace_sha256 for trial in sides.trials}) > 1 or any(each.startswith("events") for each in differing):
+    if not same_traces(sides.base, sides.new) or any(each.startswith("events") for each in differing):
         cause = (
             f"they differ in {', '.join(differing)}"
             if differing

@@ -25,6 +25,7 @@ from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import MAX_DATASET_BYTES, Items, ItemsSpec, Operation
 from fanbench.systems.codes.traffic import BOUND_FIELDS, SURGE, VIRAL, Traffic
 from fanbench.systems.common import BaseSystem, span_with_surges, validate_traffic
+from fanbench.systems.repeats import LastBuilt
 
 _OUTSIDE_ITEMS = 5_000
 _MAX_WRITTEN_BYTES = 20_000_000_000
@@ -44,6 +45,9 @@ def cost_metrics(read: str, create: str) -> tuple[Metric, ...]:
         Metric(f"{create}.db_queries", "database queries per write", "", kind="work", headline=True),
         Metric(f"{create}.collisions", "collisions per write", "", kind="work", headline=True),
     )
+
+
+_LAST: LastBuilt[Seed] = LastBuilt()
 
 
 class CodedSystem(BaseSystem, ABC):
@@ -89,14 +93,17 @@ class CodedSystem(BaseSystem, ABC):
         extra_s = sum((s.factor - 1) * s.lasting_s for event in workload.events if (s := event.write_surge))
         _validate_sizes(items, most_requests(load, create, extra_s), settings.code_length)
 
-    def prepare(self, workload: Workload, folder: Path) -> PreparedWorkload:
+    def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         items, (spec, settings), load = self.items(workload), _shared_tables(workload), workload.load
         random = np.random.default_rng([workload.seed, 1])
         popularity = Popularity(items.seeded, spec.hot_share, spec.hot_traffic, random)
-        traffic = Traffic(workload, self.names, spec, items, popularity)
+        traffic = Traffic(workload, self.names, spec, items, popularity, repeat)
         numbers = range(items.seeded)
         warm = popularity.last_read[~np.isin(popularity.last_read, traffic.viral) & spec.warm_cache]
-        seed = Seed.of(map(items.content, numbers), np.fromiter(map(items.owner, numbers), np.int64), warm)
+        seed = _LAST.get(
+            workload,
+            lambda: Seed.of(map(items.content, numbers), np.fromiter(map(items.owner, numbers), np.int64), warm),
+        )
         seed.save(dataset_file := folder / "dataset.npz")
         written = write_trace(folder / "trace.arrows", traffic.schedules())
         hashed = (seed.text, seed.bounds.tobytes(), seed.owners.tobytes(), warm.tobytes(), written.digest)

@@ -15,6 +15,7 @@ from fanbench.load.pacing import steady_arrivals, surge_arrivals
 from fanbench.systems.codes.api.contract import OPERATION_HEADER
 from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import Items, ItemsSpec, Operation
+from fanbench.systems.repeats import traffic_random
 
 BOUND_FIELDS = ["code"]
 SURGE, VIRAL = "surge", "viral"
@@ -47,13 +48,19 @@ def _rows(due_ns: NDArray[np.int64], operation: int | NDArray[np.int16], item: i
 
 class Traffic:
     def __init__(
-        self, workload: Workload, names: Sequence[str], spec: ItemsSpec, items: Items, popularity: Popularity
+        self,
+        workload: Workload,
+        names: Sequence[str],
+        spec: ItemsSpec,
+        items: Items,
+        popularity: Popularity,
+        repeat: int = 0,
     ) -> None:
         """`names` are the system's own for the operations."""
         load = self._load = workload.load
         self._spec, self._items, self._popularity = spec, items, popularity
         rates = [load.per_second.get(name, 0) for name in names]
-        self._random, mix, steady, surges = np.random.default_rng([workload.seed, 3]).spawn(4)
+        self._random, mix, steady, surges = traffic_random(workload.seed, 3, repeat).spawn(4)
         self._kinds = np.flatnonzero(rates).astype(np.int16)
         self._mix = Mix([rate for rate in rates if rate], mix if load.arrivals == "poisson" else None)
         self._steady = Stream(steady_arrivals(load, steady))

@@ -26,6 +26,7 @@ from fanbench.systems.crawler.spec import LEAST_PAGES_OF_A_HOST, MAX_PAGES, SEAR
 from fanbench.systems.crawler.texts import Texts
 from fanbench.systems.crawler.upstream import SETUP_FILE, CrawlSetup
 from fanbench.systems.crawler.web import CRAWL_DELAY_S, Web, host_name
+from fanbench.systems.repeats import traffic_random
 
 _SAMPLED_SEARCHES = 300
 _QUERY_SKEW = 0.99
@@ -99,7 +100,7 @@ class Crawler(BaseSystem):
         if workload.dataset["crawl"] == "continuous" and workload.load.duration_s > MAX_CRAWL_S:
             raise InputError("a continuous crawl may last 24h at most")
 
-    def prepare(self, workload: Workload, folder: Path) -> PreparedWorkload:
+    def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         spec, settings = msgspec.convert(workload.dataset, WebSpec), msgspec.convert(workload.settings, Settings)
         texts, load = Texts(web := Web(spec, workload.seed)), workload.load
         crawl = Crawl(
@@ -112,7 +113,7 @@ class Crawler(BaseSystem):
             revisit=spec.crawl == "continuous",
         )
         (folder / SETUP_FILE).write_bytes(msgspec.json.encode(CrawlSetup(spec, workload.seed, crawl)))
-        written = write_trace(folder / "trace.arrows", _searches(workload, spec, texts))
+        written = write_trace(folder / "trace.arrows", _searches(workload, spec, texts, repeat))
         the_web = msgspec.json.encode(spec) + web.kinds.tobytes() + np.concatenate(web.links).tobytes() + texts.html(0)
         checker = CrawlChecker(web, texts, crawl, settings.indexing)
         left_out = set(_CPU.values()) - {_CPU[spec.crawl]}
@@ -144,8 +145,8 @@ class _NothingToSeed:
         return prepared
 
 
-def _searches(workload: Workload, spec: WebSpec, texts: Texts) -> Iterator[Schedule]:
-    load, (timing, random) = workload.load, np.random.default_rng([workload.seed, 8]).spawn(2)
+def _searches(workload: Workload, spec: WebSpec, texts: Texts, repeat: int) -> Iterator[Schedule]:
+    load, (timing, random) = workload.load, traffic_random(workload.seed, 8, repeat).spawn(2)
     shares = np.cumsum(np.arange(1, spec.queries + 1) ** -_QUERY_SKEW)
     request_of = cache(lambda number: encode_request("GET", search_target(texts.query(number))))
     for due_ns in steady_arrivals(load, timing):

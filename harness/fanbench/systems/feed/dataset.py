@@ -20,6 +20,7 @@ from fanbench.systems.feed.graph.reading import read_graph
 from fanbench.systems.feed.graph.synthetic import generate_graph
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.texts import SEEDED, text_of
+from fanbench.systems.repeats import LastBuilt
 
 PRESENT_MS = 1_767_225_600_000
 """Every dataset's history ends at the start of 2026, and every trial's clock starts there."""
@@ -46,7 +47,7 @@ class Picker:
         return self._users[draw_weighted(self._running, count, random)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Dataset:
     seed: Seed
     users: NDArray[np.int32]
@@ -88,6 +89,9 @@ class Dataset:
         for part in (seed.followers, seed.followees, *posts, seed.last_read_ms):
             digest.update(np.ascontiguousarray(part).view(np.uint8).data)
         return digest.digest()
+
+
+_LAST: LastBuilt[Dataset] = LastBuilt()
 
 
 def build_dataset(spec: DatasetSpec, seed: int, posts_per_view: float | None = None) -> Dataset:
@@ -134,7 +138,13 @@ def dataset_of(workload: Workload, other_views_per_s: float = 0) -> Dataset:
     views += other_views_per_s
     # Where nobody reads, any great number will do.
     posts_per_view = min(posts / views, _MOST_POSTS_PER_VIEW) if views else _MOST_POSTS_PER_VIEW
-    return build_dataset(msgspec.convert(workload.dataset, DatasetSpec), workload.seed, posts_per_view)
+    spec = msgspec.convert(workload.dataset, DatasetSpec)
+    key = spec, workload.seed, posts_per_view, _changed_at(spec.graph)
+    return _LAST.get(key, lambda: build_dataset(spec, workload.seed, posts_per_view))
+
+
+def _changed_at(graph: str | None) -> int | None:
+    return Path(graph).stat().st_mtime_ns if graph is not None and Path(graph).is_file() else None
 
 
 def views_and_posts(load: Load) -> tuple[float, float]:

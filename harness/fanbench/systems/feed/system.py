@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import cast
 
 import msgspec
-import numpy as np
 from msgspec.structs import replace
 
 from fanbench.analysis.limits import FRESHNESS
@@ -27,6 +26,7 @@ from fanbench.systems.feed.graph.graph import MAX_FOLLOWS
 from fanbench.systems.feed.probing import CELEBRITY, ORDINARY
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.traffic import EVENT_KINDS, Traffic
+from fanbench.systems.repeats import traffic_random
 
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
 
@@ -93,9 +93,9 @@ class Feed(BaseSystem):
                     f"and dataset.celebrities lists {len(spec.celebrities)}"
                 )
 
-    def prepare(self, workload: Workload, folder: Path) -> PreparedWorkload:
+    def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         dataset = dataset_of(workload)
-        return self._prepared(workload, folder, dataset, Traffic(workload, dataset))
+        return self._prepared(workload, folder, dataset, Traffic(workload, dataset, repeat))
 
     def _prepared(
         self, workload: Workload, folder: Path, dataset: Dataset, traffic: Traffic, other_reads_per_s: float = 0
@@ -108,7 +108,7 @@ class Feed(BaseSystem):
         probes = traffic.probe_plan.probes
         dataset = dataset.with_probes(traffic.probe_plan.readers_of)
         dataset.seed.save(dataset_file := folder / "dataset.npz")
-        random = np.random.default_rng([workload.seed, 4])
+        random = traffic_random(workload.seed, 4, traffic.repeat)
         readers = choose_readers(dataset, traffic.posters, traffic.relation_changers, settings.inbox_size, random)
         if workload.faults:
             readers = widen(readers, dataset, most_requests(load, Operation.publish.name), random)

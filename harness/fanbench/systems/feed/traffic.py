@@ -17,6 +17,7 @@ from fanbench.systems.feed import requests
 from fanbench.systems.feed.dataset import Dataset, Picker, views_and_posts
 from fanbench.systems.feed.probing import ProbePlan
 from fanbench.systems.feed.spec import Operation
+from fanbench.systems.repeats import traffic_random
 
 EVENT_KINDS = ("celebrity_post", "read_surge")
 SAMPLED_READS = 1_000
@@ -53,11 +54,11 @@ class Traffic:
     )
     """Each of these needs a field from the reply to an operation of about a second before."""
 
-    def __init__(self, workload: Workload, dataset: Dataset) -> None:
+    def __init__(self, workload: Workload, dataset: Dataset, repeat: int = 0) -> None:
         load = self._load = workload.load
-        self._dataset = dataset
+        self._dataset, self.repeat = dataset, repeat
         self._events = [event for event in workload.traffic_events.values() if event.kind in EVENT_KINDS]
-        streams = iter(np.random.default_rng([workload.seed, 3]).spawn(4 + len(self._events)))
+        streams = iter(traffic_random(workload.seed, 3, repeat).spawn(4 + len(self._events)))
         self._random = next(streams)
         mixed = {operation: rate for operation in self.operations if (rate := load.per_second.get(operation.name))}
         self._kinds = np.array(list(mixed), dtype=np.int16)

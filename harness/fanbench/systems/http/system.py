@@ -62,13 +62,13 @@ class Http(BaseSystem):
         elif workload.load.total_per_s is not None or workload.load.ramp is not None:
             raise InputError("a recording is paced by dataset.speed or dataset.rate, not by load.rate or load.ramp")
 
-    def prepare(self, workload: Workload, folder: Path) -> PreparedWorkload:
+    def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         spec = msgspec.convert(workload.dataset, RecordingSpec)
         if spec.recording is not None:
             return _prepared_replay(spec, folder)
         load, headers = workload.load, [name for template in workload.requests for name in template.headers]
         return PreparedWorkload(
-            trace=_trace(folder, TemplateTraffic(workload), load.duration_s, load.warmup_s, headers),
+            trace=_trace(folder, TemplateTraffic(workload, repeat), load.duration_s, load.warmup_s, headers),
             facts={"Load": describe_load(load)},
             safe_to_repeat=all(template.method.upper() in SAFE_METHODS for template in workload.requests),
         )
@@ -134,4 +134,5 @@ def _prepared_replay(spec: RecordingSpec, folder: Path) -> PreparedWorkload:
         scale={"requests": replay.requests, "skipped": sum(replay.skipped.values()), "span_s": replay.span_s},
         notes=notes,
         safe_to_repeat=replay.only_safe_methods,
+        same_in_every_repeat=True,
     )

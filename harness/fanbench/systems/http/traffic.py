@@ -11,16 +11,17 @@ from fanbench.load.arrivals import Mix
 from fanbench.load.pacing import steady_arrivals
 from fanbench.systems.http.templates import Encoder, names_of, references
 from fanbench.systems.http.variables import Source
+from fanbench.systems.repeats import traffic_random
 
 _BYTES_AT_ONCE = 8 * 1024 * 1024
 
 
 class TemplateTraffic:
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, workload: Workload, repeat: int = 0) -> None:
         self._load = workload.load
         used = [reference for template in workload.requests for reference in references(template)]
         names = sorted({variable for variable, _ in used})
-        self._pace, mixing, *streams = np.random.default_rng(workload.seed).spawn(2 + len(names))
+        self._pace, mixing, *streams = traffic_random(workload.seed, 0, repeat).spawn(2 + len(names))
         self._sources = {
             name: Source(workload.variables[name], {column for variable, column in used if variable == name}, random)
             for name, random in zip(names, streams, strict=True)

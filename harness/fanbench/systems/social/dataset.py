@@ -15,6 +15,7 @@ from fanbench.core.workload import Workload
 from fanbench.systems.feed import dataset as feed
 from fanbench.systems.feed.dataset import PRESENT_MS
 from fanbench.systems.feed.texts import SEEDED, text_of
+from fanbench.systems.repeats import LastBuilt
 from fanbench.systems.social.api.contract import STORY_LIFE_MS, Kind
 from fanbench.systems.social.api.seed import REACTION, Engagement
 from fanbench.systems.social.preferences import Preferences, posted_ms
@@ -76,9 +77,17 @@ class Dataset:
         return hashlib.sha256(b"".join(parts)).digest()
 
 
+_LAST: LastBuilt[Dataset] = LastBuilt()
+
+
 def dataset_of(workload: Workload) -> Dataset:
-    spec, random = msgspec.convert(workload.dataset, DatasetSpec), np.random.default_rng([workload.seed, 5])
+    spec = msgspec.convert(workload.dataset, DatasetSpec)
     plain = feed.dataset_of(workload, workload.load.per_second.get(Operation.read_ranked.name, 0))
+    return _LAST.get((spec, workload.seed, plain), lambda: _with_engagement(plain, spec, workload.seed))
+
+
+def _with_engagement(plain: feed.Dataset, spec: DatasetSpec, seed: int) -> Dataset:
+    random = np.random.default_rng([seed, 5])
     users, posts = plain.users, len(plain.seed.post_ids)
     likes, stories = round(len(users) * spec.likes_per_user), max(1, round(len(users) * spec.stories_per_day))
     sizes = [("posts", posts, MAX_POSTS), ("likes", likes, MAX_LIKES), ("stories", stories, MAX_STORIES)]

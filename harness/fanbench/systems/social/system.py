@@ -65,10 +65,11 @@ class Social(Feed):
             most = f"{format_size(_MOST_UPLOADED_PER_S)} a second and {format_size(_MOST_UPLOADED)} a trial"
             raise InputError(f"uploads are limited to {most}; lower their rate or dataset.media_size")
 
-    def prepare(self, workload: Workload, folder: Path) -> PreparedWorkload:
+    def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         settings, dataset = msgspec.convert(workload.settings, Settings), dataset_of(workload)
         ranked_per_s = workload.load.per_second.get(Operation.read_ranked.name, 0)
-        prepared = self._prepared(workload, folder, dataset.feed, Traffic(workload, dataset, settings), ranked_per_s)
+        traffic = Traffic(workload, dataset, settings, repeat)
+        prepared = self._prepared(workload, folder, dataset.feed, traffic, ranked_per_s)
         assert prepared.dataset_file is not None
         assert isinstance(prepared.checker, FeedChecker)
         dataset.engagement.save_beside(prepared.dataset_file)

@@ -15,6 +15,7 @@ from fanbench.systems.feed.api.seed import Index
 from fanbench.systems.feed.requests import encode_rows
 from fanbench.systems.feed.spec import Operation as FeedOperation
 from fanbench.systems.feed.traffic import Rows, new_rows
+from fanbench.systems.repeats import traffic_random
 from fanbench.systems.social import requests
 from fanbench.systems.social.api.settings import Settings
 from fanbench.systems.social.dataset import Dataset
@@ -40,10 +41,10 @@ class Traffic(feed.Traffic):
         }
     )
 
-    def __init__(self, workload: Workload, dataset: Dataset, settings: Settings) -> None:
-        super().__init__(workload, dataset.feed)
+    def __init__(self, workload: Workload, dataset: Dataset, settings: Settings, repeat: int = 0) -> None:
+        super().__init__(workload, dataset.feed, repeat)
         load, seed = workload.load, dataset.feed.seed
-        self._social, self._chance = dataset, np.random.default_rng([workload.seed, 6])
+        self._social, self._chance = dataset, traffic_random(workload.seed, 6, repeat)
         self._feature_probes = FeatureProbes(dataset, settings, self.probe_plan, load.duration_s)
         if load.per_second.get(Operation.upload.name):
             self.bound_fields = (*self.bound_fields, UPLOAD_URL)
