@@ -137,8 +137,8 @@ def at_commit(run, day, suffix=""):
 
 
 def comparison():
-    """push and hybrid tie; pull is ten times slower."""
-    return run_of(repeats("push", 9, 10, 11) + repeats("pull", 90, 100, 110) + repeats("hybrid", 10, 11, 12))
+    """It is undecided between push and hybrid; pull is ten times slower."""
+    return run_of(repeats("push", 9, 10, 11) + repeats("pull", 90, 100, 110) + repeats("hybrid", 12, 11, 10))
 
 
 def many_routes(routes=50):

@@ -1,10 +1,15 @@
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
 from fanbench.analysis.combining import combine
-from fanbench.analysis.comparison import estimate, ranks_of
+from fanbench.analysis.comparison import estimate
 from fanbench.analysis.findings import findings
 from fanbench.analysis.notes import notes_of
+from fanbench.analysis.pairs import is_open
+from fanbench.analysis.questions import headline_pairs
+from fanbench.analysis.ranks import ranks_of
+from fanbench.analysis.ratios import share_of_risk, student_quantile
 from fanbench.core.summary import (
     Counterexample,
     Machine,
@@ -15,9 +20,11 @@ from fanbench.core.summary import (
     Profile,
     Requests,
     Run,
+    Stopping,
     Summary,
     Trial,
 )
+from fanbench.core.warm_up import WarmUp
 from fanbench.runner.run import alternating
 
 P99 = Metric("latency.p99", "latency p99", "ms", kind="latency", headline=True)
@@ -56,27 +63,102 @@ def test_the_interval_is_students_on_the_logarithms():
     assert (found.value, found.low, found.high) == pytest.approx((10, 1.7873, 55.950), rel=1e-4)
 
 
-def test_overlapping_intervals_tie_and_separate_ones_rank():
-    groups = trials("a", [10, 11, 12]), trials("b", [11, 12, 13]), trials("c", [50, 51, 52])
-    assert ranks(*groups) == {"a": 1, "b": 1, "c": 3}
-    [finding] = findings(summary_of(*groups))
-    assert finding.text == (
-        "a and b tie (11 ms to 12 ms; the repeats cannot tell them apart). Behind: c 51 ms (4.6 times the best)."
+def pair_of(a, b, metric=P99, **changes):
+    [pair] = headline_pairs(replace(summary_of(a, b), metrics=[metric], **changes))
+    return pair
+
+
+def said(*groups):
+    return findings(summary_of(*groups))[0].text
+
+
+def test_pairing_cancels_what_both_contenders_met_in_a_repeat():
+    pair = pair_of(trials("a", [10, 20, 40]), trials("b", [12, 24.4, 47.6]))
+    assert (pair.outcome, pair.repeats) == ("a_better", 3)
+    assert (pair.ratio, pair.low, pair.high) == pytest.approx((0.83106, 0.80525, 0.85770), rel=1e-3)
+
+
+def test_equivalent_and_undecided_are_told_apart():
+    best, behind = trials("a", [100, 110, 120]), trials("d", [500, 510, 520])
+    assert said(best, trials("b", [101, 112, 121]), trials("c", [130, 120, 110]), behind) == (
+        "a and b are equivalent, within 5% (110 ms to 111 ms). Undecided against a: c 120 ms (0.707 to 1.68 times). "
+        "Behind: d 510 ms (4.6 times the best)."
     )
 
 
-def test_a_negligible_difference_is_a_tie_even_without_noise():
-    assert ranks(trials("a", [100] * 3), trials("b", [101] * 3), trials("c", [110] * 3)) == {"a": 1, "b": 1, "c": 3}
+def test_a_negligible_difference_is_equivalent_even_without_noise():
+    assert ranks(trials("a", [100] * 3), trials("b", [104] * 3), trials("c", [120] * 3)) == {"a": 1, "b": 1, "c": 3}
 
 
-def test_a_wide_interval_does_not_share_first_place_over_a_better_value():
-    groups = trials("a", [8, 8.1, 8.2]), trials("b", [55, 56, 57]), trials("c", [20, 150, 900])
-    assert ranks(*groups) == {"a": 1, "b": 2, "c": "too scattered"}
+def test_a_contender_that_scatters_is_not_called_level_with_the_best():
+    text = said(trials("a", [0.7, 0.7, 0.71]), trials("b", [0.5, 5, 50]))
+    assert text == "a has 0.703 ms. Undecided against a: b 5 ms (the repeats scatter too widely)."
 
 
-def test_what_polling_cannot_tell_apart_is_a_tie():
+def test_a_repeat_that_is_invalid_for_one_is_left_out_for_both():
+    spoilt = [replace(each, verdict="invalid") if each.repeat == 1 else each for each in trials("b", [20, 1, 80, 60])]
+    pair = pair_of(trials("a", [10, 999, 40, 30]), spoilt)
+    assert (pair.ratio, pair.repeats, pair.outcome) == (0.5, 3, "a_better")
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "outcome", "ratio"),
+    [
+        ([0, 0, 0], [50, 900, 48], "a_better", 0),
+        ([50, 900, 48], [0, 0, 0], "b_better", None),
+        ([0, 0, 0], [0, 0, 0], "equivalent", 1),
+        ([0, 0, 0], [0, 0, 7], "undecided", 0),
+        ([0, 1, 2, 1], [100, 99, 101, 100], "a_better", 0.01),
+    ],
+)
+def test_counts_of_zero(a, b, outcome, ratio):
+    pair = pair_of(trials("a", a), trials("b", b))
+    assert (pair.outcome, pair.ratio) == (outcome, ratio)
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "outcome", "of_misses"),
+    [
+        ([99.9, 99.91, 99.89], [99, 99.1, 98.9], "a_better", True),
+        ([98, 98.1, 97.9], [100, 100, 100], "b_better", True),
+        ([2, 2.1, 1.9], [1, 1.05, 0.95], "a_better", False),
+    ],
+)
+def test_scores_near_100_percent_are_compared_on_what_they_miss(a, b, outcome, of_misses):
+    pair = pair_of(trials("a", a), trials("b", b), replace(P99, unit="%", better="higher", kind="quality"))
+    assert (pair.outcome, pair.of_misses) == (outcome, of_misses)
+
+
+def test_what_polling_cannot_tell_apart_is_undecided_and_no_reason_for_more_repeats():
     polled = trials("b", [10, 10, 10], metric_floors={P99.key: 1.0})
-    assert ranks(trials("a", [2, 2, 2]), polled) == {"a": 1, "b": 1}
+    pair = pair_of(trials("a", [2, 2, 2]), polled)
+    assert (pair.outcome, pair.low, pair.high, is_open(pair)) == ("undecided", 0.2, 2, False)
+    assert pair_of(trials("a", [50, 50, 50], metric_floors={P99.key: 40}), polled).outcome == "b_better"
+
+
+def test_an_interval_that_was_watched_is_wider_and_the_last_one_less_so():
+    sides = trials("a", [10, 11, 12, 10, 11]), trials("b", [13, 13, 13, 13, 13])
+    stoppings = None, Stopping(60, ["a", "b"]), Stopping(60, ["a"])
+    fixed, last, early = (pair_of(*sides, stopping=each).high for each in stoppings)
+    assert fixed < last < early
+
+
+def test_checking_after_every_pair_misses_the_truth_no_more_often_than_allowed():
+    changes, misses = np.random.default_rng(1).normal(size=(4_000, 30)), np.zeros(4_000, bool)
+    for pairs in range(2, 31):
+        seen, risk = changes[:, :pairs], 0.05 * share_of_risk(pairs, is_last=pairs == 30)
+        if risk:
+            error = seen.std(axis=1, ddof=1) / pairs**0.5
+            misses |= abs(seen.mean(axis=1)) > student_quantile(pairs - 1, risk) * error
+    assert 0.03 < misses.mean() <= 0.05
+
+
+def test_a_contender_that_was_still_warming_up_is_not_ranked():
+    cold = trials("cold", [90, 91, 92], warm_up=WarmUp(seconds=120, steady=False))
+    warm = trials("warm", [9, 9, 9], warm_up=WarmUp(seconds=41.2, steady=True))
+    assert ranks(cold, warm) == {"cold": "still warming up", "warm": 1}
+    text = findings(summary_of(cold, warm))[-1].text
+    assert text.startswith("Reaching a steady state took up to 41 s for warm. cold had not stopped getting faster")
 
 
 def test_who_gets_no_rank():

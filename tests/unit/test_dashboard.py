@@ -73,7 +73,7 @@ def test_the_verdict_leads_and_the_command_ends():
     page = page_of(comparison())
     expected = [
         "9 of 9 trials valid",
-        "push and hybrid tie",
+        "Undecided against push: hybrid 11 ms",
         "The idea of pull.",
         "One trace for every trial (SHA-256 abababababab)",
         "9,000 scheduled: 9,000 ok, 0 failed, 0 timed out, 0 dropped",
@@ -120,16 +120,23 @@ def test_unchecked_answers_are_not_called_right():
     assert "not checked" in audit_of(many_routes())["Answers checked"]
 
 
-def test_the_ranks_show_ties_intervals_and_ratios():
+def test_the_ranks_show_outcomes_intervals_and_ratios():
     push, pull, hybrid = first_metric(comparison().summary.trials)
-    assert (push.text, push.tag, push.details) == ("9.97 ms", "tied best", ["7.77 to 12.8 ms"])
-    assert hybrid.tag == "tied best"
+    assert (push.text, push.tag, push.details) == ("9.97 ms", "undecided", ["7.77 to 12.8 ms"])
+    assert (hybrid.tag, hybrid.details[-1]) == ("undecided", "against push: 0.684 to 1.77 times")
     assert (pull.tag, pull.details[-1]) == ("beaten by 2", "10\N{MULTIPLICATION SIGN} the best")
 
 
 def test_a_wide_interval_does_not_look_like_a_win():
     cells = first_metric(repeats("a", 10, 10, 10) + repeats("b", 20, 20, 20) + repeats("c", 5, 50, 500))
-    assert [(cell.tag, cell.tone) for cell in cells[1:]] == [("beaten by 1", "plain"), ("", "plain")]
+    assert [(cell.tag, cell.tone) for cell in cells[1:]] == [("beaten by 1", "plain"), ("undecided", "plain")]
+
+
+def test_only_a_decided_lead_is_green():
+    level = repeats("a", 100, 101, 102) + repeats("b", 101, 102, 104)
+    assert [(cell.tag, cell.tone) for cell in first_metric(level)] == [("equivalent", "plain")] * 2
+    cells = first_metric(level + repeats("c", 200, 201, 202))
+    assert [(cell.tag, cell.tone) for cell in cells] == [*[("equivalent, best", "good")] * 2, ("beaten by 2", "plain")]
 
 
 def test_a_meaningless_interval_is_not_spelt_out():

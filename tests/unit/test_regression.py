@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fanbench.analysis import ratios
 from fanbench.analysis.combining import combine
-from fanbench.analysis.comparison import ranks_of
+from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.regression.verdict import compare
 from fanbench.analysis.regression.wording import headline
 from fanbench.core.comparison import Criteria

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from fanbench.analysis.comparison import ranks_of
 from fanbench.analysis.findings import findings
 from fanbench.analysis.metrics import measure
+from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.tally import Tally
 from fanbench.analysis.trials import FinalState, Observations, summarise_trial
 from fanbench.archive.history import read_history, write_history

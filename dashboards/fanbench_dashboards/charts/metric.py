@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fanbench.analysis.comparison import CONFIDENCE, Estimate, ranks_of
+from fanbench.analysis.comparison import CONFIDENCE, Estimate, estimates_of
 from fanbench.analysis.wording import capital
 from fanbench.core.summary import Metric, Summary
 from fanbench_dashboards.charts.axes import contender_rows, margin_for, metric_axis, row_figure, rows_height
@@ -13,7 +13,7 @@ from fanbench_dashboards.wording import figure
 
 
 def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metric) -> Chart | None:
-    by_label = {ranked.contender: ranked for ranked in ranks_of(summary, metric)}
+    by_label = {ranked.contender: ranked for ranked in estimates_of(summary, metric)}
     traces: list[Spec] = []
     labels: list[Spec] = []
     values: list[float] = []

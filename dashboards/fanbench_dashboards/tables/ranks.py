@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
-from fanbench.analysis.comparison import CONFIDENCE, NO_DOUBT, Rank, ranks_of
+from fanbench.analysis.comparison import CONFIDENCE, NO_DOUBT, Rank, was_still_warming_up
 from fanbench.analysis.findings import limit_figure
+from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.rank_wording import describe_interval
+from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import curves
 from fanbench.analysis.wording import capital
 from fanbench.core.summary import Metric, Summary
@@ -13,10 +16,10 @@ from fanbench_dashboards.tables.table import EMPTY, Cell, Table, name_cell
 from fanbench_dashboards.wording import TIMES, between, figure
 
 _HOW_TO_READ = (
-    f"Each figure is the geometric mean of the repeats (arithmetic if one is 0), with its {CONFIDENCE:.0%} interval "
-    "and its ratio to the best. A contender is beaten by those whose whole interval is better. Overlapping "
-    "intervals are a tie: this run cannot tell them apart, which does not make them equal. ≥ marks a lower bound. "
-    'A contender is "too scattered" to rank if its interval is so wide that it would outrank one with a better value.'
+    f"Each figure is the geometric mean of the repeats (arithmetic if one is 0), with its {CONFIDENCE:.0%} interval. "
+    "≥ marks a lower bound. Contenders are compared repeat by repeat, by the interval of their ratio. One is beaten "
+    f"if that whole interval is over {MIN_EFFECT:.0%} worse, and two are equivalent if it lies within that much. "
+    "Anything else is undecided: this run cannot tell them apart, which does not make them equal."
 )
 # Two repeats that disagree give an interval from nanoseconds to days, whose ends say nothing.
 _WIDEST = 10_000
@@ -89,19 +92,25 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
     text = figure(found.value, metric.unit, ranked.lower_bound)
     if len(row) == 1:
         return Cell(text, details)
-    if ranked.ratio is not None and round(ranked.ratio, 2) != 1:
-        details.append(f"{'≥ ' * ranked.lower_bound}{format_number(ranked.ratio)}{TIMES} the best")
     if ranked.rank is None:
         return Cell(text, [*details, f"unranked: {ranked.unranked_because}"])
-    ranks = [each.rank for each in row if each.rank is not None]
-    if len(ranks) == 1:
+    rivals = [each for each in row if each.rank is not None and each is not ranked]
+    if not rivals:
         return Cell(text, [*details, "no other contender is ranked"])
-    if max(ranks) == 1:
-        return Cell(text, details, tag="tie")
-    tied = ranks.count(ranked.rank) > 1
+    pair = ranked.to_best
+    if pair is not None and pair.outcome == "undecided":
+        details.append(f"against {pair.b}: {describe_interval(pair)}")
+    elif pair is not None and pair.ratio is not None and round(pair.ratio, 2) != 1:
+        times = f"{'≥ ' * ranked.lower_bound}{format_number(pair.ratio)}{TIMES}"
+        details.append(f"{times} {'the misses of ' * pair.of_misses}the best")
     if ranked.rank > 1:
-        return Cell(text, details, tag=f"{'tied, ' * tied}beaten by {ranked.rank - 1}")
-    return Cell(text, details, "good", "tied best" if tied else "best")
+        return Cell(text, details, tag=f"beaten by {ranked.rank - 1}")
+    outcomes = {each.outcome for each in ([pair] if pair else [r.to_best for r in rivals if r.rank == 1]) if each}
+    if "undecided" in outcomes:
+        return Cell(text, details, tag="undecided")
+    if all(each.rank == 1 for each in rivals):
+        return Cell(text, details, tag="equivalent")
+    return Cell(text, details, "good", "equivalent, best" if outcomes else "best")
 
 
 def _limit_cell(contender: Contender, name: str, limit_ms: float) -> Cell:
@@ -111,7 +120,7 @@ def _limit_cell(contender: Contender, name: str, limit_ms: float) -> Cell:
     if not results:
         return EMPTY
     details = [limit_figure(results)]
-    if contender.verdict != "valid":
+    if contender.verdict != "valid" or any(map(was_still_warming_up, contender.shown)):
         return Cell("not judged", details, "quiet")
     if missed := sum(not result.met for result in results):
         return Cell("missed" if missed == len(results) else f"missed in {missed} of {len(results)}", details, "bad")

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from fanbench.advisor.advice import Tried
 from fanbench.advisor.forecast import MEMORY, Choice
 from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive
-from fanbench.analysis.comparison import CONFIDENCE, MIN_EFFECT, estimate
-from fanbench.analysis.outcome import outcome_of
+from fanbench.analysis.comparison import CONFIDENCE, estimate
+from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
 from fanbench.analysis.ratios import paired
 from fanbench.core.capacity import WRONG
 from fanbench.core.summary import Trial

@@ -1,4 +1,4 @@
-"""Ranks contenders on a metric. Each interval comes from the repeated trials, and overlapping intervals tie."""
+"""Estimates each contender's figure from its repeated trials, and says which may be compared with others."""
 
 import math
 import statistics
@@ -7,18 +7,16 @@ from dataclasses import dataclass, replace
 
 from fanbench.analysis.failures import UNVERIFIED, failure_of, is_unverified
 from fanbench.analysis.limits import FRESHNESS
-from fanbench.analysis.outcome import Interval, is_worse
+from fanbench.analysis.outcome import Interval
 from fanbench.analysis.ratios import student_quantile
-from fanbench.core.summary import Metric, Profile, Summary, Trial, Verdict
+from fanbench.core.summary import Metric, Pair, Profile, Summary, Trial, Verdict
 
 CONFIDENCE = 0.95
 MOST_NOT_OK = 0.01
-NOT_COMPARABLE, ONE_REPEAT, TOO_SCATTERED = "timings not comparable", "one repeat", "too scattered"
+NOT_COMPARABLE, ONE_REPEAT, NOT_STEADY = "timings not comparable", "one repeat", "still warming up"
 PARTIAL_COST = "leaves out your own server"
 # With these reasons a contender may lack a rank, but its figure is not in doubt.
-NO_DOUBT = ("", ONE_REPEAT, TOO_SCATTERED)
-# Repeats that agree exactly, as counts do, must not turn a negligible difference into a win.
-MIN_EFFECT = 0.02
+NO_DOUBT = ("", ONE_REPEAT)
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,8 @@ class Rank:
     estimate: Estimate | None
     rank: int | None = None
     """One more than the number of contenders that are clearly better."""
-    ratio: float | None = None
-    """Its value over the best value. It is None if the best is 0, or if the contender is not eligible."""
+    to_best: Pair | None = None
+    """Its comparison with the best contender, which is `b`. The best itself has none."""
     unranked_because: str = ""
     lower_bound: bool = False
     """The true value may be higher, because a probed write was never seen or the backlog never drained."""
@@ -94,29 +92,9 @@ def failing_operations(trials: Sequence[Trial]) -> list[str]:
     return [name for name in names if share_not_ok(trials, name) > MOST_NOT_OK]
 
 
-def ranks_of(summary: Summary, metric: Metric) -> list[Rank]:
-    """Returns each contender's estimate and rank, in the order of the contenders."""
-    unranked = [_summarise(summary, label, trials, metric) for label, trials in trials_by_contender(summary).items()]
-    eligible = [(each, each.estimate) for each in unranked if each.estimate and not each.unranked_because]
-    if not eligible:
-        return unranked
-    best = (min if metric.better == "lower" else max)(found.value for _, found in eligible)
-    intervals = {
-        each.contender: (found.interval[0], math.inf) if each.lower_bound else found.interval
-        for each, found in eligible
-        if found.interval
-    }
-    placed, worst_rank = {}, 1
-    for each, found in sorted(eligible, key=lambda pair: pair[1].value, reverse=metric.better == "higher"):
-        rank, reason = None, ONE_REPEAT
-        if own := intervals.get(each.contender):
-            rank = 1 + sum(is_worse(own, other, MIN_EFFECT, metric.better) for other in intervals.values())
-            # A wide interval overlaps all others. That must not put it above a contender whose value is better.
-            rank, reason = (None, TOO_SCATTERED) if rank < worst_rank else (rank, "")
-        worst_rank = rank or worst_rank
-        ratio = found.value / best if best else None
-        placed[each.contender] = replace(each, rank=rank, ratio=ratio, unranked_because=reason)
-    return [placed.get(each.contender, each) for each in unranked]
+def estimates_of(summary: Summary, metric: Metric) -> list[Rank]:
+    """Returns each contender's estimate, as yet without a rank."""
+    return [_summarise(summary, label, trials, metric) for label, trials in trials_by_contender(summary).items()]
 
 
 def _summarise(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> Rank:
@@ -147,6 +125,10 @@ def is_lower_bound(trial: Trial, metric: Metric) -> bool:
     return metric.kind in ("cost", "work") and trial.drain is not None and not trial.drain.drained
 
 
+def was_still_warming_up(trial: Trial) -> bool:
+    return trial.warm_up is not None and trial.warm_up.steady is False
+
+
 def why_unranked(summary: Summary, trials: Sequence[Trial], metric: Metric) -> str:
     if failure := failure_of(trials):
         return failure.kind
@@ -165,6 +147,8 @@ def why_unranked(summary: Summary, trials: Sequence[Trial], metric: Metric) -> s
     profile = summary.contenders.get(trials[0].contender, Profile())
     if metric.kind != "work" and not profile.timings_comparable:
         return NOT_COMPARABLE
+    if metric.kind not in ("work", "quality") and any(map(was_still_warming_up, shown)):
+        return NOT_STEADY
     if profile.cost_is_partial and metric.key.partition(":")[0] in ("cpu", "memory"):
         return PARTIAL_COST
     return summary.unranked_because

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import permutations
 from typing import Literal
 
 from fanbench.analysis import comparison
-from fanbench.analysis.comparison import MOST_NOT_OK, Rank, failing_operations, ranks_of, share_not_ok
-from fanbench.analysis.failures import FAILURES, describe_failure, failure_of
+from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
+from fanbench.analysis.failures import describe_failure, failure_of
 from fanbench.analysis.limits import worst_of
-from fanbench.analysis.outcome import is_worse
-from fanbench.analysis.sweeps import curves, is_one_ranking, rankings
+from fanbench.analysis.questions import headline_pairs, unsettled
+from fanbench.analysis.rank_wording import describe_ranks
 from fanbench.analysis.wording import capital, listed
-from fanbench.core.summary import LimitResult, Metric, Summary, SweepPoint, Trial
+from fanbench.core.summary import LimitResult, Metric, Summary, Trial
 from fanbench.core.units import format_duration, format_number, format_quantity
+
+_MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -28,16 +29,18 @@ def findings(summary: Summary) -> list[Finding]:
     groups = comparison.trials_by_contender(summary)
     if not groups:
         return [Finding("No result", "No trial finished.", "alarm")]
-    found = []
+    found = _busy_machine(summary)
     for label, trials in groups.items():
         if failure := failure_of(trials):
             text = f"{label} {describe_failure(failure)} and is not ranked. {capital(failure.detail)}."
             found.append(Finding(failure.kind.capitalize(), text, "alarm"))
     valid = {label: comparison.usable(own) for label, own in groups.items() if comparison.verdict_of(own) == "valid"}
     found += _recoveries(groups)
-    found += _limits(valid, [label for label in groups if label not in valid]) + _overload(valid)
+    steady = {label: own for label, own in valid.items() if not any(map(comparison.was_still_warming_up, own))}
+    found += _limits(steady, [label for label in groups if label not in steady]) + _overload(valid)
     found += _connection_limit(groups)
     found += _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
+    found += _repeats(summary, groups) + _warm_up(groups)
     if names := unchecked(summary):
         found.append(Finding("Not checked", f"This workload did not exercise {listed(names)}."))
     return found
@@ -52,6 +55,58 @@ def unchecked(summary: Summary) -> list[str]:
 def explanations(summary: Summary) -> list[Finding]:
     """Compares the counted work that explains the timings."""
     return _comparisons(summary, [metric for metric in summary.metrics if metric.headline and metric.kind == "work"])
+
+
+def _busy_machine(summary: Summary) -> list[Finding]:
+    """A disturbed trial is kept among the trials only when it could not be made again."""
+    if not any(trial.disturbed and trial.verdict == "invalid" for trial in summary.trials):
+        return []
+    valid = sum(trial.verdict == "valid" for trial in summary.trials)
+    rest = f"nothing can be concluded beyond its {valid} undisturbed trial{'s' * (valid > 1)}"
+    text = f"Other work on the machine disturbed this run, so {rest if valid else 'nothing can be concluded'}."
+    return [Finding("Machine too busy", f"{text} Stop that work, or use another machine.", "alarm")]
+
+
+def _repeats(summary: Summary, groups: dict[str, list[Trial]]) -> list[Finding]:
+    if summary.stopping is None or not summary.complete:
+        return []
+    by_count: dict[int, list[str]] = {}
+    for label, trials in groups.items():
+        by_count.setdefault(len(trials), []).append(label)
+    counts = listed(f"{count} of {_some(labels, len(groups))}" for count, labels in sorted(by_count.items()))
+    if not unsettled(headline_pairs(summary)):
+        return [Finding("Repeats", f"{counts}. More would decide nothing further.")]
+    rest = "The budget ended with some comparisons undecided; a larger --budget adds repeats."
+    return [Finding("Repeats", f"{counts}. {rest}")]
+
+
+def _some(labels: Sequence[str], total: int) -> str:
+    if len(labels) == total:
+        return "each contender"
+    return listed(labels) if len(labels) <= _MOST_NAMED else f"{len(labels)} contenders"
+
+
+def _warm_up(groups: dict[str, list[Trial]]) -> list[Finding]:
+    """Reports the warm-ups that lasted until the contender was steady. One of a set length is among the facts."""
+    tested = {
+        label: longest
+        for label, trials in groups.items()
+        if (longest := max((t.warm_up.seconds for t in trials if t.warm_up and t.warm_up.steady), default=0))
+    }
+    cold = [label for label, trials in groups.items() if any(map(comparison.was_still_warming_up, trials))]
+    by_time: dict[str, list[str]] = {}
+    for label in sorted(tested.keys() - cold, key=lambda label: (round(tested[label]), label)):
+        by_time.setdefault(format_duration(max(1, round(tested[label]))), []).append(label)
+    sentences = []
+    if by_time:
+        times = listed(f"{time} for {_some(labels, len(groups))}" for time, labels in by_time.items())
+        sentences.append(f"Reaching a steady state took up to {times}.")
+    if cold:
+        sentences.append(
+            f"{_some(cold, 0)} had not stopped getting faster when the warm-up reached its cap, so "
+            "those timings are not ranked or held against limits. Raise load.max_warmup."
+        )
+    return [Finding("Warm-up", " ".join(sentences), "alarm" if cold else "plain")] if sentences else []
 
 
 def _connection_limit(groups: dict[str, list[Trial]]) -> list[Finding]:
@@ -140,81 +195,5 @@ def _overload(valid: dict[str, list[Trial]]) -> list[Finding]:
 
 
 def _comparisons(summary: Summary, metrics: Sequence[Metric]) -> list[Finding]:
-    found, key = [], summary.sweep.key if summary.sweep else ""
-    for metric in metrics:
-        topic = capital(metric.label)
-        if not is_one_ranking(summary):
-            trends = [_trend(series, key, points, metric) for series, points in curves(summary, metric).items()]
-            if text := " ".join(filter(None, [*trends, _leaders(summary, metric)])):
-                found.append(Finding(topic, text))
-            continue
-        candidates = [each for each in ranks_of(summary, metric) if each.unranked_because not in FAILURES]
-        if measured := [each for each in candidates if each.estimate is not None]:
-            measured.sort(key=_value, reverse=metric.better == "higher")
-            found.append(Finding(topic, _comparison(measured, metric)))
-    return found
-
-
-def _trend(series: str, key: str, points: Sequence[tuple[SweepPoint, Rank]], metric: Metric) -> str:
-    valid = [(point, each) for point, each in points if each.unranked_because not in FAILURES]
-    if not valid:
-        return ""
-    values = [_value(each) for _, each in valid]
-    # The ends of the curve, and any peak or trough between them.
-    shown = sorted({0, len(valid) - 1, values.index(min(values)), values.index(max(values))})
-    quoted = []
-    for point, each in (valid[at] for at in shown):
-        doubt = "" if each.unranked_because in comparison.NO_DOUBT else f" ({each.unranked_because})"
-        quoted.append(f"{_figure(each, metric)} at {key}={point.label}{doubt}")
-    intervals = [found.interval for _, each in valid if (found := each.estimate) and found.interval]
-    differs = any(is_worse(one, other, 0) for one, other in permutations(intervals, 2))
-    flat = len(set(values)) > 1 and len(intervals) == len(valid) and not differs
-    return f"{series}: {', '.join(quoted)}{'; the repeats cannot tell its points apart' * flat}."
-
-
-def _leaders(summary: Summary, metric: Metric) -> str:
-    places: dict[str, list[str]] = {}
-    for place, part in rankings(summary).items():
-        ranked = [each for each in ranks_of(part, metric) if each.rank is not None]
-        if len(ranked) > 1:
-            best = [each.contender for each in ranked if each.rank == 1]
-            outcome = "They tie" if len(best) == len(ranked) else f"{listed(best)} lead{'s' * (len(best) == 1)}"
-            places.setdefault(outcome, []).append(place)
-    return " ".join(f"{outcome} at {listed(where)}." for outcome, where in places.items())
-
-
-def _value(ranked: Rank) -> float:
-    return ranked.estimate.value if ranked.estimate else 0.0
-
-
-def _figure(ranked: Rank, metric: Metric) -> str:
-    return f"{'at least ' * ranked.lower_bound}{format_quantity(_value(ranked), metric.unit)}"
-
-
-def _comparison(measured: Sequence[Rank], metric: Metric) -> str:
-    if len(measured) == 1 and measured[0].unranked_because in ("", comparison.ONE_REPEAT):
-        return f"{_figure(measured[0], metric)}."
-    ranked = [each for each in measured if each.rank is not None]
-    leaders = [each for each in ranked if each.rank == 1]
-    sentences = []
-    if len(ranked) == 1:
-        sentences.append(f"{ranked[0].contender} has {_figure(ranked[0], metric)}.")
-    elif len(leaders) == 1:
-        best = "lowest" if metric.better == "lower" else "highest"
-        sentences.append(f"{leaders[0].contender} is {best}, at {_figure(leaders[0], metric)}.")
-    elif leaders:
-        first, last = _figure(leaders[0], metric), _figure(leaders[-1], metric)
-        names = listed(each.contender for each in leaders)
-        spread = first if first == last else f"{first} to {last}; the repeats cannot tell them apart"
-        sentences.append(f"{names} tie ({spread}).")
-    if behind := [each for each in ranked if each.rank != 1]:
-        figures = [f"{each.contender} {_figure(each, metric)}{_times(each)}" for each in behind]
-        sentences.append(f"Behind: {', '.join(figures)}.")
-    for reason in dict.fromkeys(each.unranked_because for each in measured if each.rank is None):
-        figures = [f"{each.contender} {_figure(each, metric)}" for each in measured if each.unranked_because == reason]
-        sentences.append(f"Not ranked ({reason}): {', '.join(figures)}.")
-    return " ".join(sentences)
-
-
-def _times(ranked: Rank) -> str:
-    return f" ({format_number(float(f'{ranked.ratio:.2g}'))} times the best)" if (ranked.ratio or 0) > 1.1 else ""
+    texts = {capital(metric.label): describe_ranks(summary, metric) for metric in metrics}
+    return [Finding(topic, text) for topic, text in texts.items() if text]

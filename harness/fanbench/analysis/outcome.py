@@ -1,7 +1,11 @@
 """The one rule for better, worse, equivalent or undecided. Ranks, the gate, capacity and the advisor all use it."""
 
 import math
+import statistics
+from collections.abc import Sequence
 from typing import Literal
+
+from fanbench.core.summary import Metric
 
 MIN_EFFECT = 0.05
 """The smallest difference that matters, and the gate's default noise band."""
@@ -34,6 +38,11 @@ def may_be_worse(ratio: Interval, min_effect: float, better: Direction = "lower"
 def is_worse(one: Interval, other: Interval, min_effect: float, better: Direction = "lower") -> bool:
     """Applies the rule to two figures that each have an interval, through the widest ratio that those allow."""
     return outcome_of((_divide(one[0], other[1]), _divide(one[1], other[0])), min_effect, better) == "worse"
+
+
+def is_near_100(metric: Metric, values: Sequence[float]) -> bool:
+    """Such scores are compared on what they miss: a hit ratio of 99% misses ten times as often as one of 99.9%."""
+    return metric.unit == "%" and metric.better == "higher" and max(values) <= 100 and statistics.fmean(values) > 50
 
 
 def _divide(above: float, below: float) -> float:

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 _FIRST_CHECK = 3
@@ -31,6 +32,22 @@ def paired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
     """Returns Student's interval, for a number of pairs that was fixed beforehand."""
     changes = _changes(base, new)
     return _student(statistics.fmean(changes), statistics.stdev(changes), len(changes), risk)
+
+
+def paired_with_zeros(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
+    """Zero has no logarithm, so this takes Student's interval of the differences, as a share of the larger mean."""
+    if sum(new) > sum(base):
+        value, low, high = paired_with_zeros(new, base, risk)
+        return Ratio(_inverse(value)) if low is None or high is None else Ratio(*map(_inverse, (value, high, low)))
+    value = sum(new) / sum(base) if any(base) else 1.0
+    if len(base) < 2 or not risk:
+        return Ratio(value)
+    # A design that never does what the other always does is not a matter of luck, however the other's count varies.
+    if not any(base) or (not any(new) and all(base) and len(base) >= _FIRST_CHECK):
+        return Ratio(value, value, value)
+    spread = statistics.stdev(after - before for before, after in zip(base, new, strict=True))
+    half_width = student_quantile(len(base) - 1, risk) * spread / math.sqrt(len(base)) / statistics.fmean(base)
+    return Ratio(value, max(0.0, value - half_width), value + half_width)
 
 
 def sequential(base: Sequence[float], new: Sequence[float], risk: float, is_last: bool = False) -> Ratio:
@@ -67,11 +84,16 @@ def _student(centre: float, spread: float, count: int, risk: float) -> Ratio:
     return _around(centre, student_quantile(count - 1, risk) * spread / math.sqrt(count))
 
 
+@cache
 def student_quantile(degrees: float, risk: float) -> float:
     # scipy takes a third of a second to import, so only the commands that need it pay for it.
     from scipy.special import stdtrit
 
     return float(stdtrit(degrees, 1 - risk / 2))
+
+
+def _inverse(value: float) -> float:
+    return 1 / value if value else math.inf
 
 
 def _changes(base: Sequence[float], new: Sequence[float]) -> list[float]:

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from fanbench.analysis.comparison import Rank, ranks_of
+from fanbench.analysis.comparison import Rank
+from fanbench.analysis.ranks import ranks_of
 from fanbench.core.summary import Metric, Summary, SweepPoint, Trial
 
 
@@ -19,9 +20,15 @@ def at_point(summary: Summary, point: SweepPoint) -> Summary:
             replace(each, contender=point.series[each.contender]) for each in trials if each.contender in point.series
         ]
 
+    stopping = summary.stopping
+    if stopping is not None:
+        labels = [point.series[label] for label in stopping.out_of_budget if label in point.series]
+        stopping = replace(stopping, out_of_budget=labels)
     return replace(
         summary,
         sweep=None,
+        stopping=stopping,
+        pairs=[],
         contenders={point.series[label]: each for label, each in summary.contenders.items() if label in point.series},
         trials=renamed(summary.trials),
         discarded=renamed(summary.discarded),

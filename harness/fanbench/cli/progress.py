@@ -42,10 +42,11 @@ class ProgressBars:
     def announce(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def planned(self, trials: int | None, each_s: float) -> None:
-        """None where it is not known how many there will be."""
+    def planned(self, trials: int | None, each_s: float, budget_s: float | None = None) -> None:
+        """`trials` is None where it is not known how many there will be."""
         counted = "Trials" if trials is None else f"{trials} {'trial' if trials == 1 else 'trials'}"
-        self.announce(f"{counted} of {format_duration(each_s)}")
+        until = f", repeated until decided, for up to {format_duration(budget_s)}" if budget_s else ""
+        self.announce(f"{counted} of {format_duration(each_s)}{until}")
         self._done, self._planned = 0, trials
         self._count_trials()
 
@@ -60,11 +61,11 @@ class ProgressBars:
         self._bars.reset(self._step)
         p99 = "" if trial.latency_ms.p99 is None else f", p99 {format_quantity(trial.latency_ms.p99, 'ms')}"
         line = Text.assemble(
-            f"[{self._done}/{self._planned or '?'}] {trial.contender}, repeat {trial.repeat + 1}: ",
+            f"[{self._counted()}] {trial.contender}, repeat {trial.repeat + 1}: ",
             (trial.verdict, VERDICT_STYLES[trial.verdict]),
             f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{p99}",
             f"; {trial.reasons[0]}" if trial.reasons else "",
-            "; trying once more" if to_be_repeated else "",
+            "; trying again" if to_be_repeated else "",
         )
         self._console.print(line, soft_wrap=True)
 
@@ -77,5 +78,7 @@ class ProgressBars:
         self.announce(f"{trials[1].contender}, repeat {trials[1].repeat + 1}: base {sides[0]}; new {sides[1]}")
 
     def _count_trials(self) -> None:
-        description = f"{self._done} of {self._planned or '?'} trials"
-        self._bars.update(self._run, total=self._planned, completed=self._done, description=description)
+        self._bars.update(self._run, total=self._planned, completed=self._done, description=f"{self._counted()} trials")
+
+    def _counted(self) -> str:
+        return f"{self._done}/{self._planned}" if self._planned else str(self._done)

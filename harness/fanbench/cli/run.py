@@ -1,6 +1,7 @@
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from fanbench.cli import options
 from fanbench.cli.running import check_modes, conclude, config_of, run_with_progress, say_how_to_resume
@@ -14,7 +15,12 @@ def command(
     workload: Name,
     *,
     flags: WorkloadFlags,
-    repeats: Annotated[str | None, typer.Option(metavar="N", help="Trials of each contender.")] = None,
+    repeats: Annotated[
+        str | None, typer.Option(metavar="N", help="Exactly this many trials of each. Default: until decided.")
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="D", help="The most time to take. Default: 15m, with 3 to 10 repeats.")
+    ] = None,
     targets: TargetFlags,
     counts: Counts = False,
     enforce: options.Enforce = False,
@@ -25,11 +31,11 @@ def command(
     """Run a workload on each contender, check the answers and compare them."""
     external = targets.external()
     resolved = flags.resolve(workload, bool(targets.urls), repeats or ("1" if counts else None))
+    if (budget_s := options.budget(budget)) and not (repeats or counts):
+        resolved = replace(resolved, repeats=None)
     check_modes(resolved, enforce, counts, bool(targets.urls))
-    config = config_of(
-        resolved, out, resumable=True, external=external, counts_only=counts, worker_config=workers.config()
-    )
-    result = run_with_progress(config)
+    others = {"external": external, "counts_only": counts, "worker_config": workers.config(), "budget_s": budget_s}
+    result = run_with_progress(config_of(resolved, out, True, **others))
     if not result.run.summary.complete:
         say_how_to_resume(result.folder)
     conclude(result, as_json, enforce)

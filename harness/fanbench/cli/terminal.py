@@ -9,9 +9,10 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from fanbench.analysis.comparison import TOO_SCATTERED, Rank, ranks_of, trials_by_contender, verdict_of
+from fanbench.analysis.comparison import Rank, trials_by_contender, verdict_of
 from fanbench.analysis.findings import findings
 from fanbench.analysis.notes import notes_of
+from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import rankings
 from fanbench.archive.folder import as_json
 from fanbench.core.printable import printable
@@ -103,6 +104,6 @@ def _cell(ranked: Rank) -> Text:
     cell = Text("≥" * ranked.lower_bound + format_number(found.value), "bold" if ranked.rank == 1 else "")
     if found.low is not None and found.high is not None and format_number(found.low) != format_number(found.high):
         is_too_wide = found.high > _WIDEST_INTERVAL * found.value > 0
-        interval = TOO_SCATTERED if is_too_wide else f"{format_number(found.low)} to {format_number(found.high)}"
+        interval = "too scattered" if is_too_wide else f"{format_number(found.low)} to {format_number(found.high)}"
         cell.append(f" ({interval})", "dim not bold")
     return cell

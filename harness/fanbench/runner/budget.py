@@ -3,7 +3,9 @@
 import time
 from dataclasses import dataclass, field
 
-MOST_REPEATS = 200
+from fanbench.core.workload import LEAST_REPEATS, Workload
+
+MOST_REPEATS, MOST_REPEATS_BY_DEFAULT = 200, 10
 # This is kept back for the command's own start, a last round that is slower than the others, and the page.
 _RESERVE_S = 6
 
@@ -22,3 +24,10 @@ class Budget:
             return True
         spent_s = time.monotonic() - self.began_at + next_round_s + min(_RESERVE_S, self.seconds / 20)
         return rounds_done < self.most_rounds and spent_s <= self.seconds
+
+
+def budget_of(workload: Workload, given_s: float | None) -> Budget:
+    """A number of repeats is exact. Without one or a --budget, the workload's own budget applies."""
+    if workload.repeats is not None:
+        return Budget(0, workload.repeats, workload.repeats)
+    return Budget(given_s) if given_s else Budget(workload.budget_s, LEAST_REPEATS, MOST_REPEATS_BY_DEFAULT)

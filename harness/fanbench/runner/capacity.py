@@ -11,10 +11,11 @@ from fanbench.core.errors import FanbenchError, InputError
 from fanbench.core.summary import Note, SweepPoint
 from fanbench.core.units import format_duration, format_number
 from fanbench.inputs.sweeps import Point
+from fanbench.runner.attempts import cannot_go_on, run_and_save
 from fanbench.runner.config import Progress, Result, RunConfig
 from fanbench.runner.lengthening import durations_to_try, limits_without_samples
 from fanbench.runner.points import ContenderAtPoint
-from fanbench.runner.run import alternating, has_lost_a_worker, run_and_save
+from fanbench.runner.run import alternating
 from fanbench.runner.session import RunSession, run_session
 
 
@@ -41,7 +42,7 @@ def _search(session: RunSession, rates: "_Rates", scope: Scope) -> None:
             return
         for series, rate in alternating(wanted, round_number):
             run_and_save(session, rates.at(series, rate), len(searches[series].trials.get(rate, ())), may_retry=False)
-            if has_lost_a_worker(session.summary.trials):
+            if cannot_go_on(session.summary.trials):
                 return
 
 

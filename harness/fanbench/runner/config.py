@@ -16,7 +16,7 @@ from fanbench.runner.distributed.master import WorkerConfig
 
 class Progress(Protocol):
     def announce(self, text: str) -> None: ...
-    def planned(self, trials: int | None, each_s: float) -> None: ...
+    def planned(self, trials: int | None, each_s: float, budget_s: float | None = None) -> None: ...
     def show(self, what: str, fraction: float = 0) -> None: ...
     def finished(self, trial: Trial, to_be_repeated: bool) -> None: ...
 
@@ -40,6 +40,8 @@ class RunConfig:
     """In place of the workload's, for contenders that differ in a setting."""
     resumable: bool = False
     """Whether `out` may hold the same run, unfinished."""
+    budget_s: float | None = None
+    """The most time to take, if the user gave one."""
 
 
 @dataclass(frozen=True)

@@ -1,40 +1,34 @@
-"""A run: trials of every contender on the same trace, with the repeats interleaved."""
+"""A run: rounds of one trial for each contender, until their comparison is decided or the budget ends."""
 
+import itertools
+import time
 from collections.abc import Sequence
 from typing import TypeVar
 
+from fanbench.analysis.questions import headline_pairs, to_repeat
 from fanbench.core.errors import FanbenchError
-from fanbench.core.history import NoStatus, describe_status
-from fanbench.core.summary import Trial
+from fanbench.core.summary import Stopping
 from fanbench.core.units import NS_PER_S
+from fanbench.runner.attempts import cannot_go_on, run_and_save
+from fanbench.runner.budget import Budget, budget_of
 from fanbench.runner.config import Progress, Result, RunConfig
-from fanbench.runner.interrupts import deferrable_interrupt
-from fanbench.runner.points import ContenderAtPoint
 from fanbench.runner.session import RunSession, run_session
-from fanbench.runner.trial import run_trial
 
 T = TypeVar("T")
 
 
 def execute(config: RunConfig, progress: Progress) -> Result:
     """Raises what goes wrong before there is a run folder. A later error is in the result."""
+    budget = budget_of(config.workload, config.budget_s)
     with run_session(config, progress) as session:
         session.open(config.out)
-        order = [
-            (at, each) for at in range(config.workload.least_repeats) for each in alternating(session.contenders, at)
-        ]
-        done = {(trial.repeat, trial.contender) for trial in session.summary.trials}
-        left = [(repeat, each) for repeat, each in order if (repeat, each.label) not in done]
-        progress.planned(len(left), session.prepared.of(order[0][1].point).trace.duration_ns / NS_PER_S)
-        stopped_by = None
+        stopped_by: KeyboardInterrupt | FanbenchError | None = None
         try:
-            for repeat, each in left:
-                # Fewer load workers would not be the same terms.
-                if has_lost_a_worker(session.summary.trials):
-                    break
-                if run_and_save(session, each, repeat, may_retry=True):
-                    run_and_save(session, each, repeat, may_retry=False)
-            session.save(complete=len(session.summary.trials) == len(order))
+            try:
+                _run_rounds(session, budget)
+            except KeyboardInterrupt as interrupt:
+                stopped_by = interrupt
+            session.save(pairs=headline_pairs(session.summary))
         except (KeyboardInterrupt, FanbenchError) as error:
             stopped_by = error
     return Result(session.folder.path, session.run, stopped_by)
@@ -45,25 +39,30 @@ def alternating(contenders: Sequence[T], repeat: int) -> Sequence[T]:
     return contenders[::-1] if repeat % 2 else contenders
 
 
-def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_retry: bool) -> bool:
-    """Returns whether the trial was discarded, to be tried again."""
-    with deferrable_interrupt() as interrupt:
-        spec = session.spec(each, repeat)
-        trial = run_trial(spec, session.environment(each, repeat, interrupt))
-        if retry := may_retry and spec.prepared.safe_to_repeat and _is_worth_retrying(trial):
-            session.save(discarded=[*session.summary.discarded, trial])
-        else:
-            session.save(trials=[*session.summary.trials, trial])
-        session.progress.finished(trial, retry)
-    return retry
-
-
-def has_lost_a_worker(trials: Sequence[Trial]) -> bool:
-    return any(worker.lost for trial in trials for worker in trial.workers)
-
-
-def _is_worth_retrying(trial: Trial) -> bool:
-    """Never for what the contender did, and not for a rate that the generator could not reach again."""
-    is_behind = describe_status(NoStatus.generator_behind) in trial.failures
-    hopeless = (is_behind and trial.sent_per_s < trial.offered_per_s / 2) or has_lost_a_worker([trial])
-    return trial.verdict == "invalid" and trial.complete and not trial.unverified and not hopeless
+def _run_rounds(session: RunSession, budget: Budget) -> None:
+    workload = session.config.workload
+    trial_s = session.prepared.of(session.contenders[0].point).trace.duration_ns / NS_PER_S
+    done = {(trial.repeat, trial.contender) for trial in session.summary.trials}
+    if workload.repeats is None and len(session.contenders) > 1:
+        session.save(stopping=Stopping(budget.seconds))
+        session.progress.planned(None, trial_s, budget.seconds)
+    else:
+        session.progress.planned(workload.least_repeats * len(session.contenders) - len(done), trial_s)
+    took_s = dict.fromkeys((each.label for each in session.contenders), trial_s)
+    for repeat in itertools.count():
+        labels = to_repeat(session.summary, list(took_s), repeat, workload.least_repeats)
+        if not (wanted := [each for each in session.contenders if each.label in labels]):
+            break
+        left = [each for each in alternating(wanted, repeat) if (repeat, each.label) not in done]
+        was_begun = len(left) < len(wanted)
+        if not was_begun and not budget.allows(repeat, sum(took_s[each.label] for each in left)):
+            if session.summary.stopping is not None:
+                session.save(stopping=Stopping(budget.seconds, labels))
+            break
+        for each in left:
+            began_at, discarded = time.monotonic(), len(session.summary.discarded)
+            run_and_save(session, each, repeat, may_retry=True)
+            if cannot_go_on(session.summary.trials):
+                return
+            took_s[each.label] = (time.monotonic() - began_at) / (1 + len(session.summary.discarded) - discarded)
+    session.save(complete=True)

@@ -1,0 +1,42 @@
+"""What a run is to decide: every two contenders that met the same traces, on each of the metrics that matter."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from fanbench.analysis.comparison import trials_by_contender
+from fanbench.analysis.limits import ALL_OPERATIONS
+from fanbench.analysis.pairs import is_open, pairs_of
+from fanbench.analysis.sweeps import is_one_ranking
+from fanbench.core.summary import Metric, Pair, Summary
+
+_ALWAYS = (
+    Metric(f"{ALL_OPERATIONS}.p50", "latency p50", "ms", kind="latency"),
+    Metric("cpu", "CPU per operation", "ms"),
+)
+
+
+def headline_pairs(summary: Summary) -> list[Pair]:
+    metrics = {metric.key: metric for metric in _ALWAYS if not summary.counts_only}
+    metrics |= {metric.key: metric for metric in summary.metrics if metric.headline}
+    groups = trials_by_contender(summary)
+    rivals = [groups]
+    if summary.sweep is not None and not is_one_ranking(summary):
+        rivals = [{label: groups[label] for label in each.series if label in groups} for each in summary.sweep.points]
+    return [pair for metric in metrics.values() for part in rivals for pair in pairs_of(summary, metric, part)]
+
+
+def unsettled(pairs: Iterable[Pair]) -> list[str]:
+    """Returns the contenders that more repeats would tell something about."""
+    return list(dict.fromkeys(label for pair in pairs if is_open(pair) for label in (pair.a, pair.b)))
+
+
+def to_repeat(summary: Summary, labels: Sequence[str], repeat: int, least_repeats: int) -> list[str]:
+    """Chooses the contenders of a repeat from the earlier repeats alone, so that a resumed run chooses the same."""
+    if summary.stopping is None:
+        return list(labels) if repeat < least_repeats else []
+    earlier = [trial for trial in summary.trials if trial.repeat < repeat]
+    if repeat >= least_repeats:
+        return unsettled(headline_pairs(replace(summary, trials=earlier)))
+    failed = {trial.contender for trial in earlier if trial.verdict == "wrong"}
+    return [label for label in labels if label not in failed]

@@ -1,0 +1,121 @@
+"""Says in sentences who leads on one metric, and which comparisons are equivalent or undecided."""
+
+from collections.abc import Sequence
+
+from fanbench.analysis.comparison import NO_DOUBT, ONE_REPEAT, Rank, trials_by_contender
+from fanbench.analysis.failures import FAILURES
+from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.pairs import pairs_of
+from fanbench.analysis.ranks import ranks_of
+from fanbench.analysis.sweeps import curves, is_one_ranking, rankings
+from fanbench.analysis.wording import listed
+from fanbench.core.summary import Metric, Pair, Summary, SweepPoint
+from fanbench.core.units import format_number, format_quantity
+
+# Repeats that disagree give an interval from nanoseconds to days, whose ends say nothing.
+_WIDEST = 1_000
+
+
+def describe_ranks(summary: Summary, metric: Metric) -> str:
+    if not is_one_ranking(summary):
+        trends = [_trend(summary, series, points, metric) for series, points in curves(summary, metric).items()]
+        return " ".join(filter(None, [*trends, _leaders(summary, metric)]))
+    measured = [each for each in ranks_of(summary, metric) if each.estimate and each.unranked_because not in FAILURES]
+    measured.sort(key=_value, reverse=metric.better == "higher")
+    return _comparison(measured, metric)
+
+
+def describe_interval(pair: Pair) -> str:
+    """Says how much is known of the ratio, as in "0.9 to 1.3 times"."""
+    if pair.reason:
+        return pair.reason
+    if not pair.low or pair.high is None or pair.high > _WIDEST * pair.low:
+        return "too few repeats" if pair.low is None and pair.high is None else "the repeats scatter too widely"
+    return f"{format_number(pair.low)} to {format_number(pair.high)} times{' the misses' * pair.of_misses}"
+
+
+def _trend(summary: Summary, series: str, points: Sequence[tuple[SweepPoint, Rank]], metric: Metric) -> str:
+    assert summary.sweep is not None
+    valid = [(point, each) for point, each in points if each.unranked_because not in FAILURES]
+    if not valid:
+        return ""
+    values = [_value(each) for _, each in valid]
+    # The ends of the curve, and any peak or trough between them.
+    shown = sorted({0, len(valid) - 1, values.index(min(values)), values.index(max(values))})
+    quoted = []
+    for point, each in (valid[at] for at in shown):
+        doubt = "" if each.unranked_because in NO_DOUBT else f" ({each.unranked_because})"
+        quoted.append(f"{_figure(each, metric)} at {summary.sweep.key}={point.label}{doubt}")
+    groups = trials_by_contender(summary)
+    on_curve = {label: groups[label] for point, _ in valid for label, own in point.series.items() if own == series}
+    is_flat = len(set(values)) > 1 and not any(each.unranked_because for _, each in valid)
+    is_flat = is_flat and not any(pair.outcome.endswith("_better") for pair in pairs_of(summary, metric, on_curve))
+    return f"{series}: {', '.join(quoted)}{'; no point is clearly better than another' * is_flat}."
+
+
+def _leaders(summary: Summary, metric: Metric) -> str:
+    places: dict[str, list[str]] = {}
+    for place, part in rankings(summary).items():
+        ranked = [each for each in ranks_of(part, metric) if each.rank is not None]
+        if len(ranked) > 1:
+            leaders = [each for each in ranked if each.rank == 1]
+            names = listed(each.contender for each in leaders)
+            if len(leaders) == 1:
+                outcome = f"{names} leads"
+            elif any(map(_is_undecided, leaders)):
+                outcome = f"It is undecided between {names}"
+            else:
+                outcome = f"{names} are equivalent" + " and lead" * (len(leaders) < len(ranked))
+            places.setdefault(outcome, []).append(place)
+    return " ".join(f"{outcome} at {listed(where)}." for outcome, where in places.items())
+
+
+def _comparison(measured: Sequence[Rank], metric: Metric) -> str:
+    if len(measured) == 1 and measured[0].unranked_because in ("", ONE_REPEAT):
+        return f"{_figure(measured[0], metric)}."
+    ranked = [each for each in measured if each.rank is not None]
+    sentences = _lead([each for each in ranked if each.rank == 1 or not each.to_best], len(ranked), metric)
+    if behind := [each for each in ranked if each.rank != 1 and each.to_best]:
+        figures = [f"{each.contender} {_figure(each, metric)}{_times(each)}" for each in behind]
+        sentences.append(f"Behind: {', '.join(figures)}.")
+    for reason in dict.fromkeys(each.unranked_because for each in measured if each.rank is None):
+        figures = [f"{each.contender} {_figure(each, metric)}" for each in measured if each.unranked_because == reason]
+        sentences.append(f"Not ranked ({reason}): {', '.join(figures)}.")
+    return " ".join(sentences)
+
+
+def _lead(leaders: Sequence[Rank], ranked: int, metric: Metric) -> list[str]:
+    if not leaders:
+        return []
+    level = [each for each in leaders if not _is_undecided(each)]
+    first, last = _figure(level[0], metric), _figure(level[-1], metric)
+    if len(level) > 1:
+        names, spread = listed(each.contender for each in level), first if first == last else f"{first} to {last}"
+        sentences = [f"{names} are equivalent, within {MIN_EFFECT:.0%} ({spread})."]
+    elif len(leaders) == 1 and ranked > 1:
+        sentences = [f"{level[0].contender} is {'lowest' if metric.better == 'lower' else 'highest'}, at {first}."]
+    else:
+        sentences = [f"{level[0].contender} has {first}."]
+    if pairs := [(each, each.to_best) for each in leaders if each.to_best and _is_undecided(each)]:
+        figures = [f"{each.contender} {_figure(each, metric)} ({describe_interval(pair)})" for each, pair in pairs]
+        sentences.append(f"Undecided against {pairs[0][1].b}: {', '.join(figures)}.")
+    return sentences
+
+
+def _is_undecided(ranked: Rank) -> bool:
+    return ranked.to_best is not None and ranked.to_best.outcome == "undecided"
+
+
+def _value(ranked: Rank) -> float:
+    return ranked.estimate.value if ranked.estimate else 0.0
+
+
+def _figure(ranked: Rank, metric: Metric) -> str:
+    return f"{'at least ' * ranked.lower_bound}{format_quantity(_value(ranked), metric.unit)}"
+
+
+def _times(ranked: Rank) -> str:
+    pair = ranked.to_best
+    if pair is None or (pair.ratio or 0) <= 1.1:
+        return ""
+    return f" ({format_number(float(f'{pair.ratio:.2g}'))} times {'the misses of ' * pair.of_misses}the best)"

@@ -1,0 +1,59 @@
+"""Makes one repeat of one contender, and makes it again if something other than the contender spoiled it."""
+
+from collections.abc import Sequence
+
+from fanbench.core.history import NoStatus, describe_status
+from fanbench.core.summary import Trial
+from fanbench.machine.quiet import wait_until_quiet
+from fanbench.runner.interrupts import deferrable_interrupt
+from fanbench.runner.points import ContenderAtPoint
+from fanbench.runner.session import RunSession
+from fanbench.runner.trial import run_trial
+
+MOST_DISTURBED = 8
+"""In a row. Even a machine that disturbs every other trial seldom gets this far."""
+_LONGEST_WAIT_S, _MOST_WAITS_IN_VAIN = 15, 2
+
+
+def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_retry: bool) -> None:
+    """`may_retry` allows one more attempt after a trial that was invalid and not disturbed."""
+    disturbed = waits_in_vain = 0
+    while True:
+        with deferrable_interrupt() as interrupt:
+            spec = session.spec(each, repeat)
+            trial = run_trial(spec, session.environment(each, repeat, interrupt))
+            disturbed += trial.disturbed
+            if trial.disturbed:
+                retry = disturbed < MOST_DISTURBED and waits_in_vain < _MOST_WAITS_IN_VAIN
+            else:
+                retry, may_retry = may_retry and _is_worth_retrying(trial), False
+            retry &= spec.prepared.safe_to_repeat and trial.verdict == "invalid" and _ran_to_its_end(trial)
+            if retry:
+                session.save(discarded=[*session.summary.discarded, trial])
+            else:
+                session.save(trials=[*session.summary.trials, trial])
+            session.progress.finished(trial, retry)
+        if not retry:
+            return
+        if trial.disturbed:
+            session.progress.show("waiting for the machine to become quiet")
+            waits_in_vain += not wait_until_quiet(_LONGEST_WAIT_S)
+
+
+def cannot_go_on(trials: Sequence[Trial]) -> bool:
+    """Fewer load workers would not be the same terms, and a machine that stays busy would spoil every trial."""
+    return any(map(_has_lost_a_worker, trials)) or any(t.disturbed and t.verdict == "invalid" for t in trials)
+
+
+def _has_lost_a_worker(trial: Trial) -> bool:
+    return any(worker.lost for worker in trial.workers)
+
+
+def _ran_to_its_end(trial: Trial) -> bool:
+    return trial.complete and not _has_lost_a_worker(trial)
+
+
+def _is_worth_retrying(trial: Trial) -> bool:
+    """Never for what the contender did, and not for a rate that the generator could not reach again."""
+    is_behind = describe_status(NoStatus.generator_behind) in trial.failures
+    return not trial.unverified and not (is_behind and trial.sent_per_s < trial.offered_per_s / 2)
