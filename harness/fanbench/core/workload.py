@@ -136,7 +136,7 @@ class Workload(Struct, frozen=True, kw_only=True):
     seed: Annotated[Count, Meta(ge=0)] = 1
     repeats: Annotated[Count, Meta(ge=1, le=1000)] | None = None
     """If this is not given, repeats are added until the comparison is decided or the budget ends."""
-    budget_s: Duration = field(name="budget", default=900.0)
+    budget_s: Duration = field(name="budget", default=1200.0)
     dataset: dict[str, Any] = {}
     settings: dict[str, Any] = {}
     load: Load = field(default_factory=Load)
