@@ -13,8 +13,9 @@ from fanbench.analysis.comparison import (
 )
 from fanbench.analysis.failures import failure_of
 from fanbench.analysis.sweeps import at_point
+from fanbench.analysis.trends import Trend
 from fanbench.core.summary import Profile, Summary, Trial, Verdict
-from fanbench_dashboards.theme import SeriesStyle, distinct_styles, styles_of
+from fanbench_dashboards.theme import SeriesStyle, distinct_styles, styles_of, told_apart
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,32 @@ def contenders_of(summary: Summary) -> list[Contender]:
     groups = trials_by_contender(summary)
     profiles = {label: summary.contenders.get(label, Profile()) for label in groups}
     mixed = len({profile.timings_comparable for profile in profiles.values()}) > 1
-    impls = [trials[0].impl for trials in groups.values()]
-    stores = {trials[0].store for trials in groups.values()}
-    alone = len(set(impls)) == 1 and (summary.sweep is not None or len(stores) > 1)
+    impls, stores = [own[0].impl for own in groups.values()], [own[0].store for own in groups.values()]
+    styles = _styles_in_run(impls, stores, is_sweep=summary.sweep is not None)
     return [
         Contender(label, style, profiles[label], trials, usable(trials), _flag(trials, profiles[label], mixed))
-        for (label, trials), style in zip(
-            groups.items(), distinct_styles(len(impls)) if alone else styles_of(impls), strict=True
-        )
+        for (label, trials), style in zip(groups.items(), styles, strict=True)
     ]
+
+
+def contenders_of_trends(trends: Sequence[Trend]) -> list[list[Contender]]:
+    """Returns each trend's contenders. One has the same colour in all, which is that on the page of its newest run."""
+    styles: dict[str, SeriesStyle] = {}
+    for run in sorted((run for trend in trends for run in trend.points), key=lambda run: run.manifest.committed):
+        own = _styles_in_run(list(run.impls.values()), list(run.stores.values()), run.is_sweep)
+        styles |= zip(run.impls, own, strict=True)
+    return [
+        [
+            Contender(label, style, Profile(), [], [], "")
+            for label, style in zip(labels, told_apart([styles[label] for label in labels]), strict=True)
+        ]
+        for labels in (trend.contenders for trend in trends)
+    ]
+
+
+def _styles_in_run(impls: Sequence[str], stores: Sequence[str], is_sweep: bool) -> list[SeriesStyle]:
+    alone = len(set(impls)) == 1 and (is_sweep or len(set(stores)) > 1)
+    return distinct_styles(len(impls)) if alone else styles_of(impls)
 
 
 def series_by_name(summary: Summary) -> dict[str, Contender]:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
 INK = "#1c2530"
@@ -56,6 +57,15 @@ def styles_of(impls: Sequence[str]) -> list[SeriesStyle]:
         earlier = sum(style.colour == colour for style in found)
         symbol = _SYMBOLS[(_SYMBOLS.index(symbol) + earlier) % len(_SYMBOLS)]
         found.append(SeriesStyle(colour, _DASHES[earlier % len(_DASHES)], symbol))
+    return found
+
+
+def told_apart(styles: Sequence[SeriesStyle]) -> list[SeriesStyle]:
+    """Keeps every colour. A style that an earlier one already has gets another dash and marker."""
+    found: list[SeriesStyle] = []
+    for style in styles:
+        others = (SeriesStyle(style.colour, dash, symbol) for dash, symbol in zip(cycle(_DASHES[1:]), _SYMBOLS[::-1]))
+        found.append(next((each for each in (style, *others) if each not in found), style))
     return found
 
 

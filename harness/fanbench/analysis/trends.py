@@ -1,31 +1,15 @@
-"""Puts many runs in the order of their commits."""
+"""Puts many runs in the order of their commits, and finds their change points."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from fanbench.analysis.figures import Figure, figures_of, metrics_of
+from fanbench.analysis.figures import metrics_of
 from fanbench.analysis.regression.timings import DEFAULT_METRICS, known_metrics
+from fanbench.analysis.trend_changes import FALSE_ALARMS, TrendChange, changes_in, series_of
+from fanbench.analysis.trend_points import TrendPoint, point_of
 from fanbench.core.errors import unknown
-from fanbench.core.summary import Manifest, Metric, Run, Summary
-
-
-@dataclass(frozen=True)
-class TrendPoint:
-    """What a trend keeps of a run."""
-
-    source: str
-    manifest: Manifest
-    traces: frozenset[str]
-    complete: bool
-    figures: list[Figure]
-
-    def break_from(self, earlier: "TrendPoint", timed: bool) -> str:
-        """Says why a change between the two points may not come from the code, if there is a reason."""
-        causes = {
-            "another trace": self.traces != earlier.traces,
-            "another machine": timed and self.manifest.machine != earlier.manifest.machine,
-        }
-        return " and ".join(cause for cause, holds in causes.items() if holds)
+from fanbench.core.summary import Metric, Run, Summary
 
 
 @dataclass(frozen=True)
@@ -34,6 +18,10 @@ class Trend:
     points: list[TrendPoint]
     breaks: list[str]
     """For each point, what sets it apart from the one before."""
+    changes: list[TrendChange]
+    """Newest first."""
+    series_searched: int
+    """How many of its series have enough commits to show a change point."""
 
     @property
     def metrics(self) -> list[Metric]:
@@ -52,21 +40,26 @@ def trends_of(runs: Iterable[tuple[str, Run]], keys: Sequence[str]) -> list[Tren
         summary = run.summary
         seen |= (known := known_metrics([summary]))
         metrics = [known[key] for key in keys if key in known] if keys else _usual_metrics(summary)
-        traces = frozenset(trial.trace_sha256 for trial in summary.trials)
-        point = TrendPoint(source, run.manifest, traces, summary.complete, figures_of(summary, metrics))
-        groups.setdefault((summary.name, not summary.counts_only), []).append(point)
+        groups.setdefault((summary.name, not summary.counts_only), []).append(point_of(source, run, metrics))
     for key in keys:
         if key not in seen:
             raise unknown("metric", key, seen)
-    return [_trend(name, timed, points) for (name, timed), points in sorted(groups.items())]
+    for points in groups.values():
+        points.sort(key=lambda each: (each.manifest.committed, each.manifest.started))
+    series = {(name, timed): series_of(points, timed) for (name, timed), points in groups.items()}
+    # A false alarm in any series is one on the page, so they share the risk. Exact counts take none of it.
+    risk = FALSE_ALARMS / max(1, sum(len(own) for (_, timed), own in series.items() if timed))
+    trends = []
+    for (name, timed), points in sorted(groups.items()):
+        own = series[name, timed]
+        title = name if timed else f"{name}, counts"
+        trends.append(Trend(title, points, _breaks(points, timed), changes_in(points, own, risk), len(own)))
+    return trends
 
 
 def _usual_metrics(summary: Summary) -> list[Metric]:
     return [each for each in metrics_of(summary) if summary.counts_only or each.headline or each.key in DEFAULT_METRICS]
 
 
-def _trend(name: str, timed: bool, points: list[TrendPoint]) -> Trend:
-    points.sort(key=lambda each: (each.manifest.committed, each.manifest.started))
-    before = [points[0], *points]
-    breaks = [each.break_from(earlier, timed) for earlier, each in zip(before, points, strict=False)]
-    return Trend(name if timed else f"{name}, counts", points, breaks)
+def _breaks(points: Sequence[TrendPoint], timed: bool) -> list[str]:
+    return ["", *(each.break_from(earlier, timed) for earlier, each in pairwise(points))]

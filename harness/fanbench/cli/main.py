@@ -29,7 +29,7 @@ COMMANDS = {
     "report": "Draw the page of one or several saved runs.",
     "compare": "Say whether a saved run is worse than another.",
     "gate": "Measure whether new code is slower than its base.",
-    "trend": "Draw many saved runs in the order of their commits.",
+    "trend": "Draw many saved runs in the order of their commits, and find the change points.",
     "export": "Write a saved run for another tool.",
     "serve": "Run one implementation until Ctrl-C.",
     "worker": "Send this machine's share of a master's load.",

@@ -3,10 +3,12 @@ from typing import Annotated
 
 import typer
 
+from fanbench.analysis.trend_wording import MOST_LISTED, as_document, conclusion, findings_of
 from fanbench.analysis.trends import trends_of
 from fanbench.archive.outputs import Output, check_outputs, write_output
+from fanbench.cli import options
 from fanbench.cli.saved import read_saved, runs_under
-from fanbench.cli.terminal import console
+from fanbench.cli.terminal import console, print_json, print_labelled
 from fanbench.core.errors import InputError
 from fanbench.exports.kinds import TREND_PAGE
 
@@ -21,8 +23,9 @@ def command(
         list[str] | None, typer.Option("--metric", metavar="KEY", help="In place of the usual ones. Repeatable.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page.")] = Path("trend.html"),
+    as_json: options.AsJson = False,
 ) -> None:
-    """Draw many saved runs in the order of their commits."""
+    """Draw many saved runs in the order of their commits, and find the change points."""
     page = Output(out, TREND_PAGE)
     check_outputs([page])
     found = {run.resolve(): run for path in paths for run in runs_under(path)}.values()
@@ -33,6 +36,14 @@ def command(
     from fanbench_dashboards.trend_page import render_trends
 
     write_output(page, render_trends(trends).encode())
+    terminal, changes = console(stderr=as_json), findings_of(trends)
+    terminal.print(conclusion(trends), style="bold")
+    for each in changes[:MOST_LISTED]:
+        print_labelled(each.topic, each.text, terminal, "bold red" if each.tone == "alarm" else "bold")
+    if len(changes) > MOST_LISTED:
+        terminal.print(f"The page has {len(changes) - MOST_LISTED:,} more.")
     for trend in trends:
-        console().print(f"{trend.name}: {len(trend.points):,} run{'s' * (len(trend.points) > 1)}")
-    console().print(f"Page: {out}", soft_wrap=True)
+        terminal.print(f"{trend.name}: {len(trend.points):,} run{'s' * (len(trend.points) > 1)}")
+    terminal.print(f"Page: {out}", soft_wrap=True)
+    if as_json:
+        print_json(as_document(trends))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from fanbench.analysis.comparison import estimate
 from fanbench.analysis.figures import SECONDS_IN, Figure
 from fanbench.core.summary import Metric
 from fanbench.core.units import NS_PER_S
@@ -14,7 +13,7 @@ def as_bencher(name: str, figures: Sequence[Figure]) -> dict[str, dict[str, dict
     document = {}
     for figure in figures:
         measure, scale = _measure(figure.metric)
-        found = estimate(figure.repeats)
+        found = figure.estimate
         values = {"value": found.value, "lower_value": found.low, "upper_value": found.high}
         document[" ".join(f"{name}: {figure.contender}: {figure.metric.key}".split())] = {
             measure: {key: value * scale for key, value in values.items() if value is not None}
