@@ -7,7 +7,7 @@ from fanbench.analysis.trend_wording import as_document, conclusion, findings_of
 from fanbench.analysis.trends import trends_of
 from fanbench.archive.folder import RunFolder
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Machine
+from fanbench.core.summary import Machine, Metric
 from fanbench.exports.formats import Format, exported
 from fanbench_dashboards.charts.trend import trend_chart
 from fanbench_dashboards.contenders import contenders_of, contenders_of_trends
@@ -154,6 +154,13 @@ def test_every_change_of_an_exact_count_is_named():
 def test_a_short_history_is_not_called_flat():
     found = as_document(trends_of(sourced(*history(10, 10, 30, 30)), []))["conclusion"]
     assert (found["outcome"], found["text"][:25]) == ("undecided", "There are too few commits")
+
+
+def test_a_score_near_100_is_judged_on_what_it_misses():
+    recall = Metric("recall", "recall", "%", "higher", kind="quality")
+    runs = history(*STEP, metrics=lambda day: {"recall": 99.9 if day <= 6 else 99.0})
+    (found,) = changes([replace(run, summary=replace(run.summary, metrics=[recall])) for run in runs], "recall")
+    assert (found["before"], found["after"], found["outcome"]) == (99.9, 99.0, "worse")
 
 
 FRESH = "freshness_famous.p99"

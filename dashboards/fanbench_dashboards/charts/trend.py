@@ -49,8 +49,7 @@ def trend_chart(trend: Trend, contenders: Sequence[Contender], metric: Metric) -
     has_breaks, styles = bool(shapes), {each.label: each.style for each in drawn}
     changes = [each for each in trend.changes if each.metric.key == metric.key]
     notes = [_label(trend, each, styles[each.contender].colour, row) for row, each in enumerate(changes[:_MOST_LABELS])]
-    for each in changes:
-        shapes += _change_marks(each, styles[each.contender].colour)
+    shapes += [mark for each in changes for mark in _change_marks(each, styles[each.contender].colour)]
     reading = {
         f"{capital(metric.better)} is better.": True,
         f"A bar is the {CONFIDENCE:.0%} interval of one run's repeats.": bool(ends),

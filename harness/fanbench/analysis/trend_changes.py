@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fanbench.analysis.change_points import LEAST_PER_LEVEL, ChangePoint, change_points, exact_change_points
 from fanbench.analysis.figures import Figure
-from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.outcome import MIN_EFFECT, is_near_100
 from fanbench.analysis.trend_points import TrendPoint
 from fanbench.core.summary import Metric
 
@@ -122,4 +122,5 @@ def _changes(points: Sequence[TrendPoint], series: Series, risk: float) -> Itera
 def _search(series: Series, risk: float) -> list[ChangePoint]:
     if series.is_exact:
         return exact_change_points(series.values)
-    return change_points(series.values, risk, 0 if series.metric.kind == "work" else MIN_EFFECT)
+    values = [100 - each for each in series.values] if is_near_100(series.metric, series.values) else series.values
+    return change_points(values, risk, 0 if series.metric.kind == "work" else MIN_EFFECT)
