@@ -1,6 +1,6 @@
-"""Replays measured noise through the gate's own comparison, looking after every repeat as the gate does.
+"""Replays measured noise through the gate's own comparison and stopping rule.
 
-python benchmarks/gate_simulation.py [NOISE_FILE]
+python benchmarks/gate_simulation.py [GATES [NOISE_FILE]]
 """
 
 import json
@@ -9,18 +9,32 @@ import random
 import statistics
 import sys
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from fanbench.analysis.regression.errors import LEAST_REPEATS
-from fanbench.analysis.regression.verdict import DEFAULT_NOISE, compare
-from fanbench.core.comparison import Criteria
-from fanbench.core.summary import Freshness, Machine, Manifest, Percentiles, Requests, Run, Summary, Trial
+from fanbench.analysis.regression.stopping import needing_more_pairs
+from fanbench.analysis.regression.verdict import compare
+from fanbench.core.comparison import Comparison, Criteria
+from fanbench.core.summary import (
+    Freshness,
+    Machine,
+    Manifest,
+    OperationSummary,
+    Percentiles,
+    Requests,
+    Run,
+    Stopping,
+    Summary,
+    Trial,
+)
 
 MEASURED_NOISE = Path(__file__).with_name("gate_noise.json")
-REPEATS_IN_BUDGET = 15
+REPEATS_IN_BUDGET = 17
 METRICS = ("latency.p50", "cpu", "latency.p99", "freshness_ordinary.p99")
+"""The first columns of the noise file. The p50 of each operation follows them."""
 
 _MANIFEST = Manifest(
     started_at="", command="", workload={}, versions={}, machine=Machine("", "", 0, 0), placement="", gate="x"
@@ -32,49 +46,96 @@ _PROBED = Freshness(
 )
 _SEEN = {"requests": Requests(1_000, 1_000), "freshness": {"ordinary": _PROBED}}
 _TRIAL = Trial(contender="one", impl="one", store="", trace_sha256="", **_SEEN, **_RATES, **_TIMES)
+_OPERATION = OperationSummary(
+    requests=Requests(100, 100), goodput_per_s=0, latency_ms=Percentiles(), service_ms=Percentiles()
+)
 
 
-def one_gate(noise: dict, dice: random.Random, slowdown: float, band: float, scale: float) -> str:
-    pairs, sides, verdict = noise["valid_pairs"], ([], []), "invalid"
+@dataclass(frozen=True)
+class Case:
+    slower: dict[str, float] = field(default_factory=dict)
+    """The true ratio of each metric that changed."""
+    scale: float = 1
+    """Multiplies all the noise."""
+    band: float | None = None
+    routes: dict[str, float] = field(default_factory=dict)
+    """Operations in place of the measured ones, each with so many times the scatter of the overall p50."""
+
+
+_ROUTES = {"a": 3, "b": 3, "c": 3}
+CASES = {
+    "identical": Case(),
+    "identical, five times the noise": Case(scale=5),
+    "identical, no band": Case(band=0),
+    "identical, three routes and a noisy one": Case(routes=_ROUTES | {"rare": 40}),
+    "everything 5% slower": Case(
+        dict.fromkeys(("latency.p50", "cpu", "a.p50", "b.p50", "c.p50"), 1.05), routes=_ROUTES
+    ),
+    "8% more CPU": Case({"cpu": 1.08}),
+    "8% more CPU, twice the noise": Case({"cpu": 1.08}, scale=2),
+    "15% more CPU, five times the noise": Case({"cpu": 1.15}, scale=5),
+    "15% more in one route of three": Case({"a.p50": 1.15, "cpu": 1.05}, routes=_ROUTES),
+}
+
+
+def _draw(noise: dict, dice: random.Random, case: Case) -> list[dict[str, float]]:
+    """Returns the base's and the new figures of one pair."""
+    figures = dict(zip(noise["metrics"], dice.choice(noise["valid_pairs"]), strict=True))
+    if case.routes:
+        figures = {key: figures[key] for key in METRICS}
+    # Which side is the base is arbitrary on identical code.
+    order = dice.choice((1, -1))
+    figures = {key: pair[::order] for key, pair in figures.items()}
+    for name, scale in case.routes.items():
+        base, new = dice.choice(noise["valid_pairs"])[0][:: dice.choice((1, -1))]
+        figures[f"{name}.p50"] = base, base * (new / base) ** scale
+    after = {key: case.slower.get(key, 1) * base * (new / base) ** case.scale for key, (base, new) in figures.items()}
+    return [{key: base for key, (base, _) in figures.items()}, after]
+
+
+def one_gate(noise: dict, dice: random.Random, case: Case) -> tuple[Comparison, int]:
+    """Returns the last comparison, and the number of repeats that it took."""
+    sides: tuple[list[Trial], list[Trial]] = [], []
+    names = case.routes or [key.removesuffix(".p50") for key in noise["metrics"][len(METRICS) :]]
+    trial = replace(_TRIAL, operations=dict.fromkeys(names, _OPERATION))
+
+    def compared(*out_of_budget: str) -> Comparison:
+        stopping = Stopping(0, list(out_of_budget))
+        runs = (Run(_MANIFEST, Summary(name="", complete=True, trials=side, stopping=stopping)) for side in sides)
+        return compare(*runs, Criteria(noise=case.band))
+
     for repeat in range(REPEATS_IN_BUDGET):
-        if dice.random() < len(pairs) / noise["repeats"]:
-            # Which side is the base is arbitrary on identical code.
-            order = dice.choice((1, -1))
-            figures = [pair[::order] for pair in dice.choice(pairs)]
-            before = [base for base, _ in figures]
-            after = [slowdown * base * (new / base) ** scale for base, new in figures]
-            for side, values in zip(sides, (before, after), strict=True):
-                side.append(replace(_TRIAL, repeat=repeat, metrics=dict(zip(METRICS, values, strict=True))))
-        if repeat + 1 >= LEAST_REPEATS:
-            runs = (Run(_MANIFEST, Summary(name="", complete=True, trials=trials)) for trials in sides)
-            if (verdict := compare(*runs, Criteria(noise=band)).verdict) in ("pass", "regressed"):
-                break
-    return verdict
+        if dice.random() < len(noise["valid_pairs"]) / noise["repeats"]:
+            for side, metrics in zip(sides, _draw(noise, dice, case), strict=True):
+                side.append(replace(trial, repeat=repeat, metrics=metrics))
+            if len(sides[0]) >= LEAST_REPEATS and not needing_more_pairs(so_far := compared()):
+                return so_far, repeat + 1
+    return compared(trial.contender), REPEATS_IN_BUDGET
 
 
-def simulate(
-    noise: dict, gates: int, slowdown: float = 1, band: float = DEFAULT_NOISE, scale: float = 1
-) -> Counter[str]:
+def simulate(noise: dict, gates: int, case: Case) -> tuple[Counter[str], float]:
+    """Returns the count of each verdict, and the mean repeats. `named` counts gates that blamed the right route."""
     dice = random.Random(1)
-    return Counter(one_gate(noise, dice, slowdown, band, scale) for _ in range(gates))
+    results = [one_gate(noise, dice, case) for _ in range(gates)]
+    counts = Counter(comparison.verdict for comparison, _ in results)
+    if len(slower := [name for name in case.routes if f"{name}.p50" in case.slower]) == 1:
+        for comparison, _ in results:
+            counts["named"] += slower == [
+                c.operation for c in comparison.checks if c.operation and c.verdict == "regressed"
+            ]
+    return counts, statistics.fmean(repeats for _, repeats in results)
 
 
-def report_simulation(noise: dict, gates: int = 2_000) -> None:
+def main(gates: int = 2_000, noise_file: Path | str = MEASURED_NOISE) -> None:
+    noise = json.loads(Path(noise_file).read_text())
     print(f"{len(noise['valid_pairs'])} valid pairs of {noise['repeats']}")
-    for key, column in zip(METRICS, zip(*noise["valid_pairs"], strict=True), strict=True):
+    for key, column in zip(noise["metrics"], zip(*noise["valid_pairs"], strict=True), strict=True):
         print(f"A pair's ratio of {key} scatters by {statistics.stdev(math.log(b / a) for a, b in column):.1%}")
-    for title, arguments in {
-        "identical": {},
-        "identical, five times the noise": {"scale": 5},
-        "identical, no band": {"band": 0},
-        "25% slower": {"slowdown": 1.25},
-        "15% slower": {"slowdown": 1.15},
-    }.items():
-        verdicts = simulate(noise, gates, **arguments)
-        print(
-            f"{title:<33}" + ", ".join(f"{verdict} {count / gates:.2%}" for verdict, count in sorted(verdicts.items()))
-        )
+    for title, case in CASES.items():
+        counts, repeats = simulate(noise, gates, case)
+        shares = ", ".join(f"{verdict} {count / gates:.2%}" for verdict, count in sorted(counts.items()))
+        print(f"{title:<41}{repeats:4.1f} repeats: {shares}", flush=True)
 
 
 if __name__ == "__main__":
-    report_simulation(json.loads(Path(sys.argv[1] if sys.argv[1:] else MEASURED_NOISE).read_text()))
+    main(*map(int, sys.argv[1:2]), *sys.argv[2:])

@@ -4,12 +4,13 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from fanbench.machine.git import git
-from fanbench.runner.gate import MOST_REPEATS, REPEATS_BEYOND_DEFAULT_BUDGET, Budget
+from fanbench.runner.budget import MOST_REPEATS, Budget
 from fanbench.servers import conda
 from support.cli import SMALL, fanbench, installed_in, strict_json, summary_of
 from support.fakes import Behaviour
@@ -135,7 +136,7 @@ def test_a_wrong_answer_ends_a_gate_at_once(gate_strategy, tmp_path):
 
 
 def test_a_gate_that_runs_out_of_time_is_inconclusive_and_its_runs_compare_alike(gate_fakes, tmp_path):
-    found = gate_fakes(Behaviour(), Behaviour(), "--budget", "1s", status=4)
+    found = gate_fakes(Behaviour(), Behaviour(), "--budget", "1ms", status=4)
     assert "--budget" in found["warnings"][-1]
     assert summary_of("compare", tmp_path / "gate/base", tmp_path / "gate/new", status=4)["checks"] == found["checks"]
     assert (tmp_path / "gate/comparison.html").exists()
@@ -150,31 +151,42 @@ def test_a_strategy_that_is_unchanged_has_valid_trials_on_both_sides(gate_strate
 
 
 @pytest.mark.parametrize(
-    ("budget_s", "spent_s", "rounds_done", "allowed"),
+    ("budget_s", "least_rounds", "spent_s", "rounds_done", "allowed"),
     [
-        (1, 1e6, 0, True),
-        (1e6, 0, 1, True),
-        (1e6, 1e6 - 100, 1, False),
-        (None, 1e6, REPEATS_BEYOND_DEFAULT_BUDGET - 1, True),
-        (None, 1e6, REPEATS_BEYOND_DEFAULT_BUDGET, False),
-        (1e6, 0, MOST_REPEATS, False),
+        (1, 1, 1e6, 0, True),
+        (1e6, 1, 0, 1, True),
+        (1e6, 1, 1e6 - 100, 1, False),
+        (120, 6, 1e6, 5, True),
+        (120, 6, 1e6, 6, False),
+        (1e6, 1, 0, MOST_REPEATS, False),
     ],
 )
-def test_a_round_is_begun_only_if_it_fits_in_the_budget(budget_s, spent_s, rounds_done, allowed):
-    assert Budget(budget_s, time.monotonic() - spent_s).allows(rounds_done, longest_round_s=100) == allowed
+def test_a_round_is_begun_only_if_it_fits_in_the_budget(budget_s, least_rounds, spent_s, rounds_done, allowed):
+    budget = Budget(budget_s, least_rounds, began_at=time.monotonic() - spent_s)
+    assert budget.allows(rounds_done, next_round_s=100) == allowed
 
 
 @pytest.mark.parametrize(("new_ms", "status", "flags"), [(200, 1, []), (2, 0, []), (200, 1, ["--turn", 0])])
 def test_a_gate_alternates_the_sides_and_stops_once_it_can_decide(new_ms, status, flags, gate_fakes, fake_trials):
     assert gate_fakes(about(20), about(new_ms), *flags, status=status)["kind"] == "sequential"
     assert list(map(side_of, fake_trials.specs)) == ["base", "new", "new", "base", "base", "new"]
-    assert len({spec.prepared.trace.sha256 for spec in fake_trials.specs}) == 1
+    assert len({(spec.repeat, spec.prepared.trace.sha256) for spec in fake_trials.specs}) == 3
 
 
 def test_a_gate_adds_pairs_while_the_repeats_disagree(gate_fakes, tmp_path, monkeypatch):
-    monkeypatch.setattr("fanbench.runner.gate.MOST_REPEATS", 5)
+    monkeypatch.setattr("fanbench.cli.gate.Budget", partial(Budget, most_rounds=5))
     gate_fakes(about(20), lambda repeat: Behaviour(latency_ms=[10, 40][repeat % 2]), "--budget", "1h", status=4)
     assert len(trials_of(tmp_path / "gate", "new")) == 5
+
+
+def test_a_gate_widens_its_band_at_the_end_of_its_budget_and_its_runs_compare_alike(gate_fakes, tmp_path, monkeypatch):
+    monkeypatch.setattr("fanbench.cli.gate.Budget", partial(Budget, most_rounds=4))
+    found = gate_fakes(
+        about(200), lambda repeat: Behaviour(latency_ms=[208, 212][repeat % 2]), "--budget", "1h", status=0
+    )
+    assert len(trials_of(tmp_path / "gate", "new")) == 4
+    assert 0.05 < found["ruled_out"] < 0.1
+    assert summary_of("compare", tmp_path / "gate/base", tmp_path / "gate/new")["checks"] == found["checks"]
 
 
 @pytest.mark.parametrize(

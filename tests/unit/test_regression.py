@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from fanbench.analysis import ratios
 from fanbench.analysis.combining import combine
 from fanbench.analysis.ranks import ranks_of
+from fanbench.analysis.regression.stopping import needing_more_pairs
 from fanbench.analysis.regression.verdict import compare
 from fanbench.analysis.regression.wording import headline
 from fanbench.core.comparison import Criteria
@@ -22,9 +23,12 @@ from fanbench.core.summary import (
     ProcessCost,
     Profile,
     Requests,
+    Stopping,
 )
+from fanbench.exports.junit import as_junit
+from fanbench.exports.markdown import as_markdown
 from fanbench.inputs.microbenchmarks import read_pyperf
-from gate_simulation import MEASURED_NOISE, simulate
+from gate_simulation import CASES, MEASURED_NOISE, simulate
 from support.summaries import bare_trial, freshness, operation, repeats, run_of, trial
 
 
@@ -32,8 +36,12 @@ def timed(*p50s_ms, contender="target", **changes):
     return run_of([bare_trial(contender, 4 * p50_ms, repeat, **changes) for repeat, p50_ms in enumerate(p50s_ms)])
 
 
-def gated(base, new):
-    return [replace(run, manifest=replace(run.manifest, gate="one")) for run in (base, new)]
+def gated(base, new, out_of_budget=False):
+    stopping = Stopping(120, [new.summary.trials[0].contender] * out_of_budget)
+    return [
+        replace(run, manifest=replace(run.manifest, gate="one"), summary=replace(run.summary, stopping=stopping))
+        for run in (base, new)
+    ]
 
 
 def compared(base, new, **criteria):
@@ -82,8 +90,105 @@ def test_an_interval_that_leaves_a_regression_open_is_inconclusive():
 
 
 def test_the_band_says_what_counts_as_a_change():
-    slower = timed(10.6, 10.7, 10.5, 10.6, 10.65)
-    assert [compared(STEADY, slower, noise=noise).verdict for noise in (None, 0.02)] == ["pass", "regressed"]
+    slower = timed(10.8, 10.9, 10.7, 10.8, 10.85)
+    verdicts = [compared(STEADY, slower, noise=noise).verdict for noise in (None, 0.1, 0.08)]
+    assert verdicts == ["regressed", "pass", "inconclusive"]
+
+
+def scattered(ratio, scatter, pairs=8):
+    return [10 * ratio * (1 + scatter * [-1, 1, -0.5, 0.5][at % 4]) for at in range(pairs)]
+
+
+def gate_of(ratio, scatter, out_of_budget=False, **criteria):
+    return compared(*gated(timed(*[10] * 8), timed(*scattered(ratio, scatter)), out_of_budget), **criteria)
+
+
+def test_a_pass_says_what_it_has_ruled_out():
+    found = gate_of(1, 0.01)
+    assert 0.01 < found.ruled_out < 0.05
+    assert found.ruled_out == pytest.approx(check_of(found, "latency.p50").high - 1)
+    sentence = f"A slowdown of over {math.ceil(1000 * found.ruled_out) / 10:g}% in latency p50 is ruled out."
+    assert sentence in headline(found)
+    assert sentence in as_markdown(found)
+    assert sentence in as_junit(found).decode()
+
+
+def test_the_default_band_widens_only_when_the_budget_has_ended_and_an_explicit_one_never():
+    assert needing_more_pairs(gate_of(1.02, 0.04)) == {"target"}
+    found = gate_of(1.02, 0.04, out_of_budget=True)
+    assert found.verdict == "pass"
+    assert 0.05 < found.ruled_out == check_of(found, "latency.p50").band < 0.1
+    assert gate_of(1.02, 0.04, out_of_budget=True, noise=0.05).verdict == "inconclusive"
+    assert gate_of(1.02, 0.15, out_of_budget=True).verdict == "inconclusive"
+
+
+def test_a_probable_regression_within_the_widest_band_is_not_passed_early_and_is_named_at_the_end():
+    early = gate_of(1.06, 0.012)
+    assert (early.verdict, check_of(early, "latency.p50").high < 1.1) == ("inconclusive", True)
+    assert "Probably slower, but not clearly beyond the band: latency p50 (+6.0%)" in headline(
+        gate_of(1.06, 0.02, out_of_budget=True)
+    )
+
+
+def test_the_sides_of_a_gate_that_did_not_record_how_it_stopped_still_pass():
+    sides = gated(timed(*[10] * 8), timed(*scattered(1.02, 0.04)))
+    assert compared(*(replace(run, summary=replace(run.summary, stopping=None)) for run in sides)).verdict == "pass"
+
+
+def test_one_odd_pair_does_not_hide_a_regression_and_a_far_slower_one_is_not_trimmed_into_a_pass():
+    base = timed(*[10] * 8)
+    assert compared(*gated(base, timed(*scattered(1.08, 0.003, 7), 9))).verdict == "regressed"
+    assert compared(*gated(base, timed(*scattered(1, 0.003, 7), 40))).verdict == "inconclusive"
+
+
+def with_routes(overall=(10,) * 8, requests=100, **routes):
+    def operations(at):
+        return {"home": operation(40, 100)} | {name: operation(4 * ms[at], requests) for name, ms in routes.items()}
+
+    return run_of([bare_trial("target", 4 * ms, at, operations=operations(at)) for at, ms in enumerate(overall)])
+
+
+ROUTES = with_routes(cart=[10] * 8, search=[10] * 8)
+
+
+@pytest.mark.parametrize("pairing", [gated, lambda *runs: runs])
+def test_one_slower_route_of_three_is_caught_and_named_everywhere(pairing):
+    found = compared(*pairing(ROUTES, with_routes(cart=scattered(1.15, 0.01), search=scattered(1, 0.01))))
+    assert [(check.metric, check.operation) for check in found.checks if check.verdict != "pass"] == [
+        ("cart.p50", "cart")
+    ]
+    assert headline(found).startswith("target: cart p50 went from 10 ms to 11.5 ms, +15.0%")
+    assert "**Why:** target: cart p50" in as_markdown(found)
+    assert '<failure message="target: cart p50' in as_junit(found).decode()
+
+
+def test_a_gate_that_is_slower_overall_goes_on_until_it_can_name_the_route():
+    def slower(scatter):
+        return compared(*gated(ROUTES, with_routes([11] * 8, cart=scattered(1.2, scatter), search=[10] * 8)))
+
+    assert (slower(0.1).verdict, needing_more_pairs(slower(0.1))) == ("regressed", {"target"})
+    assert (needing_more_pairs(slower(0.01)), headline(slower(0.01))[:16]) == (set(), "target: cart p50")
+
+
+def test_a_noisy_route_is_named_as_not_judged_at_the_end_unless_it_looks_slower():
+    def ended(ratio, out_of_budget=True):
+        return compared(*gated(ROUTES, with_routes(cart=scattered(ratio, 0.3), search=[10] * 8), out_of_budget))
+
+    assert [ended(1, False).verdict, ended(1).verdict, ended(1.45).verdict] == ["inconclusive", "pass", "inconclusive"]
+    assert "cart p50 (-" in headline(ended(1)).partition("Not judged")[2]
+
+
+def test_a_rare_route_is_named_as_not_judged():
+    found = compared(with_routes(requests=4, admin=[10] * 8), with_routes(requests=4, admin=scattered(1, 0.9)))
+    assert found.verdict == "pass"
+    assert "the p50 of admin, for which a trial needs 10 such requests" in found.not_judged
+
+
+def test_a_route_that_fails_on_both_sides_leaves_the_others_to_be_judged():
+    broken = timed(10, 10, 10, **failing(100))
+    found = compared(broken, replace(broken, manifest=replace(broken.manifest, started_at="")))
+    assert found.verdict == "pass"
+    assert any(each.startswith("put p50, since 100.0% of put requests") for each in found.not_judged)
 
 
 def test_an_improvement_passes_and_is_named():
@@ -118,6 +223,25 @@ def test_one_stall_among_the_pairs_neither_fails_the_tail_nor_keeps_it_open():
     assert compared(*gated(with_tails(2, 3, 9, 2, 4, 3, 2), with_tails(3, 2, 2, 80, 3, 7, 2))).verdict == "pass"
 
 
+def posted_in(*celebrity_ms):
+    kinds = [{"ordinary": freshness(12)} | ({"celebrity": freshness(ms)} if ms else {}) for ms in celebrity_ms]
+    return run_of([bare_trial(repeat=at, freshness=each) for at, each in enumerate(kinds)])
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ((9, 0, 9, 9), (9, 0, 9, 9), "pass"),
+        ((9, 0, 0, 0), (9, 0, 0, 0), "pass"),
+        ((9, 0, 0, 0), (7700, 0, 0, 0), "inconclusive"),
+        ((9, 0, 9, 9), (7700, 0, 7700, 7700), "regressed"),
+        ((9, 9, 9, 9), (9, 0, 9, 9), "inconclusive"),
+    ],
+)
+def test_a_repeat_is_left_out_of_a_metric_only_if_neither_side_has_it(before, after, verdict):
+    assert compared(*gated(posted_in(*before), posted_in(*after))).verdict == verdict
+
+
 def test_a_celebritys_post_that_takes_seconds_is_a_regression_beside_quick_ordinary_ones():
     def posting(*celebrity_ms):
         kinds = [{"ordinary": freshness(12), "celebrity": freshness(each)} for each in celebrity_ms]
@@ -149,9 +273,9 @@ def test_what_was_not_judged_is_named():
     assert "deletes, which the workload does not exercise" in text
 
 
-def test_more_metrics_widen_each_interval():
+def test_more_metrics_make_a_regression_harder_to_show_and_no_harder_to_rule_out():
     alone, among = (check_of(compared(STEADY, STEADY_AGAIN, tails=tails), "latency.p50") for tails in (False, True))
-    assert among.low < alone.low < alone.high < among.high
+    assert among.low < alone.low < alone.high == among.high
 
 
 def test_pairs_cancel_a_drift_that_leaves_separate_runs_inconclusive():
@@ -167,6 +291,25 @@ def test_a_pair_with_an_invalid_trial_is_left_out_whole():
     found = compared(*gated(base, new))
     assert (found.verdict, check_of(found, "latency.p50").base_repeats) == ("pass", [5, 10, 8, 14, 6])
     assert "1 of 12 trials (the generator lagged)" in found.warnings[0]
+
+
+DISTURBED = {"verdict": "invalid", "disturbed": True, "reasons": ["other processes took the cores"]}
+
+
+def test_a_disturbed_pair_counts_against_neither_side():
+    base, new = timed(*[10] * 8), timed(*[10] * 8)
+    new.summary.trials[:5] = [replace(each, **failing(50)) for each in new.summary.trials[:5]]
+    base.summary.trials[:5] = [replace(each, **DISTURBED) for each in base.summary.trials[:5]]
+    assert compared(*gated(base, new)).verdict == "pass"
+
+
+@pytest.mark.parametrize("quiet", [0, 2])
+def test_a_machine_that_never_quietens_is_named_as_the_cause(quiet):
+    base, new = timed(*[10] * 6), timed(*[10] * 6)
+    new.summary.trials[quiet:] = [replace(each, **DISTURBED) for each in new.summary.trials[quiet:]]
+    found = compared(*gated(base, new, out_of_budget=True))
+    assert found.verdict == "invalid"
+    assert f"nothing can be concluded, because other work on the machine disturbed {6 - quiet} of 12" in headline(found)
 
 
 def test_two_contenders_of_one_run_are_paired():
@@ -370,13 +513,17 @@ def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("scale", [1, 5])
-def test_on_measured_noise_at_most_one_gate_in_a_hundred_is_a_false_alarm(scale):
-    assert simulate(json.loads(MEASURED_NOISE.read_text()), 300, scale=scale)["regressed"] <= 3
-
-
-@pytest.mark.slow
-def test_on_measured_noise_a_quarter_more_never_passes():
-    verdicts = simulate(json.loads(MEASURED_NOISE.read_text()), 300, slowdown=1.25)
-    assert verdicts["regressed"] >= 270
-    assert not verdicts["pass"]
+@pytest.mark.parametrize(
+    ("case", "outcome", "least", "most"),
+    [
+        ("identical", "pass", 198, 200),
+        ("identical, five times the noise", "regressed", 0, 2),
+        ("identical, three routes and a noisy one", "pass", 185, 200),
+        ("everything 5% slower", "regressed", 0, 14),
+        ("8% more CPU", "regressed", 180, 200),
+        ("15% more in one route of three", "named", 180, 200),
+    ],
+)
+def test_the_gate_is_right_on_measured_noise(case, outcome, least, most):
+    counts, _ = simulate(json.loads(MEASURED_NOISE.read_text()), 200, CASES[case])
+    assert least <= counts[outcome] <= most

@@ -53,7 +53,7 @@ def changes_chart(checks: Sequence[Check], noise: float) -> Chart | None:
     if ends:
         reading += " The grey band is noise: a metric regressed only if its whole bar is beyond it, on the worse side."
     if wide := max((check.band or 0 for check, _ in rows), default=0):
-        reading += f" Tail latency and freshness have a wider band, of {100 * wide:g}%."
+        reading += f" Tail latency, freshness and timings that scatter have wider bands, of up to {100 * wide:.0f}%."
     return Chart(
         "What changed", reading, figure_of(traces, 70 + 50 * len(rows), xaxis=x_axis, yaxis=y_axis, shapes=shapes), True
     )

@@ -38,12 +38,16 @@ class ComparisonFlags:
     metrics: Annotated[
         list[str] | None,
         typer.Option(
-            "--metric", metavar="KEY", help="In place of latency.p50 and cpu, such as publish.p99. Repeatable."
+            "--metric", metavar="KEY", help="In place of the default timings, such as publish.p99. Repeatable."
         ),
     ] = None
     tails: Annotated[bool, typer.Option("--tails", help="Also compare latency.p90 and latency.p99.")] = False
     noise: Annotated[
-        str | None, typer.Option(metavar="N%", help="Ignore a change up to this. Default: 10%; for counts, 0.")
+        str | None,
+        typer.Option(
+            metavar="N%",
+            help="Ignore a change up to this. Default: 5%, or up to 10% if repeats scatter; for counts, 0.",
+        ),
     ] = None
     enforce: options.Enforce = False
     markdown: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a comment for a pull request.")] = None

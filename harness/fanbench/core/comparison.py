@@ -14,7 +14,7 @@ class Criteria(Struct, frozen=True, kw_only=True):
     """If this is empty, the default metrics are compared."""
     tails: bool = False
     noise: float | None = None
-    """The noise band: a change of up to this share is ignored. None means the default."""
+    """The noise band: a change of up to this share is ignored. None means the default, which may widen."""
     enforce_limits: bool = False
     matches: dict[str, str] = {}
     """A contender of the new run for each of the base's, where they are not the same ones."""
@@ -40,6 +40,10 @@ class Check(Struct, frozen=True, kw_only=True):
     """This check's noise band, if it is wider than the comparison's `noise`."""
     base_repeats: list[float] = []
     new_repeats: list[float] = []
+    operation: str = ""
+    """The operation whose median this is, if it is one of those that are judged by default."""
+    ruled_out: float | None = None
+    """A change for the worse of over this share is ruled out (0.031 for 3.1%)."""
 
 
 class Side(Struct, frozen=True):
@@ -60,3 +64,5 @@ class Comparison(Struct, frozen=True, kw_only=True):
     not_judged: list[str] = []
     """What a reader might take the verdict to cover, and it does not."""
     checks: list[Check] = []
+    ruled_out: float | None = None
+    """After a pass: the largest `ruled_out` of the main timings, which by default are the median and CPU."""

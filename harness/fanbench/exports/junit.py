@@ -3,7 +3,7 @@
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from fanbench.analysis.regression.wording import sentence
+from fanbench.analysis.regression.wording import headline, sentence
 from fanbench.core.comparison import Comparison
 from fanbench.core.printable import printable
 
@@ -26,7 +26,7 @@ def as_junit(comparison: Comparison) -> bytes:
             SubElement(case, "system-out").text = sentence(check)
         else:
             SubElement(case, _ELEMENTS[check.verdict], message=sentence(check)).text = sentence(check)
-    SubElement(suite, "system-out").text = "\n".join([*comparison.warnings, comparison.method])
+    SubElement(suite, "system-out").text = "\n".join([headline(comparison), *comparison.warnings, comparison.method])
     indent(root)
     text = printable(tostring(root, encoding="unicode"), lines=True)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{text}\n'.encode()

@@ -13,12 +13,13 @@ from msgspec.structs import replace
 
 from fanbench.analysis.regression.errors import LEAST_REPEATS, failure_check
 from fanbench.analysis.regression.sides import match_up
+from fanbench.analysis.regression.stopping import needing_more_pairs
 from fanbench.analysis.regression.timings import chosen_metrics, known_metrics
-from fanbench.analysis.regression.verdict import compare, worst_verdict
+from fanbench.analysis.regression.verdict import compare
 from fanbench.archive.folder import COMPARISON, as_json, new_folder, write_whole
 from fanbench.core.comparison import Comparison, Criteria
 from fanbench.core.errors import FanbenchError
-from fanbench.core.summary import Run, Trial
+from fanbench.core.summary import Run, Stopping, Trial
 from fanbench.core.units import NS_PER_S
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.budget import Budget
@@ -84,6 +85,9 @@ def run_gate(
 def _run_until_decided(sessions: list[RunSession], criteria: Criteria, budget: Budget, progress: GateProgress) -> None:
     pairs: list[Pair] = list(zip(*(session.contenders for session in sessions), strict=True))
     longest_s = 0.0
+    stopping = None if sessions[0].config.counts_only else Stopping(budget.seconds)
+    for session in sessions:
+        session.save(stopping=stopping)
     for repeat in itertools.count():
         if not (pairs and budget.allows(repeat, longest_s)):
             break
@@ -93,8 +97,11 @@ def _run_until_decided(sessions: list[RunSession], criteria: Criteria, budget: B
             progress.paired([session.summary.trials[-1] for session in sessions])
         longest_s = max(longest_s, time.monotonic() - began_at)
         pairs = _undecided(pairs, [session.run for session in sessions], criteria, repeat + 1)
+    if stopping:
+        # The last check may use the risk that is left, and `compare` must know that to give the same verdict.
+        stopping = replace(stopping, out_of_budget=[new.label for _, new in pairs])
     for session in sessions:
-        session.save(complete=True)
+        session.save(complete=True, stopping=stopping)
 
 
 def _run_pair(sessions: list[RunSession], pair: Pair, repeat: int) -> None:
@@ -115,6 +122,5 @@ def _undecided(pairs: list[Pair], runs: list[Run], criteria: Criteria, rounds_do
         return []
     if rounds_done < LEAST_REPEATS:
         return pairs
-    if (so_far := compare(base, new, criteria)).verdict == "regressed":
-        return []
-    return [pair for pair in pairs if worst_verdict(c for c in so_far.checks if c.contender == pair[1].label) != "pass"]
+    undecided = needing_more_pairs(compare(base, new, criteria))
+    return [pair for pair in pairs if pair[1].label in undecided]

@@ -39,6 +39,17 @@ def _drains_far_sooner(base: Sequence[Trial], new: Trial) -> bool:
     return bool(new.drain and not new.drain.drained and waits_s and 2 * max(waits_s) < new.drain.seconds)
 
 
+def disturbance_check(sides: Sides, paired: bool) -> Check | None:
+    """Blames the machine, and neither side, if it left too few trials to compare."""
+    disturbed, valid = [trial for trial in sides.trials if trial.disturbed], sides.valid(paired)
+    made, left = (min(len(each.base), len(each.new)) for each in (sides, valid))
+    if not disturbed or left >= LEAST_REPEATS or (left and made < LEAST_REPEATS):
+        return None
+    counted = f"{len(disturbed)} of {len(sides.trials)} trials"
+    reason = f"nothing can be concluded, because other work on the machine disturbed {counted}"
+    return sides.check("machine", "timings", "invalid", reason)
+
+
 def trials_check(sides: Sides) -> Check | None:
     """Returns None if both sides have a valid trial."""
     for name, trials in (("the new run", sides.new), ("the base", sides.base)):

@@ -25,6 +25,12 @@ class Sides:
             new = [partners[trial.repeat] for trial in base]
         return Sides(self.label, base, new)
 
+    def undisturbed(self, paired: bool) -> "Sides":
+        """Leaves out the trials that the machine disturbed and, if `paired`, their partners."""
+        spoilt = {trial.repeat for trial in self.trials if trial.disturbed and paired}
+        base, new = ([t for t in side if not (t.disturbed or t.repeat in spoilt)] for side in (self.base, self.new))
+        return Sides(self.label, base, new)
+
     @property
     def trials(self) -> list[Trial]:
         return [*self.base, *self.new]

@@ -1,15 +1,17 @@
 """Compares timings. They are noisy, so a change counts only when its whole interval is beyond the noise band."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from fanbench.analysis.comparison import estimate, is_lower_bound
+from fanbench.analysis.comparison import CONFIDENCE, estimate, is_lower_bound
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
 from fanbench.analysis.metrics import figure_of
-from fanbench.analysis.outcome import may_be_worse, outcome_of
+from fanbench.analysis.outcome import MIN_EFFECT, may_be_worse, outcome_of
 from fanbench.analysis.ratios import Ratio
 from fanbench.analysis.regression.errors import LEAST_REPEATS, failing_unequally
 from fanbench.analysis.regression.sides import Sides
+from fanbench.analysis.regression.wording import at_most, change
 from fanbench.core.comparison import Check, CheckVerdict, Criteria
 from fanbench.core.errors import unknown
 from fanbench.core.summary import PERCENTILES, Metric, Summary
@@ -18,11 +20,15 @@ from fanbench.core.units import format_quantity
 DEFAULT_METRICS = ("latency.p50", "cpu", "value")
 """`value` is the metric of a microbenchmark."""
 TAILS = ("latency.p90", "latency.p99")
+WIDEST_DEFAULT_BAND = 0.1
+"""The default band widens up to this where the repeats scatter too much to rule out `MIN_EFFECT`."""
 WIDE_BAND = 0.5
 """The noise band for tail latency and freshness, which rest on a few samples of each trial."""
 _FLOORS_MS = {"latency": 10.0, "freshness": 100.0}
 """Below these, tail latency mostly measures the scheduler, and freshness the polling interval."""
+_LEAST_RATIO = 1e-300
 MIN_TAIL_REQUESTS = 100
+MIN_OPERATION_REQUESTS = 10
 
 Estimator = Callable[[Sequence[float], Sequence[float], float], Ratio]
 
@@ -58,6 +64,22 @@ def wide_metrics(sides: Sides, known: dict[str, Metric]) -> list[Metric]:
     return [known[key] for key in dict.fromkeys(keys)]
 
 
+def operations_of(sides: Sides) -> tuple[list[str], list[str]]:
+    """Returns the operations of which a typical trial has enough requests for a median, and the others."""
+    valid = sides.valid()
+    after = {name for trial in valid.new for name in trial.operations}
+    names = [name for name in dict.fromkeys(name for t in valid.base for name in t.operations) if name in after]
+    if len(after) < 2:
+        # The median of all requests is this operation's.
+        return [], []
+
+    def is_common(name: str) -> bool:
+        counts = (t.operations[name].requests.scheduled if name in t.operations else 0 for t in valid.base)
+        return statistics.median(counts) >= MIN_OPERATION_REQUESTS
+
+    return [name for name in names if is_common(name)], [name for name in names if not is_common(name)]
+
+
 def describe_wide_band(band: float) -> str:
     tail, freshness = (format_quantity(floor, "ms") for floor in _FLOORS_MS.values())
     return f"Tail latency and freshness have a band of {100 * band:g}%, and count as at least {tail} and {freshness}."
@@ -67,27 +89,38 @@ def is_measured(sides: Sides, metric: Metric) -> bool:
     return any(figure_of(trial, metric.key) is not None for trial in (*sides.base, *sides.new))
 
 
+def figures_of(valid: Sides, metric: Metric) -> list[list[float | None]]:
+    """Returns each side's figures. A repeat whose traffic gave neither side the metric is left out."""
+    found = [[(trial.repeat, figure_of(trial, metric.key)) for trial in side] for side in (valid.base, valid.new)]
+    having = {repeat for side in found for repeat, value in side if value is not None}
+    return [[value for repeat, value in side if repeat in having] or [None] * len(side) for side in found]
+
+
 @dataclass(frozen=True)
 class TimingTest:
     estimator: Estimator
     paired: bool
     band: float
-    risk: float
-    """The chance that one interval misses the true ratio."""
+    widest_band: float
+    """What must be ruled out if `band` cannot be."""
+    false_alarm_risk: float
+    """This check's part of the chance that any check wrongly says `regressed`."""
+    is_last: bool
+    """No more repeats will come."""
     is_wide: bool = False
 
-    def check(self, sides: Sides, metric: Metric) -> Check:
+    def check(self, sides: Sides, metric: Metric, operation: str = "") -> Check:
         valid = sides.valid(self.paired)
-        found = [[figure_of(trial, metric.key) for trial in side] for side in (valid.base, valid.new)]
+        found = figures_of(valid, metric)
         base, new = ([value for value in side if value is not None] for side in found)
         figures: dict[str, object] = {"unit": metric.unit, "base_repeats": base, "new_repeats": new}
         figures |= {name: estimate(side).value for name, side in (("base", base), ("new", new)) if side}
 
         floor = _FLOORS_MS[metric.kind] if self.is_wide else 0
-        floored = f" (from {format_quantity(floor, 'ms')} up)" * any(value < floor for value in (*base, *new))
+        label = metric.label + f" (from {format_quantity(floor, 'ms')} up)" * any(v < floor for v in (*base, *new))
 
-        def result(verdict: CheckVerdict, reason: str = "", **more: object) -> Check:
-            return sides.check(metric.key, metric.label + floored, verdict, reason, **figures, **more)
+        def result(verdict: CheckVerdict, reason: str = "", /, **more: object) -> Check:
+            return sides.check(metric.key, label, verdict, reason, operation=operation, **figures | more)
 
         for name, side in zip(("the base", "the new run"), found, strict=True):
             if None in side:
@@ -98,7 +131,7 @@ class TimingTest:
             figures["band"] = self.band
         positive = bool(base and new) and min(*base, *new) > 0
         if positive:
-            figures["ratio"] = estimate(new).value / estimate(base).value
+            figures["ratio"] = mean_ratio = estimate(new).value / estimate(base).value
         if metric.kind != "goodput" and (doubt := failing_unequally(valid, metric.key.rpartition(".")[0])):
             return result("inconclusive", doubt)
         if min(len(base), len(new)) < LEAST_REPEATS:
@@ -106,17 +139,33 @@ class TimingTest:
             return result("inconclusive", f"too few repeats ({counted}); each side needs {LEAST_REPEATS}")
         if not positive:
             return result(*_with_zeros(base, new, metric))
-        _, low, high = self.estimator(base, new, self.risk)
-        if low is None or high is None:
-            return result("inconclusive", f"too few repeats ({len(base)} valid pairs) for an interval")
-        outcome = outcome_of((low, high), self.band, metric.better)
-        if outcome == "worse":
-            return result("regressed", f"worse by more than the noise band of {100 * self.band:g}%", low=low, high=high)
-        if may_be_worse((low, high), self.band, metric.better):
-            return result("inconclusive", "a regression is not ruled out; add repeats", low=low, high=high)
+
+        # Each end answers a one-sided question, so it has twice the risk of an interval. Any one check can raise a
+        # false alarm, so the checks share that risk. A pass needs all of them, so each has the whole risk of that.
+        ratio, *shared = self._interval(base, new, 2 * self.false_alarm_risk)
+        _, *whole = self._interval(base, new, 2 * (1 - CONFIDENCE))
+        low, high = (shared[0], whole[1]) if metric.better == "lower" else (whole[0], shared[1])
+        ruled_out = max(0.0, high - 1 if metric.better == "lower" else 1 / low - 1)
+        interval: dict[str, object] = {"ratio": ratio, "low": low, "high": high, "ruled_out": ruled_out}
+        if outcome_of((low, high), self.band, metric.better) == "worse":
+            return result("regressed", f"worse by more than the noise band of {100 * self.band:g}%", **interval)
+        # One operation scatters more than all together. If it shows no sign of a change, no pairs are added for it.
+        may_widen = self.is_last or (bool(operation) and ratio <= 1 + MIN_EFFECT / 2)
+        if may_be_worse((low, high), self.widest_band if may_widen else self.band, metric.better):
+            return result("inconclusive", "a regression is not ruled out; add repeats", **interval)
+        if not self.is_wide and may_be_worse((mean_ratio, mean_ratio), self.widest_band, metric.better):
+            return result("inconclusive", f"a few pairs were far worse, for a mean of {change(mean_ratio)}", **interval)
         if any(is_lower_bound(trial, metric) for trial in valid.new):
             return result("inconclusive", "a probed write was never seen, so this is only a lower bound")
-        return result("pass", low=low, high=high, improved=outcome == "better")
+        if may_be_worse((low, high), self.band, metric.better):
+            reason = f"its repeats scatter, so its band is {at_most(ruled_out)}"
+            return result("pass", reason, band=ruled_out, **interval)
+        improved = outcome_of((shared[0], shared[1]), self.band, metric.better) == "better"
+        return result("pass", improved=improved, **interval)
+
+    def _interval(self, base: Sequence[float], new: Sequence[float], risk: float) -> tuple[float, float, float]:
+        ratio, low, high = self.estimator(base, new, risk)
+        return ratio, low or _LEAST_RATIO, high or 1 / _LEAST_RATIO
 
 
 def _with_zeros(base: Sequence[float], new: Sequence[float], metric: Metric) -> tuple[CheckVerdict, str]:

@@ -1,28 +1,29 @@
 """Puts the checks of two runs together into one verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from fanbench.analysis import ratios
 from fanbench.analysis.comparison import CONFIDENCE
+from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.regression import comparability, timings
 from fanbench.analysis.regression.counts import count_checks
-from fanbench.analysis.regression.errors import errors_check, failure_check, trials_check
+from fanbench.analysis.regression.errors import disturbance_check, errors_check, failure_check, trials_check
 from fanbench.analysis.regression.limits import limit_checks
+from fanbench.analysis.regression.plan import Plan, plan_for
 from fanbench.analysis.regression.sides import Sides, match_up
-from fanbench.analysis.regression.timings import TAILS, WIDE_BAND, TimingTest, is_measured, wide_metrics
+from fanbench.analysis.regression.timings import WIDE_BAND, WIDEST_DEFAULT_BAND, Estimator, TimingTest
 from fanbench.core.comparison import WORST_FIRST, Check, CheckVerdict, Comparison, Criteria, Kind, Side
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Metric, Run
+from fanbench.core.summary import Run
 
-DEFAULT_NOISE = 0.1
-
-_ESTIMATORS = {"unpaired": ratios.unpaired, "paired": ratios.paired, "sequential": ratios.sequential}
 _METHODS: dict[Kind, str] = {
     "counts": "Counts are exact, so there are no intervals.",
     "unpaired": "Intervals are Welch's. The runs were not interleaved, so any drift of the machine between them "
     "reads as a change; `fanbench gate` cancels it.",
     "paired": "Intervals are Student's, over interleaved pairs of repeats.",
-    "sequential": "Intervals are over interleaved pairs of repeats, and stay valid when checked after each pair.",
+    "sequential": "Changes are trimmed means over interleaved pairs of repeats. Their intervals stay valid when "
+    "checked after each pair.",
 }
 
 
@@ -32,19 +33,23 @@ def worst_verdict(checks: Iterable[Check]) -> CheckVerdict:
 
 def compare(base: Run, new: Run, criteria: Criteria, sources: Sequence[str] = ("base", "new")) -> Comparison:
     kind = _kind(base, new, criteria)
-    band = criteria.noise if criteria.noise is not None else 0.0 if kind == "counts" else DEFAULT_NOISE
+    paired = kind != "unpaired"
+    exact_band = 0.0 if kind == "counts" and criteria.noise is None else criteria.noise
+    band, widest_band = (MIN_EFFECT, WIDEST_DEFAULT_BAND) if exact_band is None else (exact_band, exact_band)
     all_sides, missing = match_up(base.summary, new.summary, criteria.matches)
     known = timings.known_metrics([base.summary, new.summary])
-    chosen = {sides.label: ([], []) if kind == "counts" else _metrics(sides, known, criteria) for sides in all_sides}
-    intervals = sum(len(metrics) + len(wide) for metrics, wide in chosen.values())
+    plans = {sides.label: plan_for(sides, known, criteria) for sides in all_sides if kind != "counts"}
+    main_keys = {metric.key for plan in plans.values() for metric in plan.main}
 
     checks: list[Check | None] = []
     not_judged: list[str] = []
-    for sides in all_sides:
-        if final := comparability.workload_check(sides, base, new) or failure_check(sides):
+    for made in all_sides:
+        final = comparability.workload_check(made, base, new) or failure_check(made) or disturbance_check(made, paired)
+        if final:
             checks.append(final)
             continue
-        checks += [no_trials := trials_check(sides), errors_check(sides, band, exact=kind == "counts")]
+        sides = made.undisturbed(paired)
+        checks += [no_trials := trials_check(sides), errors_check(sides, widest_band, exact=kind == "counts")]
         if no_trials is not None:
             continue
         checks += comparability.missing_operations(sides)
@@ -54,64 +59,59 @@ def compare(base: Run, new: Run, criteria: Criteria, sources: Sequence[str] = ("
         if other_machine := comparability.other_machine_check(sides, base, new):
             checks += [other_machine, *(limit_checks(sides, True)[0] if criteria.enforce_limits else ())]
             continue
-        checks += _timing_checks(sides, *chosen[sides.label], kind, band, (1 - CONFIDENCE) / max(1, intervals))
-        limits, unjudged_limits = limit_checks(sides, criteria.enforce_limits, paired=kind != "unpaired")
-        checks += limits
-        not_judged += [*_unmeasured(sides, known, criteria), *unjudged_limits]
+        is_last = kind != "sequential" or _has_had_its_last_pair(new, sides)
+        risk = (1 - CONFIDENCE) / len(all_sides)
+        test = TimingTest(_estimator(kind, is_last), paired, band, widest_band, risk, is_last)
+        timed, unjudged_timings = plans[sides.label].checks(sides, test)
+        limits, unjudged_limits = limit_checks(sides, criteria.enforce_limits, paired)
+        checks += [*timed, *limits]
+        not_judged += [*unjudged_timings, *unjudged_limits]
     for name in missing:
         checks.append(Sides(name, (), ()).check("trials", "trials", "inconclusive", "only the base has it"))
     found = [*filter(None, checks), *_completeness_checks(base, new)]
     not_judged += comparability.out_of_scope(new, all_sides, bool(criteria.matches))
 
-    method = _METHODS[kind] + (f" Changes within a noise band of {100 * band:g}% are ignored." if band else "")
-    if any(wide for _, wide in chosen.values()):
-        method += f" {timings.describe_wide_band(max(band, WIDE_BAND))}"
-    if intervals:
-        jointly = f" for all {intervals} intervals at once" if intervals > 1 else ""
-        method += f" Confidence is {CONFIDENCE:.0%}{jointly}."
+    verdict = worst_verdict(found)
+    bounds = [check.ruled_out for check in found if check.metric in main_keys and check.ruled_out is not None]
     return Comparison(
-        verdict=worst_verdict(found),
+        verdict=verdict,
         name=new.summary.name,
         base=Side(sources[0], base.manifest.commit, base.manifest.started_at),
         new=Side(sources[1], new.manifest.commit, new.manifest.started_at),
         kind=kind,
         noise=band,
-        method=method,
+        method=_method(kind, band, widest_band, list(plans.values())),
         warnings=list(comparability.warnings_about(base, new, all_sides)),
         not_judged=list(dict.fromkeys(not_judged)),
         checks=found,
+        ruled_out=max(bounds, default=None) if verdict == "pass" else None,
     )
 
 
-def _metrics(sides: Sides, known: dict[str, Metric], criteria: Criteria) -> tuple[list[Metric], list[Metric]]:
-    """Returns the metrics that get the ordinary noise band, and those that get the wide one."""
-    asked = {*criteria.metrics, *(TAILS if criteria.tails else ())}
-    metrics = [m for m in timings.chosen_metrics(known, criteria) if m.key in asked or is_measured(sides, m)]
-    return metrics, [] if criteria.metrics else [each for each in wide_metrics(sides, known) if each not in metrics]
+def _has_had_its_last_pair(new: Run, sides: Sides) -> bool:
+    """A gate that stopped because of what it saw, or that may go on, has not. Older gates did not record this."""
+    stopping = new.summary.stopping
+    return stopping is None or sides.new[0].contender in stopping.out_of_budget
 
 
-def _timing_checks(
-    sides: Sides, metrics: Sequence[Metric], wide: Sequence[Metric], kind: Kind, band: float, risk: float
-) -> list[Check]:
-    if not metrics:
-        return [sides.check("metrics", "metrics", "inconclusive", "neither run has any of the metrics")]
-    strict = TimingTest(_ESTIMATORS[kind], kind != "unpaired", band, risk)
-    estimator = ratios.sequential_trimmed if kind == "sequential" else strict.estimator
-    lenient = TimingTest(estimator, strict.paired, max(band, WIDE_BAND), risk, is_wide=True)
-    return [*(strict.check(sides, each) for each in metrics), *(lenient.check(sides, each) for each in wide)]
+def _estimator(kind: Kind, is_last: bool) -> Estimator:
+    if kind == "sequential":
+        return partial(ratios.sequential_trimmed, is_last=is_last)
+    return ratios.paired if kind == "paired" else ratios.unpaired
 
 
-def _unmeasured(sides: Sides, known: dict[str, Metric], criteria: Criteria) -> Iterator[str]:
-    """Names the default metrics that these runs lack. A microbenchmark is not expected to have them."""
-    if criteria.metrics or not any(trial.requests.scheduled for trial in sides.trials):
-        return
-    if not is_measured(sides, known["cpu"]):
-        yield "CPU, which was not measured"
-    if not criteria.tails and known[TAILS[-1]] not in wide_metrics(sides, known):
-        yield f"tail latency, for which a trial needs {timings.MIN_TAIL_REQUESTS} requests"
-    for metric in known.values():
-        if metric.kind == "freshness" and metric.headline and not is_measured(sides, metric):
-            yield f"{metric.key}, since no such write was probed"
+def _method(kind: Kind, band: float, widest_band: float, plans: Sequence[Plan]) -> str:
+    sentences = [_METHODS[kind]]
+    if band:
+        sentences.append(f"Changes within a noise band of {100 * band:g}% are ignored.")
+    if widest_band > band:
+        sentences.append(f"The band widens, up to {100 * widest_band:g}%, where the repeats scatter too much.")
+    if any(plan.wide for plan in plans):
+        sentences.append(timings.describe_wide_band(max(band, WIDE_BAND)))
+    if count := sum(plan.size for plan in plans):
+        jointly = f", over all {count} timings at once" if count > 1 else ""
+        sentences.append(f"A pass or a regression has {CONFIDENCE:.0%} confidence{jointly}.")
+    return " ".join(sentences)
 
 
 def check_criteria(criteria: Criteria, counts_only: bool) -> None:
