@@ -10,6 +10,8 @@ from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
 
 _NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats", "budget")
+# Earlier releases did not save these, so a run that lacks one differs from no other in it.
+_ADDED_LATER = ("load.max_warmup",)
 
 
 def combine(runs: Mapping[str, Run]) -> list[Run]:
@@ -23,6 +25,7 @@ def combine(runs: Mapping[str, Run]) -> list[Run]:
 def differences(runs: Sequence[Run]) -> list[str]:
     flat = [dict(flattened(run.manifest.workload)) for run in runs]
     keys = [key for key in dict.fromkeys(key for each in flat for key in each) if key not in _NOT_A_DIFFERENCE]
+    keys = [key for key in keys if key not in _ADDED_LATER or all(key in each for each in flat)]
     values = {key: [each.get(key) for each in flat] for key in keys}
     differing = [key for key, seen in values.items() if any(_given(each) != _given(seen[0]) for each in seen)]
     return [f"{key} ({' against '.join(map(str, values[key]))})" for key in differing]

@@ -28,7 +28,7 @@ class WorkloadFlags:
     users: Annotated[str | None, typer.Option(metavar="N", help="Scale the dataset, celebrities included.")] = None
     rate: Annotated[str | None, typer.Option(metavar="N", help="Operations a second in all; scales the mix.")] = None
     duration: Annotated[str | None, typer.Option(metavar="D", help="Of each trial; events keep their place.")] = None
-    warmup: Annotated[str | None, typer.Option(metavar="D", help="Unmeasured load before each trial.")] = None
+    warmup: Annotated[str | None, typer.Option(metavar="D", help="Exactly this. Default: until steady.")] = None
     seed: Annotated[int | None, typer.Option(metavar="N", help="Fixes the dataset and the trace.")] = None
     assignments: options.Assignments = None
 

@@ -10,6 +10,7 @@ from fanbench.core.units import Count, Duration, Rate
 
 MAX_REQUESTS = 1_000_000_000
 LEAST_REPEATS = 3
+MAX_WARMUP_S = 120.0
 FAULTS = ("kill", "pause", "drop_cache")
 KILL, PAUSE, DROP_CACHE = FAULTS
 
@@ -29,6 +30,9 @@ class Load(Struct, frozen=True, kw_only=True):
     """Scales `per_second` to this sum."""
     duration_s: Duration = field(name="duration", default=30.0)
     warmup_s: Duration = field(name="warmup", default=2.0)
+    """The part of the warm-up that is in the trace."""
+    max_warmup_s: Duration | None = field(name="max_warmup", default=None)
+    """If set, the warm-up goes on until the contender is steady, for this long at most."""
     arrivals: Literal["constant", "poisson"] = "poisson"
     ramp: Ramp | None = None
     timeout_s: Duration = field(name="timeout", default=5.0)

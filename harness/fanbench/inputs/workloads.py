@@ -13,7 +13,7 @@ from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS, limit_names
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.printable import printable
 from fanbench.core.system import System
-from fanbench.core.workload import KILL, PAUSE, Event, Store, Workload, flattened
+from fanbench.core.workload import KILL, MAX_WARMUP_S, PAUSE, Event, Load, Store, Workload, flattened
 from fanbench.inputs.overrides import Overrides, apply_overrides, parse_assignments
 from fanbench.inputs.stores import check_store
 from fanbench.inputs.sweeps import points_of, read_axes, value_at
@@ -90,6 +90,7 @@ def _adjusted(
     system = systems[written.system]
     apply_overrides(table, overrides)
     workload = system.completed(_typed(table, systems))
+    workload = replace(workload, load=_with_max_warmup(workload.load, table.get("load", {}), overrides))
     if not any(key.startswith("events") for key in overrides) and written.load.duration_s:
         factor = workload.load.duration_s / written.load.duration_s
         workload = replace(workload, events=[_rescaled(event, factor) for event in workload.events])
@@ -100,6 +101,13 @@ def _adjusted(
     if workload.load.total_per_s is not None and workload.load.rate:
         workload = replace(workload, load=workload.load.at_rate(workload.load.total_per_s))
     return workload
+
+
+def _with_max_warmup(load: Load, given: Mapping[str, Any], overrides: Overrides) -> Load:
+    """A warm-up of a given length is exact, unless a `max_warmup` is given beside it or after it."""
+    if "load.warmup" in overrides and "load.max_warmup" not in overrides:
+        return replace(load, max_warmup_s=None)
+    return load if given.keys() & {"warmup", "max_warmup"} else replace(load, max_warmup_s=MAX_WARMUP_S)
 
 
 def _in_order(values: list[Any]) -> list[Any]:
@@ -169,6 +177,8 @@ def _validate(workload: Workload, system: System) -> None:
         raise unknown("operation in load.per_second", operation, operations)
     if load.timeout_s < 0.001:
         raise InputError("the timeout must be at least 1ms")
+    if load.max_warmup_s is not None and not 0 < load.warmup_s <= load.max_warmup_s:
+        raise InputError("load.max_warmup lengthens load.warmup, which must be above 0 and no longer than it")
     if load.connections and load.processes > load.connections:
         raise InputError("each generator process needs a connection; raise the connections or lower the processes")
     system.validate(workload)

@@ -12,6 +12,8 @@ from fanbench.core.history import Chunk
 from fanbench.core.summary import Drain, InjectedFault, Metric
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.trace import Trace
+from fanbench.core.units import NS_PER_S
+from fanbench.core.warm_up import WarmUp
 from fanbench.core.workload import Contender, Workload
 from fanbench.load.target import Target
 from fanbench.machine.processes import Child
@@ -58,6 +60,24 @@ class Deployer(Protocol):
         """Also returns the workload as it applies to this target, which may have given the data ids of its own."""
 
 
+class WarmUpStep(Protocol):
+    def is_needed(self, spec: TrialSpec) -> bool:
+        """It is not, once an earlier trial has found that the trace's own warm-up is enough for the contender."""
+
+    def run(self, spec: TrialSpec, target: RunningTarget, always: bool = False) -> WarmUp:
+        """Sends what is needed before the trace. With `always`, it does not go by earlier trials."""
+
+
+class FixedWarmUp:
+    """Adds nothing to the trace's own warm-up."""
+
+    def is_needed(self, spec: TrialSpec) -> bool:
+        return False
+
+    def run(self, spec: TrialSpec, target: RunningTarget, always: bool = False) -> WarmUp:
+        return WarmUp(seconds=spec.prepared.trace.warmup_ns / NS_PER_S)
+
+
 @dataclass(frozen=True)
 class Sent:
     """What happened beside the requests while the trace was sent."""
@@ -100,3 +120,4 @@ class Environment:
     deployer: Deployer
     driver: Driver
     show: Show
+    warm_up: WarmUpStep = field(default_factory=FixedWarmUp)

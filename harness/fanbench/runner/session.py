@@ -26,6 +26,7 @@ from fanbench.runner.drive.generators import LocalGenerators
 from fanbench.runner.drive.lockstep import LockstepDriver
 from fanbench.runner.drive.open_loop import OpenLoopDriver
 from fanbench.runner.drive.time_slices import described_as_sliced
+from fanbench.runner.drive.warm_up import WarmUpUntilSteady
 from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.points import ContenderAtPoint, PreparedCache, blank_summary
 from fanbench.runner.protocols import Environment, TrialSpec
@@ -45,6 +46,7 @@ class RunSession:
         """Finds the servers and makes the datasets and traces. Nothing is saved until `open`."""
         self.config, self.progress = config, progress
         self._supervisor, self._load_workers = supervisor, load_workers
+        self._never_cold: set[str] = set()
         workload = config.workload
         _check_config(config)
         points = points_of(workload, config.system)
@@ -128,7 +130,7 @@ class RunSession:
             interrupt=interrupt,
             show=show,
         )
-        return Environment(each.deployer, driver, show)
+        return Environment(each.deployer, driver, show, WarmUpUntilSteady(self._never_cold, show))
 
 
 @contextmanager

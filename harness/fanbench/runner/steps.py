@@ -24,6 +24,7 @@ from fanbench.core.history import Chunk
 from fanbench.core.summary import Trial
 from fanbench.core.system import CheckResult
 from fanbench.core.units import NS_PER_MS
+from fanbench.core.warm_up import WarmUp
 from fanbench.load.client import Client
 from fanbench.runner.drive.drain import read_stats
 from fanbench.runner.protocols import Recording, RunningTarget, TrialSpec
@@ -78,13 +79,15 @@ def check_answers(spec: TrialSpec, target: RunningTarget, recording: Recording, 
     return checker.check(history, final.reads, drained, observed.backlog if target.has_exact_backlog else ())
 
 
-def summarise(spec: TrialSpec, recording: Recording, tally: Tally, final: FinalState, answers: CheckResult) -> Trial:
+def summarise(
+    spec: TrialSpec, warm_up: WarmUp, recording: Recording, tally: Tally, final: FinalState, answers: CheckResult
+) -> Trial:
     contender, digest = replace(spec.contender, label=spec.label), recording.trace.sha256
     trial = summarise_trial(
         tally, recording.observed, final, answers, spec.workload, contender, spec.repeat, digest, spec.metrics
     )
     trial = replace(trial, history="/".join(spec.folder.parts[-2:]))
-    return without_timings(trial) if spec.counts_only else trial
+    return without_timings(trial) if spec.counts_only else replace(trial, warm_up=warm_up)
 
 
 def _saved_history(spec: TrialSpec) -> Iterator[Chunk]:

@@ -18,8 +18,9 @@ def run_trial(spec: TrialSpec, env: Environment) -> Trial:
     """The answers are checked after the servers stop, so that checking cannot slow them."""
     with env.deployer.start(spec, env.show) as (target, prepared):  # fresh store, seeded, processes up
         spec = replace(spec, prepared=prepared)
+        warm_up = env.warm_up.run(spec, target)  # until the contender stops getting faster
         with env.driver.start(spec, target) as load:
-            sent = load.send_trace()  # warm-up, then the measured requests and any injected faults
+            sent = load.send_trace()  # its own warm-up, then the measured requests and any injected faults
             drain = load.wait_for_drain()  # the freshness probes go on polling meanwhile
             recording = load.stop(sent, drain)
         env.show("final reads", 1)
@@ -27,7 +28,7 @@ def run_trial(spec: TrialSpec, env: Environment) -> Trial:
         final = read_final_state(spec, target, recording)
     env.show("checking", 1)
     answers = check_answers(spec, target, recording, final)
-    return summarise(spec, recording, tally, final, answers)  # decides valid, invalid or wrong
+    return summarise(spec, warm_up, recording, tally, final, answers)  # decides valid, invalid or wrong
 
 
 def run_sliced_trials(specs: Sequence[TrialSpec], envs: Sequence[Environment], slice_ns: int) -> list[Trial]:
@@ -40,6 +41,9 @@ def run_sliced_trials(specs: Sequence[TrialSpec], envs: Sequence[Environment], s
         started = [servers.enter_context(e.deployer.start(s, e.show)) for s, e in zip(specs, envs, strict=True)]
         targets = [target for target, _ in started]
         specs = [replace(spec, prepared=prepared) for spec, (_, prepared) in zip(specs, started, strict=True)]
+        # Both sides or neither, since even a second more of warm-up could show in their ratio.
+        always = any(env.warm_up.is_needed(spec) for spec, env in zip(specs, envs, strict=True))
+        warm_ups = [envs[at].warm_up.run(specs[at], targets[at], always) for at in (0, 1)]
         with ExitStack() as generators:
             first, second = (generators.enter_context(envs[at].driver.start(specs[at], targets[at])) for at in (0, 1))
             thread, start_ns = ThreadPoolExecutor(1), time.monotonic_ns() + _LEAD_NS
@@ -51,4 +55,4 @@ def run_sliced_trials(specs: Sequence[TrialSpec], envs: Sequence[Environment], s
         tallies = list(map(save_history, specs, recordings))
         finals = list(map(read_final_state, specs, targets, recordings))
     answers = map(check_answers, specs, targets, recordings, finals)
-    return list(map(summarise, specs, recordings, tallies, finals, answers))
+    return list(map(summarise, specs, warm_ups, recordings, tallies, finals, answers))

@@ -16,5 +16,3 @@ _CLASSES = {
 }
 
 SERVERS: Mapping[str, Callable[[], Server]] = LazyMapping(_CLASSES, lambda name: resolve_name(_CLASSES[name]))
-# Servers that are slow until they have been under load for a while.
-WARM_UP_S = {"cassandra": 60.0}

@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from fanbench.core.errors import InputError
 from fanbench.core.summary import Note, Profile
 from fanbench.core.system import PreparedWorkload
-from fanbench.core.units import format_duration
 from fanbench.core.workload import Contender, Workload
 from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
@@ -18,7 +17,6 @@ from fanbench.runner.deploy.local import STORE, LocalDeployer
 from fanbench.runner.deploy.selection import contenders_of
 from fanbench.runner.drive.faults import check_overlaps, check_processes
 from fanbench.runner.protocols import Deployer
-from fanbench.servers.registry import WARM_UP_S
 
 
 class Contenders:
@@ -78,10 +76,6 @@ class Contenders:
         if self._local and any(map(self._local.is_own, servers)):
             text = "A server is your own: its CPU and memory are left out, and its other users show in the figures."
             notes.append(Note(text, "warning"))
-        for server in servers:
-            if self.workload.load.warmup_s < (needed_s := WARM_UP_S.get(server, 0)):
-                text = f"A fresh {server} server is slow until Java has compiled it, and is slower here than in life. "
-                notes.append(Note(f"{text}Give it a --warmup of {format_duration(needed_s)} or more.", "warning"))
         return notes
 
     def profiles(self, prepared: PreparedWorkload) -> dict[str, Profile]:

@@ -1,0 +1,73 @@
+"""Decides from the windows of a warm-up whether the contender has stopped getting faster."""
+
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+# A JIT compiler goes by calls and not by time, so a second of a slow server shows nothing of what is to come.
+_ENOUGH_REQUESTS, _ENOUGH_S = 2_000, 10.0
+_LEAST_WINDOWS = 6
+_LONGEST_SPAN_S = 15.0
+# Latency also moves with the other work of the machine, so it has to fall further to count.
+_CPU_FALL, _LATENCY_FALL = 0.05, 0.10
+# Tests that shared most of their windows would share their errors too.
+_GROWTH_BETWEEN_TESTS, _LONGEST_GAP_S = 1.25, 5.0
+# A contender was cold if it has gained this many times the falls above since the first test.
+_COLD_FALLS = 3
+
+
+class Window(NamedTuple):
+    ended_s: float
+    """From the start of the warm-up."""
+    requests: int
+    latency_s: float
+    """The median."""
+    cpu_s: float
+    """For each request, or 0 if the contender's processes are not ours to measure."""
+
+
+class SteadyState:
+    """Takes the windows as they end. It passes at its first test, or else at two tests in a row."""
+
+    def __init__(self) -> None:
+        self.is_steady = False
+        self._windows: list[Window] = []
+        self._requests = 0
+        self._next_test_s = 0.0
+        self._passed_last = True
+        self._first_span: Sequence[Window] = ()
+
+    def add(self, window: Window) -> None:
+        self._windows.append(window)
+        self._requests += window.requests
+        has_enough = self._requests >= _ENOUGH_REQUESTS or window.ended_s >= _ENOUGH_S
+        if has_enough and len(self._windows) >= _LEAST_WINDOWS and window.ended_s >= self._next_test_s:
+            earlier, later = _last_spans(self._windows)
+            passed = not _has_fallen(earlier, later)
+            self.is_steady, self._passed_last = passed and self._passed_last, passed
+            self._first_span = self._first_span or earlier
+            self._next_test_s = min(window.ended_s * _GROWTH_BETWEEN_TESTS, window.ended_s + _LONGEST_GAP_S)
+
+    def verdict(self) -> bool | None:
+        """Says whether the contender is steady now that the warm-up has ended, or None if it was too short to tell."""
+        if not self._first_span:
+            return None
+        # Either of the last two looks will do, since False costs the contender its rank.
+        return self._passed_last or not _has_fallen(*_last_spans(self._windows))
+
+    def was_cold(self) -> bool:
+        """Says whether the warm-up made a difference, or else may have. If not, it only waited out some noise."""
+        return not self.is_steady or _has_fallen(self._first_span, _last_spans(self._windows)[1], _COLD_FALLS)
+
+
+def _last_spans(windows: Sequence[Window]) -> tuple[Sequence[Window], Sequence[Window]]:
+    """Returns the middle third of the windows and the last, or two shorter spans at the end of a long warm-up."""
+    recent = sum(each.ended_s > windows[-1].ended_s - _LONGEST_SPAN_S for each in windows)
+    count = min(len(windows) // 3, recent)
+    return windows[-2 * count : -count], windows[-count:]
+
+
+def _has_fallen(earlier: Sequence[Window], later: Sequence[Window], times: int = 1) -> bool:
+    cpu_before, cpu_after = (median(each.cpu_s for each in span) for span in (earlier, later))
+    before, after = (median(each.latency_s for each in span) for span in (earlier, later))
+    return cpu_after < cpu_before * (1 - times * _CPU_FALL) or after < before * (1 - times * _LATENCY_FALL)
