@@ -3,6 +3,7 @@ import pytest
 from fanbench.systems.feed.dataset import build_dataset
 from fanbench.systems.feed.spec import DatasetSpec
 from fanbench_impls.feed.pairs import pulled_by
+from fanbench_impls.feed.ports import END_OF_TIME, Page
 
 LOUD, QUIET, READER = 1, 2, 9
 
@@ -51,6 +52,13 @@ def test_an_author_who_falls_silent_is_pushed_again_and_no_post_vanishes_meanwhi
     feed.drain()
     assert feed.group_sizes(LOUD) == {0: 1}
     assert feed.stats().apart["review"]["pairs_moved"] == 2
+
+
+def test_reads_of_the_warm_up_do_not_make_a_reader_look_eager(feed):
+    for _ in range(10):
+        feed.now_ms += 1_000
+        feed.run(feed.feed.read(READER, Page(END_OF_TIME, 20)))
+    assert pulled(feed, READER) == [LOUD]
 
 
 def test_an_unfollow_ends_the_pulling(feed):

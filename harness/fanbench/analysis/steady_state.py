@@ -1,5 +1,6 @@
 """Decides from the windows of a warm-up whether the contender has stopped getting faster."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
@@ -27,14 +28,14 @@ class Window(NamedTuple):
 
 
 class SteadyState:
-    """Takes the windows as they end. It passes at its first test, or else at two tests in a row."""
+    """Takes the windows as they end. The contender is steady once two comparisons in a row show no fall."""
 
     def __init__(self) -> None:
         self.is_steady = False
         self._windows: list[Window] = []
         self._requests = 0
         self._next_test_s = 0.0
-        self._passed_last = True
+        self._passed_last = False
         self._first_span: Sequence[Window] = ()
 
     def add(self, window: Window) -> None:
@@ -44,8 +45,11 @@ class SteadyState:
         if has_enough and len(self._windows) >= _LEAST_WINDOWS and window.ended_s >= self._next_test_s:
             earlier, later = _last_spans(self._windows)
             passed = not _has_fallen(earlier, later)
+            if not self._first_span:
+                # A slow fall may show only against the very start.
+                self._passed_last = not _has_fallen(self._windows[: len(self._windows) // 3], later)
+                self._first_span = earlier
             self.is_steady, self._passed_last = passed and self._passed_last, passed
-            self._first_span = self._first_span or earlier
             self._next_test_s = min(window.ended_s * _GROWTH_BETWEEN_TESTS, window.ended_s + _LONGEST_GAP_S)
 
     def verdict(self) -> bool | None:
@@ -61,10 +65,12 @@ class SteadyState:
 
 
 def _last_spans(windows: Sequence[Window]) -> tuple[Sequence[Window], Sequence[Window]]:
-    """Returns the middle third of the windows and the last, or two shorter spans at the end of a long warm-up."""
-    recent = sum(each.ended_s > windows[-1].ended_s - _LONGEST_SPAN_S for each in windows)
-    count = min(len(windows) // 3, recent)
-    return windows[-2 * count : -count], windows[-count:]
+    """Returns the middle third of the time and the last, or two shorter spans at the end of a long warm-up."""
+    now_s = windows[-1].ended_s
+    span_s = min(now_s / 3, _LONGEST_SPAN_S)
+    start, middle = (bisect_right(windows, now_s - spans * span_s, key=lambda each: each.ended_s) for spans in (2, 1))
+    middle = max(1, middle)
+    return windows[min(start, middle - 1) : middle], windows[middle:]
 
 
 def _has_fallen(earlier: Sequence[Window], later: Sequence[Window], times: int = 1) -> bool:

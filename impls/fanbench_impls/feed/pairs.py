@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fanbench.core.ids import ID_EPOCH_MS, TIME_SHIFT
 from fanbench_impls.feed.ports import END_OF_TIME, Align, Page, Relation, UserId
 from fanbench_impls.feed.strategy import Parts
-from fanbench_impls.serving.work import REVIEW, charged_to, count
+from fanbench_impls.serving.work import REVIEW, UNCOUNTED, charged_to, count, current_context
 
 # A pair moves only when it is this many times past the line, so that chance does not move it to and fro.
 _HYSTERESIS = 2
@@ -31,6 +31,9 @@ class Reviews:
         self._views: dict[UserId, _Views] = {}
 
     def is_due_after_view(self, reader: UserId) -> bool:
+        # The warm-up and the probes repeat a few readers' reads, which says nothing of those readers' habits.
+        if current_context().operation == UNCOUNTED:
+            return False
         if (views := self._views.get(reader)) is None:
             if len(self._views) == _MOST_READERS_COUNTED:
                 self._views.clear()
