@@ -53,15 +53,15 @@ def test_a_server_that_improves_for_a_minute_is_warmed_until_it_is_near_its_best
 def test_a_step_down_is_followed_by_a_stretch_without_one():
     for seed in SEEDS:
         ended_s, state = warmed(lambda t: 0.02 if t < 8 else 0.005, seed)
-        assert 13 < ended_s < 30
+        assert 13 < ended_s < 45
         assert (state.verdict(), state.was_cold()) == (True, True)
 
 
 def test_a_pause_in_the_improvement_is_not_taken_for_its_end():
     def cost_s(t):
-        return 0.04 if t < 7.5 else 0.02 if t < 16.5 else 0.01
+        return 0.04 if t < 5 else 0.02 if t < 40 else 0.01
 
-    assert all(warmed(cost_s, seed, noise=0.02)[0] > 25 for seed in SEEDS)
+    assert all(55 < warmed(cost_s, seed)[0] < 90 for seed in SEEDS)
 
 
 def test_a_server_that_gets_slower_is_not_waited_for():

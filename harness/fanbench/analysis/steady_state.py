@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 # A JIT compiler goes by calls and not by time, so a second of a slow server shows nothing of what is to come.
 _ENOUGH_REQUESTS, _ENOUGH_S = 2_000, 10.0
+# One that has gained much is probably compiled as it runs, and a busy machine can hold that up for a while.
+_ENOUGH_REQUESTS_AFTER_GAIN, _ENOUGH_S_AFTER_GAIN = 6_000, 60.0
 _LEAST_WINDOWS = 6
 _LONGEST_SPAN_S = 15.0
 # Latency also moves with the other work of the machine, so it has to fall further to count.
 _CPU_FALL, _LATENCY_FALL = 0.05, 0.10
 # Tests that shared most of their windows would share their errors too.
 _GROWTH_BETWEEN_TESTS, _LONGEST_GAP_S = 1.25, 5.0
-# A contender was cold if it has gained this many times the falls above since the first test.
-_COLD_FALLS = 3
+# A gain is large if it is this many times the falls above.
+_LARGE_FALLS = 3
 
 
 class Window(NamedTuple):
@@ -36,7 +38,10 @@ class SteadyState:
         self._requests = 0
         self._next_test_s = 0.0
         self._passed_last = False
+        self._has_gained = False
+        self._start: Sequence[Window] = ()
         self._first_span: Sequence[Window] = ()
+        """These two are the first third and the middle third of what the first test saw."""
 
     def add(self, window: Window) -> None:
         self._windows.append(window)
@@ -46,10 +51,13 @@ class SteadyState:
             earlier, later = _last_spans(self._windows)
             passed = not _has_fallen(earlier, later)
             if not self._first_span:
+                self._start, self._first_span = self._windows[: len(self._windows) // 3], earlier
                 # A slow fall may show only against the very start.
-                self._passed_last = not _has_fallen(self._windows[: len(self._windows) // 3], later)
-                self._first_span = earlier
-            self.is_steady, self._passed_last = passed and self._passed_last, passed
+                self._passed_last = not _has_fallen(self._start, later)
+            self._has_gained |= _has_fallen(self._start, later, _LARGE_FALLS)
+            is_long = self._requests >= _ENOUGH_REQUESTS_AFTER_GAIN or window.ended_s >= _ENOUGH_S_AFTER_GAIN
+            self.is_steady = passed and self._passed_last and (is_long or not self._has_gained)
+            self._passed_last = passed
             self._next_test_s = min(window.ended_s * _GROWTH_BETWEEN_TESTS, window.ended_s + _LONGEST_GAP_S)
 
     def verdict(self) -> bool | None:
@@ -61,7 +69,7 @@ class SteadyState:
 
     def was_cold(self) -> bool:
         """Says whether the warm-up made a difference, or else may have. If not, it only waited out some noise."""
-        return not self.is_steady or _has_fallen(self._first_span, _last_spans(self._windows)[1], _COLD_FALLS)
+        return not self.is_steady or _has_fallen(self._first_span, _last_spans(self._windows)[1], _LARGE_FALLS)
 
 
 def _last_spans(windows: Sequence[Window]) -> tuple[Sequence[Window], Sequence[Window]]:
