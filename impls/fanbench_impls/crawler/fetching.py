@@ -1,7 +1,9 @@
 """Makes one request, within the limits of size and time. A redirect counts as a link, and is not followed here."""
 
 import socket
+import time
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import aiohttp
@@ -11,6 +13,8 @@ from yarl import URL
 from fanbench.systems.crawler.api.contract import ROBOTS_NAME
 
 UNREACHABLE = 0
+# A timeout that is noticed later than this shows that the worker was not running.
+_LATE_S = 0.005
 
 
 class Fetched(NamedTuple):
@@ -21,6 +25,8 @@ class Fetched(NamedTuple):
     location: str = ""
     modified: str = ""
     charset: str = "utf-8"
+    was_tried: bool = True
+    """False if the time ran out before the request was sent, through the worker's own delay."""
 
     @property
     def is_transient(self) -> bool:
@@ -52,8 +58,14 @@ async def _sent_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandler
         raise aiohttp.ClientError(str(error)) from None
 
 
+async def _note_sent(_session: aiohttp.ClientSession, context: SimpleNamespace, _sent: object) -> None:
+    context.trace_request_ctx["is_sent"] = True
+
+
 class Fetcher:
     def __init__(self, via: str | None, stack: AsyncExitStack) -> None:
+        tracing = aiohttp.TraceConfig()
+        tracing.on_request_headers_sent.append(_note_sent)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0, resolver=_Via(via) if via else None),
             cookie_jar=aiohttp.DummyCookieJar(),
@@ -61,14 +73,16 @@ class Fetcher:
             headers={"User-Agent": ROBOTS_NAME, "Accept-Encoding": "identity"},
             auto_decompress=False,
             middlewares=[_sent_once],
+            trace_configs=[tracing],
         )
         stack.push_async_callback(self._session.close)
 
     async def fetch(self, method: str, url: str, max_bytes: int, timeout_s: float) -> Fetched:
         timeout = aiohttp.ClientTimeout(timeout_s, ceil_threshold=float("inf"))
+        deadline, progress = time.monotonic() + timeout_s, {"is_sent": False}
         try:
             async with self._session.request(
-                method, URL(url, encoded=True), allow_redirects=False, timeout=timeout
+                method, URL(url, encoded=True), allow_redirects=False, timeout=timeout, trace_request_ctx=progress
             ) as reply:
                 body = b""
                 while len(body) <= max_bytes and (more := await reply.content.read(max_bytes + 1 - len(body))):
@@ -84,5 +98,7 @@ class Fetcher:
                     modified and ascii(modified),
                     reply.charset or "utf-8",
                 )
+        except TimeoutError:
+            return Fetched(UNREACHABLE, was_tried=progress["is_sent"] or time.monotonic() < deadline + _LATE_S)
         except (aiohttp.ClientError, OSError, ValueError):
             return Fetched(UNREACHABLE)

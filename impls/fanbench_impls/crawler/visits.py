@@ -42,11 +42,13 @@ class Visitor:
         if not self._rules[lease.origin].can_fetch(lease.url, ROBOTS_NAME):
             count("forbidden_urls")
             return Outcome("done", NO_REQUEST)
-        if (left_s := deadline - time.monotonic()) <= 0:
+        if not (left_s := self._time_left_s(deadline)):
             return Outcome("next", NO_REQUEST)
         record, method = lease.record, self._recrawl.method(lease.record)
         record.depth = record.depth if record.digest else lease.depth
         fetched = await self._fetcher.fetch(method, lease.url, self._settings.max_page_size, left_s)
+        if not fetched.was_tried:
+            return Outcome("next", lease.delay_ms)
         count("requests")
         record.failures = (record.failures + 1) * fetched.is_transient
         outcome = Outcome("done", lease.delay_ms, record)
@@ -60,11 +62,18 @@ class Visitor:
         is_kept = self._crawl.revisit and record.digest and not record.duplicate_of
         return outcome._replace(revisit_ms=self._recrawl.wait_ms(record, lease.at_ms) if is_kept else 0)
 
+    def _time_left_s(self, deadline: float) -> float:
+        """It is 0 once the worker has used up half of the timeout itself, which would not be the host's failure."""
+        left_s = deadline - time.monotonic()
+        return left_s if left_s > self._settings.fetch_timeout_s / 2 else 0
+
     async def _read_rules(self, origin: str, deadline: float) -> Outcome:
         """A missing robots.txt allows everything. One that fails or redirects allows nothing."""
-        if (left_s := deadline - time.monotonic()) <= 0:
+        if not (left_s := self._time_left_s(deadline)):
             return Outcome("next", NO_REQUEST)
         fetched = await self._fetcher.fetch("GET", f"{origin}/robots.txt", _MAX_ROBOTS_BYTES, left_s)
+        if not fetched.was_tried:
+            return Outcome("next", math.ceil(1000 * self._crawl.delay_s))
         count("requests")
         text = fetched.body.decode("utf-8-sig", "replace") if fetched.status // 100 == 2 else ""
         if fetched.is_transient or fetched.status // 100 == 3:
