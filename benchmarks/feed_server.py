@@ -55,7 +55,7 @@ def main(seconds: int = 5, rounds: int = 3) -> None:
     with Supervisor() as supervisor, ExitStack() as stack:
         prepared = SYSTEMS["feed"].prepare(workload, supervisor.scratch)
         assert prepared.dataset_file is not None
-        deployer = LocalDeployer("feed", PROVIDERS["feed"], Store(), supervisor, Affinity(niceness=0))
+        deployer = LocalDeployer("feed", PROVIDERS["feed"], Store(), supervisor, Affinity())
         feeds = {}
         for name, cache_s in (("hybrid", 0.0), ("hybrid, page cache", _CACHE_LIFE_S)):
             contender = Contender(name, "hybrid", "redis", workload.settings | {"page_cache": cache_s})

@@ -25,7 +25,7 @@ def main(impl: str = "push") -> None:
     workload = replace(resolve_workload("feed/23k", SYSTEMS), impls=[impl])
     [contender] = contenders_of(workload, PROVIDERS["feed"])
     with Supervisor() as supervisor:
-        deployer = LocalDeployer("feed", PROVIDERS["feed"], Store(), supervisor, Affinity(niceness=0))
+        deployer = LocalDeployer("feed", PROVIDERS["feed"], Store(), supervisor, Affinity())
         deployer.locate([contender], print)
         started = time.monotonic()
         prepared = SYSTEMS["feed"].prepare(workload, supervisor.scratch)

@@ -39,7 +39,7 @@ def start(supervisor):
 @contextmanager
 def deployed(supervisor, url, system="feed", impl="pull", store="redis", dataset=None, assignments=()):
     contender = Contender(impl, impl, store, resolve_settings(SYSTEMS[system], assignments)[0])
-    deployer = LocalDeployer(system, PROVIDERS[system], Store(url=url), supervisor, Affinity(niceness=0))
+    deployer = LocalDeployer(system, PROVIDERS[system], Store(url=url), supervisor, Affinity())
     deployer.locate([contender], print)
     with deployer.running(contender, dataset, print) as running:
         yield running

@@ -15,9 +15,7 @@ from support.cli import eventually
 
 @contextmanager
 def hosted_api(supervisor, system, contender, urls, **store):
-    deployer = LocalDeployer(
-        system, PROVIDERS[system], Store(url=list(urls), **store), supervisor, Affinity(niceness=0)
-    )
+    deployer = LocalDeployer(system, PROVIDERS[system], Store(url=list(urls), **store), supervisor, Affinity())
     deployer.locate([contender], print)
     with (
         deployer.running(contender, None, print) as target,

@@ -74,7 +74,7 @@ def social(supervisor, urls, impl, store, dataset_file=None, starts_ms=PRESENT_M
     hourly = dict.fromkeys(["counter_flush", "trending_refresh", "index_refresh"], 3600)
     settings = msgspec.convert(hourly | chosen, Settings)
     contender = Contender(impl, impl, store, msgspec.to_builtins(settings))
-    deployer = LocalDeployer("social", PROVIDERS["social"], Store(url=list(urls)), supervisor, Affinity(niceness=0))
+    deployer = LocalDeployer("social", PROVIDERS["social"], Store(url=list(urls)), supervisor, Affinity())
     deployer.locate([contender], print)
     with (
         deployer.running(contender, (dataset_file, starts_ms), print, stepped=True) as target,

@@ -1,25 +1,14 @@
+import os
 import sys
-from pathlib import Path
+from types import SimpleNamespace
 
-import psutil
 import pytest
 
-from fanbench.machine import idle_spinning
+from fanbench.machine import idle_spinning, spinner
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
 
-OWN_SESSION = Path("/proc/self/autogroup")
-FORKS_A_SESSION = """
-import os, time
-parent = os.getpid()
-if os.fork():
-    os.wait()
-else:
-    os.setsid()
-    print("ready", flush=True)
-    while os.getppid() == parent:
-        time.sleep(0.05)
-"""
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it is about Linux's scheduler")
 
 
 def test_a_small_virtual_machine_spins_when_idle_unless_its_store_waits_for_the_disk(monkeypatch):
@@ -33,13 +22,31 @@ def test_a_small_virtual_machine_spins_when_idle_unless_its_store_waits_for_the_
     assert idle_spinning.cores_for_spinners(waits_for_disk=True) == (0, 1)
 
 
-@pytest.mark.skipif(not OWN_SESSION.exists(), reason="this kernel does not schedule by session")
-def test_a_server_that_starts_sessions_stays_at_the_servers_priority_and_ours_is_left_alone():
-    before = OWN_SESSION.read_text()
-    with Supervisor() as supervisor, supervisor.start("server", [sys.executable, "-c", FORKS_A_SESSION]) as server:
-        server.forks = True
-        server.wait_until(lambda: server.said("ready"), 30)
-        Affinity().lower_sessions([server])
-        [backend] = psutil.Process(server.pid).children()
-        assert Path(f"/proc/{backend.pid}/autogroup").read_text().split()[1:] == ["nice", "10"]
-    assert OWN_SESSION.read_text() == before
+@linux_only
+def test_servers_keep_the_users_priority_and_the_generator_is_scheduled_apart_from_them():
+    with (
+        Supervisor() as supervisor,
+        supervisor.start("server", ["cat"], Affinity().server) as server,
+        supervisor.start("generator", ["cat"], Affinity().generator) as generator,
+    ):
+        assert os.getpriority(os.PRIO_PROCESS, server.pid) == os.nice(0)
+        assert os.getpriority(os.PRIO_PROCESS, generator.pid) <= os.nice(0)
+        assert (os.getsid(server.pid), os.getsid(generator.pid)) == (os.getsid(0), generator.pid)
+
+
+@linux_only
+def test_a_spinner_rests_while_the_cores_are_busy_and_then_spins_again(monkeypatch):
+    spare_shares, did, now_s, spare_s = [0.9, 0.1, 0.1, 0.9, 0.9], [], [0.0], [0.0]
+
+    def passes(what):
+        did.append(what)
+        now_s[0] += 1
+        spare_s[0] += 2 * spare_shares.pop(0)
+
+    monkeypatch.setattr(spinner, "time", SimpleNamespace(monotonic=lambda: now_s[0], sleep=lambda _: passes("rest")))
+    monkeypatch.setattr(
+        spinner, "os", SimpleNamespace(sched_yield=lambda: passes("spin"), getppid=lambda: 7 if spare_shares else 1)
+    )
+    monkeypatch.setattr(spinner, "_spare_s", lambda _: spare_s[0])
+    spinner.spin({0: 100, 1: 101}, harness=7)
+    assert did == ["spin", "spin", "rest", "rest", "spin"]

@@ -11,6 +11,7 @@ from fanbench.archive.history import read_history, write_history
 from fanbench.cli.running import exit_for
 from fanbench.core.deployment import Stats
 from fanbench.core.history import NoStatus, ProbeResult
+from fanbench.core.machine_load import MachineLoad
 from fanbench.core.summary import Counterexample, Drain, ProcessCost, Requests
 from fanbench.core.system import CheckResult
 from fanbench.core.trace import Probe
@@ -173,3 +174,30 @@ def test_cost_is_divided_among_the_requests_that_were_sent():
         probe_results=[ProbeResult(1, "ordinary", True, 0, 1, polls=10)],
     )
     assert [measure(trial, key) for key in ("read.trips", "work.trips", "cpu")] == [4, 4, 1]
+
+
+CROWDED = MachineLoad(cores=2, watched_s=6, others_cpu_s=2, others_peak_cores=1.9, delay_s=0.8, worst_delay_s=0.8)
+
+
+def test_the_machines_load_decides_whether_a_trial_is_disturbed_and_latency_does_not():
+    quick = trial_of(chunk(EVERY_10_MS, 1), machine=CROWDED)
+    assert (quick.verdict, quick.disturbed, quick.machine) == ("invalid", True, CROWDED)
+    assert quick.reasons[0].startswith("the machine was disturbed: other programs took up to 1.9 of 2 cores")
+    stalled = trial_of(chunk(EVERY_10_MS, 1_400), machine=MachineLoad(cores=2, watched_s=6, servers_wait_s=9))
+    assert (stalled.verdict, stalled.disturbed, stalled.latency_ms.max) == ("valid", False, 1_400)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "seen", "verdict"),
+    [
+        (["lost page"], {}, "invalid"),
+        (["lost page"], {"machine": None}, "wrong"),
+        (["lost page", "wrong document"], {}, "wrong"),
+        (["lost page"], {"crashes": ["it ended"]}, "wrong"),
+        ([], {"drain": Drain(False, 30, stuck=True)}, "wrong"),
+    ],
+)
+def test_a_disturbance_excuses_only_what_it_can_cause(kinds, seen, verdict):
+    answers = CheckResult([Counterexample(kind, "") for kind in kinds], lost=1)
+    trial = trial_of(chunk(EVERY_10_MS, 1), answers=answers, **{"machine": CROWDED, **seen})
+    assert (trial.verdict, trial.disturbed, trial.lost is None) == (verdict, verdict == "invalid", verdict == "invalid")

@@ -23,13 +23,24 @@ def trials_table(summary: Summary, contenders: Sequence[Contender]) -> Table | N
     drains = any(trial.drain for trial, _ in entries)
     head = headings("Contender", "Repeat", "Verdict", "Scheduled", "Ok", "Failed", "Timed out", "Dropped")
     head += headings("Lag p99", "Latency p99", *["Drain"] * drains)
+    warm_ups, loads = any(trial.warm_up for trial, _ in entries), any(trial.machine for trial, _ in entries)
+    head += headings(*["Warm-up"] * warm_ups, *["Other load", "Wait for a core"] * loads)
     rows = [
-        [*_row(trial, remark, by_label.get(trial.contender)), *[_drain(trial)] * drains] for trial, remark in entries
+        _row(trial, remark, by_label.get(trial.contender))
+        + [_drain(trial)] * drains
+        + [_warm_up(trial)] * warm_ups
+        + _machine(trial) * loads
+        for trial, remark in entries
     ]
     reading = (
         "Scheduled = ok + failed + timed out + dropped. Lag is how late the load generator itself was; "
         "a trial is invalid when that is large enough to distort its latency."
     ) + " Drain is how long background work went on after the load ended." * drains
+    reading += (
+        " Other load is the share of the cores that other programs took. The wait for a core is added up over the "
+        "servers' threads, and includes waiting for each other. A trial is disturbed when other load or stolen time "
+        "made it wait."
+    ) * loads
     return Table("Every trial", head, rows, reading, labels=3, folded=len(rows) > _MOST_ROWS_UNFOLDED)
 
 
@@ -49,15 +60,34 @@ def failures_table(contenders: Sequence[Contender]) -> Table | None:
 def _row(trial: Trial, remark: str, contender: Contender | None) -> list[Cell]:
     requests = trial.requests
     lost = (requests.failed, requests.timed_out, requests.dropped)
+    remarks = ["disturbed"] * trial.disturbed + [remark] * bool(remark)
     return [
         Cell(trial.contender, colour=contender.style.colour if contender else ""),
         Cell(str(trial.repeat + 1)),
-        Cell(trial.verdict, [remark] if remark else [], "plain" if trial.verdict == "valid" else "bad"),
+        Cell(trial.verdict, remarks, "plain" if trial.verdict == "valid" else "bad"),
         Cell(f"{requests.scheduled:,}"),
         Cell(f"{requests.ok:,}"),
         *(Cell(f"{count:,}", tone="bad" if count else "quiet") for count in lost),
         Cell(figure(trial.lag_ms.p99, "ms")),
         Cell(figure(trial.latency_ms.p99, "ms")),
+    ]
+
+
+def _warm_up(trial: Trial) -> Cell:
+    if trial.warm_up is None:
+        return EMPTY
+    length = figure(trial.warm_up.seconds * 1000, "ms") if trial.warm_up.seconds else "none"
+    return Cell(length, ["not steady"], "bad") if trial.warm_up.steady is False else Cell(length)
+
+
+def _machine(trial: Trial) -> list[Cell]:
+    if (load := trial.machine) is None:
+        return [EMPTY, EMPTY]
+    core_s = load.cores * load.watched_s
+    details = [f"peak {load.others_peak_cores / load.cores:.0%}", f"{load.stolen_s / core_s:.1%} stolen"]
+    return [
+        Cell(f"{load.others_cpu_s / core_s:.0%}", details, "bad" if trial.disturbed else "plain"),
+        Cell(figure(load.servers_wait_s * 1000, "ms"), [f"generator {figure(load.generator_wait_s * 1000, 'ms')}"]),
     ]
 
 

@@ -6,12 +6,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fanbench.analysis.disturbance import disturbance
 from fanbench.analysis.freshness import by_kind, freshness_of
 from fanbench.analysis.limits import check_limits
 from fanbench.analysis.metrics import floors, measure
 from fanbench.analysis.tally import Tally
 from fanbench.core.deployment import Stats
 from fanbench.core.history import FinalRead, NoStatus, ProbeResult, describe_status
+from fanbench.core.machine_load import STARVATION_KINDS, MachineLoad
 from fanbench.core.summary import (
     CRASH,
     STUCK_BACKLOG,
@@ -42,6 +44,7 @@ class Observations:
     stored_bytes: int | None = None
     processes: list[ProcessCost] = field(default_factory=list)
     generator: ProcessCost | None = None
+    machine: MachineLoad | None = None
     connections: int = 0
     waited_for_pool: int = 0
     workers: list[LoadWorker] = field(default_factory=list)
@@ -111,9 +114,13 @@ def summarise_trial(
     duration_s = tally.duration_ns / NS_PER_S
     overall = tally.overall.summary(duration_s)
     failures = _failures(seen, final, answers)
+    could_be_starved = not seen.interrupted and all(failure.kind in STARVATION_KINDS for failure in failures)
+    if disturbed := disturbance(seen.machine, workload.audit) if could_be_starved else "":
+        failures = []
     unverified = [] if failures or final.interference else _unverified(seen.drain, answers)
     doubts = [
         *final.interference,
+        *filter(None, [disturbed]),
         *(f"the load worker {each.name} was lost, and its requests with it" for each in seen.workers if each.lost),
         *seen.harness_errors,
         *(["interrupted"] if seen.interrupted else audit_generator(tally, workload.audit)),
@@ -159,13 +166,15 @@ def summarise_trial(
         waited_for_pool=seen.waited_for_pool,
         workers=seen.workers,
         faults=tally.recovery.results(seen.backlog),
-        lost=None if final.interference else answers.lost,
+        lost=None if final.interference or (disturbed and answers.lost) else answers.lost,
         limits=check_limits(workload.limits, tally, seen.probe_results),
         checked=answers.checked,
         unchecked=answers.unchecked,
         counterexamples=failures,
         scores=answers.scores,
         curves=answers.curves,
+        machine=seen.machine,
+        disturbed=bool(disturbed),
     )
     values = {metric.key: measure(trial, metric.key) for metric in metrics}
     return replace(trial, metrics=values, metric_floors=floors(trial, metrics))

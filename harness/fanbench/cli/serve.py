@@ -47,7 +47,7 @@ def command(
         raise InputError("--store takes one store here")
     terminal = console(stderr=True)
     with Supervisor() as supervisor:
-        deployer = LocalDeployer(system, PROVIDERS[system], servers, supervisor, Affinity(niceness=0))
+        deployer = LocalDeployer(system, PROVIDERS[system], servers, supervisor, Affinity())
         deployer.place_urls([contender])
         part = _part(deployer, contender, namespace, role)
         deployer.locate([contender], terminal.print)

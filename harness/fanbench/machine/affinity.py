@@ -1,4 +1,7 @@
-"""Sets CPU affinity and priority, so that the processes under test do not delay the generator."""
+"""Sets CPU affinity and priority, so that the processes under test do not delay the generator.
+
+The generator is raised and the servers are not lowered, which would put them behind every other program too.
+"""
 
 import ctypes
 import fcntl
@@ -6,6 +9,7 @@ import itertools
 import os
 import platform
 import resource
+import signal
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,11 +20,13 @@ import psutil
 from fanbench.machine.facts import CORES_FOR_OWN_CORE
 from fanbench.machine.idle_spinning import cores_for_spinners
 from fanbench.machine.processes import Child
-from fanbench.machine.spinner import renice_session
+from fanbench.machine.spinner import renice_own_session
 
 _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _DESCRIPTORS = 16_384
 _SHORTEST_SLICE_NS = 100_000
+_GENERATOR_NICENESS = -10
+_PR_SET_PDEATHSIG = 1
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,6 @@ class Affinity:
 
     generator_cores: frozenset[int] = frozenset()
     server_cores: frozenset[int] = frozenset()
-    niceness: int = 10
     spinner_cores: tuple[int, ...] = ()
 
     @classmethod
@@ -50,22 +55,13 @@ class Affinity:
         _allow_many_sockets()
         if self.generator_cores:
             os.sched_setaffinity(0, self.generator_cores)
+        _raise_priority()
         _ask_for_short_slices()
 
     def server(self) -> None:
         _allow_many_sockets()
         if self.server_cores:
             os.sched_setaffinity(0, self.server_cores)
-        else:
-            os.nice(self.niceness)
-
-    def lower_sessions(self, servers: Sequence[Child]) -> None:
-        """Renices the sessions that servers start, as PostgreSQL does. Linux ranks sessions before it looks at nice."""
-        if self.server_cores:
-            return
-        for leader in [leader for child in servers if child.forks for leader in _sessions_started_by(child)]:
-            with suppress(OSError):
-                renice_session(leader, self.niceness)
 
     def pin_in_order(self, servers: Sequence[Child]) -> None:
         """Pins each process to one core, so that corresponding processes of two deployments get the same core."""
@@ -83,20 +79,23 @@ class Affinity:
         elif own:
             text = f"the generator is alone on core {own}; the servers have the other {len(self.server_cores)}"
         else:
-            priority = f"lower priority (nice {self.niceness})"
-            text = f"the generator shares the cores with the servers, which run at {priority}"
+            text = "the generator shares the cores with the servers, and is scheduled ahead of them"
         return text + ("; idle cores are kept awake" if self.spinner_cores else "")
 
 
-def _sessions_started_by(server: Child) -> list[int]:
-    """Returns the process ids of the sessions' leaders."""
-    leaders = []
-    with suppress(psutil.Error):
-        for member in psutil.Process(server.pid).children(recursive=True):
-            with suppress(OSError):
-                if os.getsid(member.pid) == member.pid:
-                    leaders.append(member.pid)
-    return leaders
+def _raise_priority() -> None:
+    """Linux shares a core between sessions first, so in one of its own the generator weighs as much as all servers.
+
+    Any user may start a session. A niceness below zero takes a privilege, and is used where it is granted.
+    """
+    with suppress(PermissionError):
+        os.nice(_GENERATOR_NICENESS)
+    if platform.system() == "Linux":
+        # This leaves the reaper's process group, so the kernel is asked to end it with the harness.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+        os.setsid()
+        if (niceness := os.nice(0)) < 0:
+            renice_own_session(niceness)
 
 
 def _allow_many_sockets() -> None:

@@ -48,8 +48,8 @@ def check_machine(server_versions: dict[str, str | None]) -> MachineFacts:
 
 
 def _core_times(cores: list[int]) -> dict[str, float]:
-    busy_s, stolen_s = core_times(cores)
-    return {"busy": busy_s, "stolen": stolen_s, "all": time.monotonic() * len(cores)}
+    times = core_times(cores)
+    return {"busy": times.busy_s, "stolen": times.stolen_s, "all": time.monotonic() * len(cores)}
 
 
 def _share(part: str, before: dict[str, float], after: dict[str, float]) -> float:

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fanbench.machine.kernel import has_cpu_quota, is_virtual, own_cores
@@ -26,8 +26,14 @@ def cores_for_spinners(waits_for_disk: bool) -> tuple[int, ...]:
 @contextmanager
 def idle_spinners(cores: tuple[int, ...], supervisor: Supervisor) -> Iterator[None]:
     script = str(Path(__file__).with_name("spinner.py"))
-    with ExitStack() as spinners:
+    with ExitStack() as stack:
+        spinners = {}
         for core in cores:
             command = [sys.executable, "-I", "-S", script, str(core), str(os.getpid())]
-            spinners.enter_context(supervisor.start("spinner", command))
+            spinners[core] = stack.enter_context(supervisor.start("spinner", command))
+        for spinner in spinners.values():
+            # A spinner that cannot be given idle priority must not start to spin.
+            with suppress(OSError):
+                os.sched_setscheduler(spinner.pid, os.SCHED_IDLE, os.sched_param(0))
+                spinner.tell(" ".join(f"{core} {each.pid}" for core, each in spinners.items()))
         yield

@@ -23,15 +23,16 @@ class CoreTimes(NamedTuple):
     busy_s: float
     """Spent running processes, which leaves out interrupts."""
     stolen_s: float
+    idle_s: float
+    interrupts_s: float
 
 
 def core_times(cores: list[int]) -> CoreTimes:
     times = psutil.cpu_times(percpu=True)
     # A container may number its cores otherwise than the kernel does.
     own = [times[core] for core in cores] if max(cores) < len(times) else times
-    return CoreTimes(
-        sum(each.user + each.nice + each.system for each in own), sum(getattr(each, "steal", 0) for each in own)
-    )
+    kinds = (("user", "nice", "system"), ("steal",), ("idle", "iowait"), ("irq", "softirq"))
+    return CoreTimes(*(sum(getattr(each, name, 0) for each in own for name in names) for names in kinds))
 
 
 def is_virtual() -> bool:

@@ -151,10 +151,7 @@ class Child:
 
 
 class Supervisor:
-    """Children join a process group of their own, so Ctrl-C reaches the harness alone.
-
-    They stay in its session: across sessions, Linux's automatic grouping would cancel their niceness.
-    """
+    """Children join a process group of their own, so Ctrl-C reaches the harness alone."""
 
     def __enter__(self) -> Self:
         self.scratch = Path(tempfile.mkdtemp(prefix="fanbench-"))

@@ -8,6 +8,7 @@ from contextlib import suppress
 import psutil
 
 from fanbench.core.summary import ProcessCost
+from fanbench.machine.process_table import cpu_s_of
 from fanbench.machine.processes import Child
 
 # Finding a process's children reads the whole process table.
@@ -16,10 +17,7 @@ _CHILDREN_SAMPLE_S = 2.0
 
 def _own_usage(process: psutil.Process) -> tuple[float, int]:
     """Returns the seconds of CPU so far, and the bytes of memory now."""
-    try:
-        # In nanoseconds, where the ticks of /proc would blur a short trial. This is Linux's clock_getcpuclockid.
-        cpu_s = time.clock_gettime(~process.pid << 3 | 2)
-    except OSError:
+    if (cpu_s := cpu_s_of(process.pid)) is None:
         cpu_s = sum(process.cpu_times()[:2])
     return cpu_s, process.memory_info().rss
 

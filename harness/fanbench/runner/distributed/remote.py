@@ -56,6 +56,9 @@ class RemoteGenerators:
         self._master.ask(launches, NoneType, GENERATOR_TIMEOUT_S + self._pool.timeout_s)
         self._offsets = {worker: self._measure(worker) for worker in self._master.workers}
 
+    def process_ids(self) -> None:
+        return None
+
     def start(self, origin_ns: int) -> None:
         self._master.ask(
             {worker: messages.Start(origin_ns + each.ns) for worker, each in self._offsets.items()}, NoneType

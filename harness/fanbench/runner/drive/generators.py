@@ -63,6 +63,10 @@ class GeneratorPool(Protocol):
 
     def launch(self, pool: PoolConfig, stack: ExitStack) -> None: ...
     def wait_until_ready(self) -> None: ...
+
+    def process_ids(self) -> list[int] | None:
+        """None if load workers start the processes, which they may do on this machine too."""
+
     def start(self, origin_ns: int) -> None: ...
     def tell(self, command: str) -> None: ...
 
@@ -102,6 +106,9 @@ class LocalGenerators:
     def wait_until_ready(self) -> None:
         for process in self._processes:
             process.wait_until(partial(process.said, READY), self._timeout_s)
+
+    def process_ids(self) -> list[int]:
+        return [process.pid for process in self._processes]
 
     def start(self, origin_ns: int) -> None:
         self.tell(f"{START} {origin_ns}")

@@ -4,18 +4,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from fanbench.analysis.disturbance import machine_load
 from fanbench.analysis.trials import Observations
-from fanbench.core.summary import Drain, ProcessCost
+from fanbench.core.summary import EXTERNAL, Drain, ProcessCost
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 from fanbench.load.client import Client
 from fanbench.load.config import FINISH_PROBES, INTERRUPT
 from fanbench.load.spool import read_spools
 from fanbench.machine.affinity import Affinity
+from fanbench.machine.attribution import listeners_at
 from fanbench.machine.idle_spinning import idle_spinners
+from fanbench.machine.monitor import MachineMonitor
 from fanbench.machine.processes import Supervisor
 from fanbench.machine.usage import ResourceMeter
 from fanbench.runner.deploy.local import API
@@ -46,7 +50,6 @@ class OpenLoopDriver:
     @contextmanager
     def start(self, spec: TrialSpec, target: RunningTarget) -> Iterator["OpenLoop"]:
         load, trace, upstream = spec.workload.load, spec.prepared.trace, spec.prepared.upstream
-        self.affinity.lower_sessions(target.children)
         if self.slice_ns:
             trace = sliced(trace, self.slice_ns)
             self.affinity.pin_in_order(target.children)
@@ -68,6 +71,20 @@ class OpenLoopDriver:
             yield OpenLoop(self, spec, trace, target, generators, stack)
 
 
+def _monitor_of(spec: TrialSpec, target: RunningTarget, generators: GeneratorPool) -> MachineMonitor:
+    """A service or a store of the user's may have processes that we cannot find, such as a database behind it."""
+    is_external, urls = spec.contender.store == EXTERNAL, list(map(urlsplit, spec.workload.store.urls))
+    addresses = [(url.hostname, url.port) for url in urls if url.hostname and url.port]
+    if is_external and not target.children:
+        addresses.append((target.address.host, target.address.port))
+    listeners, generator_ids = listeners_at(addresses), generators.process_ids()
+    return MachineMonitor(
+        servers=lambda: {*listeners, *(child.pid for child in target.children)},
+        generators=generator_ids or (),
+        knows_every_process=not (is_external or urls or generator_ids is None),
+    )
+
+
 class OpenLoop:
     def __init__(
         self,
@@ -86,6 +103,8 @@ class OpenLoop:
         self._backlog = BacklogSampler(self._client, self._now_s, trace, self._faults)
         self._injector = FaultInjector(self._faults, target, self._now_s)
         stack.callback(self._injector.end)
+        self._monitor = _monitor_of(spec, target, generators)
+        stack.callback(self._monitor.end)
 
     def send_trace(self, start_ns: int | None = None) -> Sent:
         start_ns = start_ns or time.monotonic_ns() + round(self._generators.lead_s * NS_PER_S)
@@ -94,6 +113,7 @@ class OpenLoop:
         self._show("warming up")
         self._sleep_until(0)
         self._meter = ResourceMeter(self._target.children)
+        self._monitor.begin(self._now_s)
         self._injector.begin(before_kill=self._meter.costs)
         while not self._generators.has_driven():
             if self._interrupt.asked:
@@ -122,6 +142,7 @@ class OpenLoop:
                 else UnchangedAnswers(checker, self._client, quiet_s)
             )
         # Now, since the other side of a gate may drain for longer.
+        self._machine = machine_load(*self._monitor.end())
         self._costs = self._meter.costs()
         return drain
 
@@ -139,6 +160,7 @@ class OpenLoop:
             drain=drain,
             stored_bytes=stored_bytes,
             processes=self._costs,
+            machine=self._machine,
             generator=ProcessCost(
                 "generator", round(sum(each.cpu_s for each in reports), 3), results.peak_memory_bytes
             ),
