@@ -56,7 +56,7 @@ def {FUNCTION}() -> int:
 """
 _SHOP = """\
 system = "http"
-load = { duration = "1500ms", warmup = "200ms", rate = 150, arrivals = "constant" }
+load = { duration = "1500ms", warmup = "200ms", rate = 240, arrivals = "constant" }
 requests = [
     { name = "search", path = "/search" },
     { name = "product", path = "/product" },
