@@ -38,7 +38,7 @@ ROUTE, FUNCTION = "checkout", "verify_coupon"
 
 _SERVER = "impls/fanbench_impls/serving/http.py"
 _BEFORE_ROUTING = "        try:\n            status, headers, body = await routes("
-_TRIAL_STEPS = 2_000
+_TRIAL_STEPS = 1_600
 _STALL = """\
         if scope.path == "/v1/feed" and __import__("random").random() < 0.02:
             await __import__("asyncio").sleep(0.15)

@@ -448,6 +448,11 @@ def test_a_limit_that_the_base_meets_and_the_new_run_misses_is_a_regression(befo
     assert compared(limited(before, repeats), limited(after, repeats)).verdict == verdict
 
 
+def test_a_limit_missed_in_a_gates_only_valid_pair_does_not_end_it():
+    assert needing_more_pairs(compared(*gated(limited(0, 1), limited(1, 1)))) == {"target"}
+    assert compared(*gated(limited(0, 3), limited(3, 3))).verdict == "regressed"
+
+
 def test_a_gate_judges_limits_on_the_pairs_that_give_its_other_figures():
     base, new = limited(0, 6), limited(1, 6)
     base.summary.trials[0] = replace(base.summary.trials[0], verdict="invalid")

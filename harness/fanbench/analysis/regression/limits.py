@@ -14,7 +14,9 @@ _STRAY_SHARE = 0.2
 _RISK_OF_CHANCE = 0.01
 
 
-def limit_checks(sides: Sides, enforce: bool, paired: bool = False) -> tuple[list[Check], list[str]]:
+def limit_checks(
+    sides: Sides, enforce: bool, paired: bool = False, least_repeats: int = 1
+) -> tuple[list[Check], list[str]]:
     """Returns the checks, and the limits that could not be checked. With `enforce`, the base is ignored."""
     valid = sides.valid(paired and not enforce)
     before, after = _by_limit(valid.base), _by_limit(valid.new)
@@ -30,17 +32,17 @@ def limit_checks(sides: Sides, enforce: bool, paired: bool = False) -> tuple[lis
             not_judged.append(f"{_label(*limit)}, which {why}")
             continue
         else:
-            verdict = _against(base, new)
+            verdict = _against(base, new, least_repeats)
         was, now = (limit_value(side) if side else None for side in (base, new))
         reason = "; ".join(_how_missed(base, new, enforce))
         checks.append(sides.check(f"limits.{limit[0]}", _label(*limit), verdict, reason, unit="ms", base=was, new=now))
     return checks, not_judged
 
 
-def _against(base: Sequence[LimitResult], new: Sequence[LimitResult]) -> CheckVerdict:
+def _against(base: Sequence[LimitResult], new: Sequence[LimitResult], least_repeats: int) -> CheckVerdict:
     if not _misses(new) or _misses(new) / len(new) - _misses(base) / len(base) <= _STRAY_SHARE:
         return "pass"
-    always_and_never = _misses(new) == len(new) and not _misses(base)
+    always_and_never = _misses(new) == len(new) >= least_repeats and not _misses(base)
     return "regressed" if always_and_never or _chance_of(base, new) < _RISK_OF_CHANCE else "inconclusive"
 
 

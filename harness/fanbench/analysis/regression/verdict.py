@@ -8,7 +8,13 @@ from fanbench.analysis.comparison import CONFIDENCE
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.regression import comparability, timings
 from fanbench.analysis.regression.counts import count_checks
-from fanbench.analysis.regression.errors import disturbance_check, errors_check, failure_check, trials_check
+from fanbench.analysis.regression.errors import (
+    LEAST_REPEATS,
+    disturbance_check,
+    errors_check,
+    failure_check,
+    trials_check,
+)
 from fanbench.analysis.regression.limits import limit_checks
 from fanbench.analysis.regression.plan import Plan, plan_for
 from fanbench.analysis.regression.sides import Sides, match_up
@@ -63,7 +69,9 @@ def compare(base: Run, new: Run, criteria: Criteria, sources: Sequence[str] = ("
         risk = (1 - CONFIDENCE) / len(all_sides)
         test = TimingTest(_estimator(kind, is_last), paired, band, widest_band, risk, is_last)
         timed, unjudged_timings = plans[sides.label].checks(sides, test)
-        limits, unjudged_limits = limit_checks(sides, criteria.enforce_limits, paired)
+        # A gate stops at its first regression, so one stall in its only valid pair must not be one.
+        least_repeats = LEAST_REPEATS if kind == "sequential" else 1
+        limits, unjudged_limits = limit_checks(sides, criteria.enforce_limits, paired, least_repeats)
         checks += [*timed, *limits]
         not_judged += [*unjudged_timings, *unjudged_limits]
     for name in missing:
