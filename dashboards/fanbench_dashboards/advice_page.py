@@ -26,7 +26,7 @@ def render_advice(advice: Advice) -> str:
     ]
     method = {"Costs": f"Calibrated on {model.accuracy.calibrated_on}"}
     if trials:
-        method |= {"Fresh seeds": ", ".join(map(str, trials.seeds)), "Machine": trials.machine}
+        method |= {"Seeds": ", ".join(map(str, trials.seeds)), "Machine": trials.machine}
         method |= {"Stand-in": trials.stand_in} if trials.stand_in else {}
     return render(
         "answer.html",
@@ -77,13 +77,14 @@ def _trials_table(trials: Confirmation) -> Table:
         for each in trials.tried
     ]
     head = headings("Measured", "Trials passed", "CPU per operation", "Against the first", *limits, "Memory")
-    reading = "Intervals are 95%. Contenders get the same requests for a seed, so ratios are paired by seed."
-    return Table(f"Trials on {'a stand-in' if trials.stand_in else 'fresh seeds'} (measured)", head, rows, reading)
+    reading = "Intervals are 95%. Contenders get the same requests in a repeat, so ratios are paired."
+    return Table(f"Trials on {'a stand-in' if trials.stand_in else 'your feed'} (measured)", head, rows, reading)
 
 
 def _ratio_cell(each: Tried) -> Cell:
     interval = ["{:.2f} to {:.2f}".format(*each.ratio_interval)] if each.ratio_interval else []
-    return EMPTY if each.ratio is None else Cell(f"{each.ratio:.2f}{TIMES}", interval)
+    details = [*interval, each.outcome] if each.outcome else interval
+    return EMPTY if each.ratio is None else Cell(f"{each.ratio:.2f}{TIMES}", details)
 
 
 def _misses_table(accuracy: Accuracy) -> Table | None:

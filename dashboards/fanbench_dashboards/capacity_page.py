@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from fanbench.analysis.capacity.findings import pair_outcome
 from fanbench.analysis.findings import Finding
+from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.core.capacity import WRONG, Capacities, Capacity, RateStep
 from fanbench.core.summary import Run
 from fanbench.core.units import format_number
@@ -11,7 +13,7 @@ from fanbench_dashboards.contenders import series_by_name
 from fanbench_dashboards.page import provenance_of
 from fanbench_dashboards.rendering import render
 from fanbench_dashboards.sections import section_of
-from fanbench_dashboards.tables.table import Cell, Table, headings
+from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings
 from fanbench_dashboards.trust import audit_of, counterexamples_of
 from fanbench_dashboards.wording import figure
 
@@ -19,11 +21,11 @@ from fanbench_dashboards.wording import figure
 def render_capacities(found: Capacities, run: Run) -> str:
     contenders, series = found.contenders, series_by_name(run.summary)
     method = (
-        "Capacity is the highest rate at which every trial passed. "
+        "Capacity is the highest rate up to which every trial passed. "
         "A trial passes if it is valid and meets every limit, its backlog does not keep growing, and at most 1% of "
         "its requests are not ok. The search narrows the gap between passing and failing rates to "
-        f"{found.scope.precision:.0%}, and runs {found.scope.repeats} trials at each end. An interval runs from the "
-        "highest rate that always passed to the lowest that always failed; it is not a confidence interval."
+        f"{found.scope.precision:.0%} or less. A bar runs from the capacity to the lowest rate from which no trial "
+        "passed; it is not a confidence interval."
     )
     curves = [
         *(load_chart(name, contenders, series, _limited(name), limit) for name, limit in found.limits_ms.items()),
@@ -31,7 +33,7 @@ def render_capacities(found: Capacities, run: Run) -> str:
         load_chart("CPU per operation", contenders, series, lambda step: step.cpu_ms),
     ]
     sections = [
-        section_of("capacity", "Capacity", method, [capacity_chart(contenders, series)], []),
+        section_of("capacity", "Capacity", method, [capacity_chart(contenders, series)], [_pairs_table(found)]),
         section_of("load", "Latency against load", "", curves, map(_rates_table, contenders)),
     ]
     examples = [Finding("Counterexample", text, "alarm") for text in counterexamples_of(run.summary)]
@@ -52,10 +54,30 @@ def render_capacities(found: Capacities, run: Run) -> str:
         cards={
             "What was run, at the starting rate": run.summary.facts
             | {name: text for name, text in notes.items() if text},
-            "How it was measured": audit_of(run) | {"Trace": "One for each rate"} | provenance_of(run.manifest),
+            "How it was measured": audit_of(run)
+            | {"Trace": "The same for every contender at one rate and in one repeat"}
+            | provenance_of(run.manifest),
         },
         command=run.manifest.command,
     )
+
+
+def _pairs_table(found: Capacities) -> Table | None:
+    rows = [
+        [
+            Cell(f"{pair.a} against {pair.b}"),
+            Cell(pair_outcome(pair), [pair.reason] if pair.reason else []),
+            *(Cell(f"{value:.2f}") if value else EMPTY for value in (pair.ratio, pair.low, pair.high)),
+            Cell(str(pair.repeats)),
+        ]
+        for pair in found.pairs
+    ]
+    reading = (
+        "Each ratio of capacities has a 95% interval over paired repeats. Two contenders are equivalent if all of it "
+        f"lies within {MIN_EFFECT:.0%}, and one is better if all of it lies beyond. Otherwise the pair is undecided."
+    )
+    head = headings("Pair", "Outcome", "Ratio", "At least", "At most", "Repeats")
+    return Table("Pair by pair", head, rows, reading) if rows else None
 
 
 def _limited(name: str) -> Callable[[RateStep], float | None]:

@@ -24,12 +24,12 @@ def test_the_model_counts_the_work_of_a_run_that_it_has_not_seen(tmp_path):
 
 
 @pytest.mark.slow
-def test_stopped_advice_goes_on_and_is_confirmed_on_fresh_seeds(tmp_path):
+def test_stopped_advice_goes_on_and_is_confirmed_by_trials(tmp_path):
     # The load is light and the limits are loose, so that a busy machine meets them.
     flags = ["--reads", "30", "--posts", "30", "--rate", "60", "--latency", "5s", "--freshness", "30s"]
     command = ["advise", *SMALL, "--repeats", "2", "--impl", "push,pull", *flags, "--out", tmp_path]
     with running(*command) as first:
-        eventually(lambda: (tmp_path / "final-1").exists() and is_driving(first), timeout_s=240)
+        eventually(lambda: (tmp_path / "final").exists() and is_driving(first), timeout_s=240)
         first.send_signal(signal.SIGINT)
         first.wait(60)
     assert first.returncode == 130
@@ -39,14 +39,14 @@ def test_stopped_advice_goes_on_and_is_confirmed_on_fresh_seeds(tmp_path):
     assert (other.returncode, "another question" in other.stderr) == (2, True)
 
     advice = summary_of(*command)
-    assert (advice["complete"], advice["basis"], advice["trials"]["seeds"]) == (True, "measured", [2, 3, 4])
+    assert (advice["complete"], advice["basis"], advice["trials"]["seeds"]) == (True, "measured", [1])
     assert (tmp_path / "calibration/summary.json").read_text() == calibration
     best = advice["trials"]["tried"][0]
     assert (best["choice"], best["trials"], best["meets_limits"]) == (advice["choice"], 3, True)
-    saved = [strict_json((tmp_path / f"final-{number}/summary.json").read_text())["trials"] for number in (1, 2)]
-    costs = [each["metrics"]["cpu"] for own in saved for each in own if each["contender"] == best["choice"]["label"]]
+    saved = strict_json((tmp_path / "final/summary.json").read_text())["trials"]
+    costs = [each["metrics"]["cpu"] for each in saved if each["contender"] == best["choice"]["label"]]
     assert best["cpu_ms"] == pytest.approx((costs[0] * costs[1]) ** 0.5, rel=0.001)
-    assert "fresh seeds" in advice["model"]["accuracy"]["checked_on"]
+    assert "of the finalists" in advice["model"]["accuracy"]["checked_on"]
 
 
 @pytest.mark.slow

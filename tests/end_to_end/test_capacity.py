@@ -1,9 +1,12 @@
 """A search for capacity measures every limit at every rate."""
 
 import json
+import time
 
 import pytest
+from msgspec.structs import replace
 
+from fanbench.runner import attempts
 from support.cli import SMALL, fanbench, strict_json, summary_of
 from support.fakes import Behaviour
 from support.mock_server import mock_server
@@ -53,6 +56,44 @@ def test_a_search_doubles_the_rate_and_then_narrows_the_edge(overloaded, binds, 
     ]
     assert [spec.workload.load.rate for spec in fake_trials.specs] == [40, 80, 160, 113, 134]
     assert (found["capacity_per_s"], found["high_per_s"], found["binds"]) == (113, 134, binds)
+
+
+def open_search(server, folder):
+    (folder / "home.toml").write_text((WORKLOAD % 1).replace("repeats = 1", ""))
+    flags = ["--set", "limits={home.p99='20ms'}", "--precision", "100%", "--out", folder / "run"]
+    return ["capacity", folder / "home.toml", "--target", server.url, *flags]
+
+
+def up_to_50(spec):
+    return Behaviour(latency_ms=30 if spec.workload.load.rate > 50 else 1)
+
+
+@pytest.mark.slow
+def test_a_budget_that_was_given_ends_a_search_within_a_repeat(server, fake_trials, monkeypatch, tmp_path):
+    now = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: now() + 3600 * len(fake_trials.specs))
+    fake_trials.script = up_to_50
+    command = open_search(server, tmp_path)
+    cut = summary_of(*command, "--budget", "90m", status=3)
+    assert (len(fake_trials.specs), cut["verdict"].startswith("The budget ended")) == (1, True)
+
+    monkeypatch.setattr(time, "monotonic", lambda: now() + 3600 * (len(fake_trials.specs) - 1))
+    resumed = summary_of(*command, "--budget", "150m")
+    [only] = resumed["contenders"]
+    assert (len(fake_trials.specs), only["capacity_per_s"], only["repeats"], only["settled"]) == (3, 40, 1, False)
+    assert resumed["warnings"][-1].startswith("The budget ended before")
+
+
+def test_a_machine_that_stays_busy_concludes_nothing_until_it_is_resumed(server, fake_trials, monkeypatch, tmp_path):
+    run_trial, command = attempts.run_trial, open_search(server, tmp_path)
+    fake_trials.script = up_to_50
+    with monkeypatch.context() as busy:
+        busy.setattr(attempts, "wait_until_quiet", lambda _: False)
+        busy.setattr(attempts, "run_trial", lambda *each: replace(run_trial(*each), verdict="invalid", disturbed=True))
+        found = summary_of(*command, status=3)
+    assert (found["outcome"], found["contenders"]) == ("untrusted", [])
+    [only] = summary_of(*command)["contenders"]
+    assert (only["capacity_per_s"], only["high_per_s"], only["repeats"]) == (40, 80, 3)
 
 
 def test_a_limit_that_no_trial_could_measure_is_refused_before_any_load(server, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from fanbench.advisor.advice import Confirmation
 from fanbench.advisor.answer import advice_of
 from fanbench.advisor.experiments import with_enough_posts
-from fanbench.advisor.finalists import ranked, ties
+from fanbench.advisor.finalists import ranked, still_undecided
 from fanbench.advisor.forecast import Choice
 from fanbench.advisor.margins import margins_of
 from fanbench.advisor.model.candidates import Candidates
@@ -11,7 +11,8 @@ from fanbench.advisor.model.costs import reference
 from fanbench.advisor.model.provision import provisioned
 from fanbench.advisor.model.work import STRATEGIES
 from fanbench.advisor.recommendation import Recommendation
-from fanbench.core.summary import Counterexample, Drain
+from fanbench.core.summary import Counterexample, Drain, Stopping
+from fanbench.core.warm_up import WarmUp
 from support.asking import question_of
 from support.cli import fanbench, strict_json, summary_of
 from support.summaries import trial
@@ -22,44 +23,63 @@ UNDRAINED = {"verdict": "invalid", "unverified": True, "drain": Drain(False, 60)
 CRASHED = {"verdict": "wrong", "counterexamples": [Counterexample("crash", "a worker exited")]}
 
 
-def seeds(label, *cpus_ms, p99_ms=10, memory_mb=100, **changes):
+def repeats(label, *cpus_ms, p99_ms=10, memory_mb=100, **changes):
     changes = {"drain": Drain(True, 0)} | changes
     return [
-        trial(label, p99_ms, trace_sha256=str(seed), metrics={"cpu": cpu_ms, "memory": memory_mb}, **changes)
-        for seed, cpu_ms in enumerate(cpus_ms)
+        trial(label, p99_ms, repeat, metrics={"cpu": cpu_ms, "memory": memory_mb}, **changes)
+        for repeat, cpu_ms in enumerate(cpus_ms)
     ]
 
 
-def test_finalists_are_compared_seed_by_seed():
-    first, second = ranked([B, A], seeds("a", 1, 2, 4) + seeds("b", 1.2, 2.41, 4.79), [], None)
-    assert (first.choice, second.ratio, ties(second)) == (A, pytest.approx(1.2, rel=0.01), False)
+@pytest.mark.parametrize(
+    ("other", "outcome"),
+    [((1.2, 2.41, 4.79), "worse"), ((1.03, 2.061, 4.119), "equivalent"), ((1.2, 1.9, 4.1), "undecided")],
+)
+def test_finalists_are_compared_repeat_by_repeat(other, outcome):
+    tried = ranked([B, A], repeats("a", 1, 2, 4) + repeats("b", *other), [], None)
+    assert [(each.choice, each.outcome) for each in tried] == [(A, None), (B, outcome)]
+    assert still_undecided(tried) == (["a", "b"] if outcome == "undecided" else [])
 
 
-def test_finalists_that_trade_places_tie():
-    _, second = ranked([A, B], seeds("a", 1, 1.2, 1) + seeds("b", 1.2, 1.1, 1.05), [], None)
-    assert ties(second)
+def test_an_interval_allows_for_repeats_that_were_added_while_it_was_watched():
+    trials = repeats("a", 1, 1, 1) + repeats("b", 1.17, 1.2, 1.23)
+    stoppings = [None, Stopping(900), Stopping(900, ["a", "b"])]
+    assert [ranked([A, B], trials, [], None, each)[1].outcome for each in stoppings] == ["worse", "undecided", "worse"]
+
+
+def test_a_finalist_that_was_settled_on_light_traces_does_not_overtake_the_leader():
+    first, second = ranked([B, A], repeats("a", 1, 1, 1, 9, 9) + repeats("b", 2, 2, 2), [], None)
+    assert (first.choice, second.outcome) == (A, "worse")
+
+
+def test_a_finalist_that_was_still_warming_up_is_not_found_worse_or_to_miss_a_limit():
+    cold = {"warm_up": WarmUp(seconds=60, steady=False)}
+    tried = ranked([A, B], repeats("a", 1, 1, 1) + repeats("b", 2, 2, 2, **cold), [], None)
+    assert (tried[1].outcome, still_undecided(tried)) == ("undecided", [])
+    _, slow = ranked([A, B], repeats("a", 1, 1, 1) + repeats("b", 2, 2, 2, p99_ms=400, **cold), [], None)
+    assert (slow.trials, slow.causes) == (0, [])
 
 
 @pytest.mark.parametrize(
     ("steady", "bursts", "cause"),
     [
-        (seeds("a", 1, 1, 1, p99_ms=400), [], "get.p99"),
-        (seeds("a", 1, 1, 1), seeds("a", 1, p99_ms=400), "get.p99"),
-        (seeds("a", 1, 1, 1, memory_mb=900), [], "memory"),
-        (seeds("a", 1, 1, 1, drain=Drain(False, 60)), [], "backlog"),
-        (seeds("a", 1, 1, 1, **UNDRAINED), [], "backlog"),
-        (seeds("a", 1, 1, 1), seeds("a", 1, **UNDRAINED), "backlog"),
-        (seeds("a", 1, 1) + seeds("a", 1, **CRASHED), [], "crash"),
+        (repeats("a", 1, 1, 1, p99_ms=400), [], "get.p99"),
+        (repeats("a", 1, 1, 1), repeats("a", 1, p99_ms=400), "get.p99"),
+        (repeats("a", 1, 1, 1, memory_mb=900), [], "memory"),
+        (repeats("a", 1, 1, 1, drain=Drain(False, 60)), [], "backlog"),
+        (repeats("a", 1, 1, 1, **UNDRAINED), [], "backlog"),
+        (repeats("a", 1, 1, 1), repeats("a", 1, **UNDRAINED), "backlog"),
+        (repeats("a", 1, 1) + repeats("a", 1, **CRASHED), [], "crash"),
     ],
 )
 def test_the_cheapest_does_not_win_if_it_misses_a_limit(steady, bursts, cause):
-    first, second = ranked([A, B], steady + seeds("b", 2, 2, 2), bursts, 500_000_000)
+    first, second = ranked([A, B], steady + repeats("b", 2, 2, 2), bursts, 500_000_000)
     assert (first.choice, first.meets_limits, second.meets_limits, second.causes) == (B, True, False, [cause])
 
 
 def test_one_wrong_answer_rules_a_finalist_out_and_an_invalid_trial_counts_for_nothing():
-    wrong = [*seeds("a", 1, 1), *seeds("a", 1, verdict="wrong")]
-    first, second = ranked([A, B], wrong + seeds("b", 2, 2) + seeds("b", 50, verdict="invalid"), [], None)
+    wrong = [*repeats("a", 1, 1), *repeats("a", 1, verdict="wrong")]
+    first, second = ranked([A, B], wrong + repeats("b", 2, 2) + repeats("b", 50, verdict="invalid"), [], None)
     assert (first.choice, first.trials, first.cpu_ms, second.wrong, second.meets_limits) == (B, 2, 2, True, False)
 
 
@@ -75,7 +95,7 @@ def advised(question, candidates, trials=None):
 def test_trials_overrule_the_model():
     question, candidates = asked()
     favourite, other = (each.choice for each in (candidates.leaders[0], candidates.leaders[-1]))
-    tried = ranked([favourite, other], seeds(favourite.label, 2, 2, 2) + seeds(other.label, 1, 1.01, 1), [], None)
+    tried = ranked([favourite, other], repeats(favourite.label, 2, 2, 2) + repeats(other.label, 1, 1.01, 1), [], None)
     advice = advised(question, candidates, Confirmation(seeds=[2, 3, 4], machine="", tried=tried))
     assert (advice.outcome, advice.basis, advice.choice, advice.runner_up) == (
         "recommended",
@@ -175,40 +195,44 @@ def advised_after(trials_of):
 
 def test_a_dearer_choice_that_wins_names_the_limit_that_the_cheaper_missed():
     choices, advice = advised_after(
-        lambda a, b, c: seeds(a, 1, 1, 1, p99_ms=400) + seeds(b, 1.1, 1.1, 1.1, p99_ms=400) + seeds(c, 2, 2, 2)
+        lambda a, b, c: repeats(a, 1, 1, 1, p99_ms=400) + repeats(b, 1.1, 1.1, 1.1, p99_ms=400) + repeats(c, 2, 2, 2)
     )
     assert (advice.choice, advice.binds) == (choices[2], "get.p99")
 
 
 def test_a_contender_with_no_valid_trial_is_not_measured_to_fail_and_one_that_failed_is_not_advised():
     choices, advice = advised_after(
-        lambda a, b, c: seeds(a, 1, 1, 1, p99_ms=400) + seeds(b, 1, 1, verdict="invalid") + seeds(c, 2, 2, p99_ms=400)
+        lambda a, b, c: (
+            repeats(a, 1, 1, 1, p99_ms=400) + repeats(b, 1, 1, verdict="invalid") + repeats(c, 2, 2, p99_ms=400)
+        )
     )
     assert (advice.basis, advice.choice, advice.tied, advice.runner_up) == ("modelled", choices[1], [], None)
 
 
-def test_a_tie_says_how_wide_it_may_be():
-    choices, advice = advised_after(lambda a, b, c: seeds(a, 1, 1, 1) + seeds(b, 1.2, 1.3, 1.8) + seeds(c, 9, 9, 9))
-    assert advice.tied == [choices[1]]
-    assert f"{choices[1].label} may take 141% more CPU" in advice.reasons[1].text
+def test_undecided_advice_is_no_tie_and_says_how_wide_the_gap_may_be():
+    choices, advice = advised_after(
+        lambda a, b, c: repeats(a, 1, 1, 1) + repeats(b, 1.2, 1.3, 1.8) + repeats(c, 1.01, 1.02, 1.01)
+    )
+    assert (advice.outcome, advice.undecided, advice.tied) == ("undecided", [choices[1]], [choices[2]])
+    assert f"{choices[1].label} takes 0.83 to 2.41 times" in advice.reasons[1].text
 
 
 def test_a_finalist_that_crashed_is_said_to_have_crashed():
     choices, advice = advised_after(
-        lambda a, b, c: seeds(a, 1, 1) + seeds(a, 1, **CRASHED) + seeds(b, 2, 2, 2) + seeds(c, 9, 9, 9)
+        lambda a, b, c: repeats(a, 1, 1) + repeats(a, 1, **CRASHED) + repeats(b, 2, 2, 2) + repeats(c, 9, 9, 9)
     )
     assert (advice.basis, advice.choice, advice.binds) == ("measured", choices[1], "crash")
     assert advice.warnings == [f"{choices[0].label} failed a trial: it crashed. Its run has the details."]
 
 
 def test_finalists_that_never_drain_are_measured_to_fail():
-    _, advice = advised_after(lambda *labels: [each for label in labels for each in seeds(label, 1, 1, **UNDRAINED)])
+    _, advice = advised_after(lambda *labels: [each for label in labels for each in repeats(label, 1, 1, **UNDRAINED)])
     assert (advice.basis, advice.outcome, advice.binds) == ("measured", "nothing", "backlog")
 
 
 def test_a_finalist_is_not_measured_to_meet_the_limits_without_a_valid_trial_of_the_top_accounts_post():
-    bursts = seeds("a", 1, verdict="invalid") + seeds("b", 2)
-    first, second = ranked([A, B], seeds("a", 1, 1, 1) + seeds("b", 2, 2, 2), bursts, None)
+    bursts = repeats("a", 1, verdict="invalid") + repeats("b", 2)
+    first, second = ranked([A, B], repeats("a", 1, 1, 1) + repeats("b", 2, 2, 2), bursts, None)
     assert (first.choice, second.meets_limits, second.trials) == (B, False, 0)
 
 

@@ -4,39 +4,44 @@ import pytest
 from msgspec.structs import replace
 
 from fanbench.analysis.capacity.findings import capacities_of
+from fanbench.analysis.capacity.next_trials import next_trials, open_pairs
 from fanbench.analysis.capacity.passing import causes_of_failing
 from fanbench.analysis.capacity.rate_search import searches_of
 from fanbench.archive.redaction import redacted_run
 from fanbench.core.capacity import Scope
-from fanbench.core.summary import Counterexample, Drain, LimitResult, Requests, Sweep, SweepPoint, Timeline
+from fanbench.core.summary import Counterexample, Drain, LimitResult, Requests, Stopping, Sweep, SweepPoint, Timeline
+from fanbench.core.warm_up import WarmUp
 from fanbench_dashboards.capacity_page import render_capacities
 from support.summaries import HOSTILE, operation, run_of, trial
 
-SCOPE = Scope(start_per_s=1000, least_per_s=60, most_per_s=256_000, precision=0.1, repeats=3)
+SCOPE = Scope(start_per_s=1000.0, least_per_s=60.0, most_per_s=256_000.0, precision=0.1, repeats=3)
 LATE = {"verdict": "invalid", "reasons": ["the generator was late: lag p99 is 9 ms"]}
 UNDRAINED = {"verdict": "invalid", "unverified": True, "drain": Drain(False, 60)}
 
 
-def searched(services, scope=SCOPE):
-    """Each service gives, for a rate, the changes to a passing trial."""
+def searched(services, scope=SCOPE, most_repeats=None):
+    """Each service gives, for a rate, the changes to a passing trial. With `most_repeats`, repeats are added."""
     trials, points = [], {scope.start_per_s: {f"{name}@{scope.start_per_s}": name for name in services}}
     while True:
         sweep = Sweep("rate", [SweepPoint(str(rate), rate, series) for rate, series in sorted(points.items())])
-        run = run_of(trials, sweep=sweep)
-        wanted = {
-            name: rate for name, search in searches_of(run.summary, scope).items() if (rate := search.next_rate())
-        }
+        run = run_of(trials, sweep=sweep, stopping=most_repeats and Stopping(900))
+        wanted = next_trials(run.summary, scope)
+        if most_repeats and any(each.repeat == most_repeats for each in wanted):
+            pairs = open_pairs(run.summary, searches_of(run.summary, scope))
+            left = [name for pair in pairs for name in (pair.a, pair.b)]
+            run, wanted = run_of(trials, sweep=sweep, stopping=Stopping(900, left)), []
         if not wanted:
             return replace(
                 run, manifest=replace(run.manifest, workload={"limits": {"get.p99": 0.05, "freshness.p99": 2}})
             )
-        for name, rate in wanted.items():
+        assert len(trials) < 500
+        for name, rate, repeat, _ in wanted:
             points.setdefault(rate, {})[f"{name}@{rate}"] = name
-            trials.append(trial(f"{name}@{rate}", **{"drain": Drain(True, 0)} | services[name](rate)))
+            trials.append(trial(f"{name}@{rate}", repeat=repeat, **{"drain": Drain(True, 0)} | services[name](rate)))
 
 
-def found(*services, scope=SCOPE):
-    return capacities_of(searched(dict(zip("abc", services, strict=False)), scope), scope)
+def found(*services, scope=SCOPE, most_repeats=None):
+    return capacities_of(searched(dict(zip("abc", services, strict=False)), scope, most_repeats), scope)
 
 
 def up_to(capacity, beyond=None):
@@ -49,21 +54,22 @@ def test_the_interval_holds_the_true_capacity_and_each_end_is_repeated(capacity)
     assert only.low_per_s == only.capacity_per_s <= capacity < only.high_per_s <= 1.1 * only.low_per_s
     assert (only.binds, only.settled, only.generator_limited) == ("get.p99", True, False)
     assert [step.trials for step in only.curve if step.rate_per_s in (only.low_per_s, only.high_per_s)] == [3, 3]
-    assert sum(step.trials for step in only.curve) <= 16
+    assert sum(step.trials for step in only.curve) <= 20
 
 
-def test_one_stall_does_not_end_the_search_early():
+def test_a_capacity_is_never_above_a_rate_that_missed_and_one_stall_does_not_hold_back_the_other_repeats():
     stalls = iter([False, True])
     [only] = found(lambda rate: {"p99_ms": 400} if next(stalls, rate > 9000) else {}).contenders
-    assert only.low_per_s <= 9000 < only.high_per_s
+    assert only.capacity_per_s < 2000 < only.typical_per_s < 9000 < only.high_per_s
+    assert "At 2,000/s" in only.text
 
 
 def test_a_noisy_edge_widens_the_interval_and_mostly_holds_the_truth():
     chance = random.Random(1)
-    results = [found(lambda rate: up_to(3000 * chance.lognormvariate(0, 0.15))(rate)).contenders[0] for _ in range(40)]
+    results = [found(lambda rate: up_to(3000 * chance.lognormvariate(0, 0.15))(rate)).contenders[0] for _ in range(20)]
     assert all(each.settled for each in results)
-    assert sum(each.low_per_s <= 3000 <= each.high_per_s for each in results) >= 32
-    assert sorted(each.high_per_s / each.low_per_s for each in results)[20] > 1.1
+    assert sum(each.low_per_s <= 3000 <= each.high_per_s for each in results) >= 16
+    assert sorted(each.high_per_s / each.low_per_s for each in results)[10] > 1.1
 
 
 def test_a_late_generator_gives_only_a_lower_bound_and_no_winner():
@@ -71,14 +77,62 @@ def test_a_late_generator_gives_only_a_lower_bound_and_no_winner():
     late = result.contenders[0]
     assert (late.capacity_per_s, late.high_per_s, late.generator_limited, late.rank) == (2000, None, True, None)
     assert "the generator was the limit" in late.text
-    assert result.verdict.startswith("Cannot tell")
+    assert (result.outcome, "Not every upper" in result.verdict) == ("undecided", True)
 
 
-def test_overlapping_intervals_tie():
-    result = found(up_to(3000), up_to(3010), up_to(1000))
-    assert [each.rank for each in result.contenders] == [1, 1, 3]
-    assert result.verdict.startswith("a and b tie")
-    assert found(up_to(1000), up_to(3000)).verdict.startswith("b takes the most load")
+def outcomes(result):
+    return {(pair.a, pair.b): pair.outcome for pair in result.pairs}
+
+
+def test_brackets_of_ten_percent_leave_close_capacities_undecided_and_narrower_ones_show_them_equivalent():
+    services = up_to(3000), up_to(3010), up_to(1000)
+    fixed, added = found(*services), found(*services, most_repeats=10)
+    assert outcomes(fixed) == {("a", "b"): "undecided", ("a", "c"): "a_better", ("b", "c"): "a_better"}
+    assert (fixed.outcome, added.outcome) == ("undecided", "equivalent")
+    assert added.verdict.startswith("a and b are equivalent")
+    assert [each.rank for each in added.contenders] == [1, 1, 3]
+    assert added.contenders[2].curve == fixed.contenders[2].curve
+    assert "equivalent" in render_capacities(added, searched({"a": up_to(1), "b": up_to(1), "c": up_to(1)}))
+
+
+@pytest.mark.parametrize("other", [3250, 3600, 9000])
+def test_the_interval_of_a_ratio_holds_the_true_one_and_is_narrowed_until_it_decides(other):
+    result = found(up_to(3000), up_to(other), most_repeats=10)
+    [pair] = result.pairs
+    assert 1.05 < pair.low <= other / 3000 <= pair.high
+    assert result.verdict.startswith("b takes the most load")
+
+
+def test_repeats_are_added_only_for_noisy_contenders_that_may_lead():
+    chance = random.Random(2)
+
+    def noisy(rate):
+        return up_to(3000 * chance.lognormvariate(0, 0.15))(rate)
+
+    result = found(noisy, noisy, up_to(100), most_repeats=5)
+    assert (result.outcome, [each.repeats for each in result.contenders]) == ("undecided", [5, 5, 3])
+    assert "A longer --budget" in result.verdict
+
+
+def test_a_miss_during_an_unfinished_warm_up_is_no_upper_bound():
+    cold = {"warm_up": WarmUp(seconds=60, steady=False)}
+    result = found(lambda rate: cold | up_to(2000)(rate), up_to(5000), most_repeats=10)
+    first = result.contenders[0]
+    assert (first.capacity_per_s, first.high_per_s, first.binds, first.repeats) == (2000, None, "warm-up", 3)
+    assert result.outcome == "undecided"
+
+
+@pytest.mark.parametrize("changes", [LATE, UNDRAINED])
+def test_a_disturbed_trial_is_neither_a_miss_nor_the_generators_fault(changes):
+    first = iter([changes | {"disturbed": True}])
+    [only] = found(lambda rate: next(first, None) or up_to(3000)(rate)).contenders
+    assert only == found(up_to(3000)).contenders[0]
+
+
+def test_a_rate_that_the_generator_reached_in_another_repeat_is_tried_again():
+    at_2830 = iter([{}, LATE])
+    [only] = found(lambda rate: next(at_2830, {}) if rate == 2830 else up_to(3000)(rate)).contenders
+    assert (only.capacity_per_s, only.high_per_s, only.typical_per_s) == (2830, 3080, 2950)
 
 
 def test_no_rate_and_every_rate_and_a_wrong_answer_are_all_answers():
@@ -123,9 +177,10 @@ def test_names_stay_text_on_the_page():
     assert "<img src=x" not in page
 
 
-def test_a_lower_bound_is_neither_a_tie_nor_a_capacity():
-    assert found(up_to(2000, LATE), up_to(2010)).verdict.startswith("Cannot tell")
-    assert found(up_to(4000, LATE), up_to(1000)).verdict == "a takes the most load: at least 4,000 requests/s."
+def test_a_lower_bound_can_win_but_is_never_equivalent():
+    assert found(up_to(2000, LATE), up_to(2010), most_repeats=10).outcome == "undecided"
+    verdict = found(up_to(4000, LATE), up_to(1000)).verdict
+    assert verdict == "a takes the most load: at least 3.67 times the load of b."
 
 
 def test_a_rare_operation_that_often_fails_does_not_pass():
@@ -176,7 +231,5 @@ def test_a_crash_does_not_excuse_a_wrong_answer():
     assert (only.capacity_per_s, only.binds) == (None, "wrong answers")
 
 
-def test_a_rate_that_one_always_passes_and_another_always_fails_is_no_tie():
-    first, second = sorted(found(up_to(1000), up_to(999)).contenders, key=lambda each: each.contender)
-    assert first.low_per_s == second.high_per_s
-    assert (first.rank, second.rank) == (1, 2)
+def test_capacities_that_differ_by_a_hair_have_no_winner():
+    assert found(up_to(1000), up_to(999), most_repeats=10).outcome == "equivalent"

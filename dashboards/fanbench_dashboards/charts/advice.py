@@ -147,7 +147,7 @@ def winners_map(model: Modelled) -> Chart | None:
     )
     reading = (
         "The strategy that meets the limits on the least CPU, at your total rate and on your deployment. An open "
-        "marker is a tie. Point at a marker for the threshold and for those that tie."
+        "marker means that others are equivalent. Point at a marker for the threshold and for their names."
     )
     return Chart("Who wins (modelled)", reading, drawing, wide=True)
 
@@ -156,7 +156,7 @@ def _cell_hover(cell: MapCell) -> str:
     place = f"{format_number(cell.reads_per_post)} reads a post, {cell.celebrity_followers:,} followers"
     names = [each.label for each in cell.winners]
     lines = [f"{names[0]}: {figure(cell.cpu_ms, 'ms')}, modelled" if names else "nothing meets the limits, modelled"]
-    return "<br>".join(map(wrapped, [place, *lines, *(f"ties: {name}" for name in names[1:])]))
+    return "<br>".join(map(wrapped, [place, *lines, *(f"equivalent: {name}" for name in names[1:])]))
 
 
 def _place(value: float, steps: Sequence[float]) -> float:

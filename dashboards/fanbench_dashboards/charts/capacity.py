@@ -36,7 +36,7 @@ def capacity_chart(found: Sequence[Capacity], series: Mapping[str, Contender]) -
         annotations=figures,
         margin=margin_for(figures),
     )
-    reading = "Higher is better. Every trial passed at the marker, and every one failed at the far end of the bar."
+    reading = "Higher is better. Every trial passed up to the marker, and none from the far end of the bar on."
     return Chart("Capacity", reading, drawing, wide=True)
 
 

@@ -11,7 +11,7 @@ Basis = Literal["measured", "modelled"]
 
 
 class Margin(Struct, frozen=True, kw_only=True):
-    """The range of one input over which a strategy wins or ties, while the other inputs stay."""
+    """The range of one input over which a strategy is the cheapest or equivalent to it, while the other inputs stay."""
 
     figures: Literal["modelled"] = "modelled"
     input: str
@@ -29,7 +29,7 @@ class MapCell(Struct, frozen=True, kw_only=True):
     reads_per_post: float
     celebrity_followers: int
     winners: list[Choice]
-    """The cheapest first, then those that tie. Empty if nothing meets the limits."""
+    """The cheapest first, then those that are equivalent. Empty if nothing meets the limits."""
     cpu_ms: float | None
 
 
@@ -61,8 +61,10 @@ class Tried(Struct, frozen=True, kw_only=True):
     cpu_ms: float | None
     cpu_interval_ms: tuple[float, float] | None
     ratio: float | None = None
-    """Of its CPU to that of the cheapest that meets the limits, seed by seed."""
+    """Of its CPU to that of the cheapest that meets the limits, repeat by repeat."""
     ratio_interval: tuple[float, float] | None = None
+    outcome: Literal["worse", "equivalent", "undecided"] | None = None
+    """Against that cheapest one. Null for the cheapest itself, and for those that miss a limit."""
     limited_ms: dict[str, float | None]
     """What each limit is about: the median over the trials, or the rare burst's if that is more."""
     memory_mb: float | None
@@ -71,6 +73,10 @@ class Tried(Struct, frozen=True, kw_only=True):
 class Confirmation(Struct, frozen=True, kw_only=True):
     figures: Literal["measured"] = "measured"
     seeds: list[int]
+    repeats: int = 0
+    """The most that any finalist had."""
+    adds_repeats: bool = False
+    """Repeats were added while the results were watched, which the intervals allow for."""
     machine: str
     stand_in: str = ""
     """What was run, if it was not the thing asked about."""
@@ -91,12 +97,16 @@ class Advice(Struct, frozen=True, kw_only=True):
     fingerprint: str
     """Of the question, so that only the same one resumes it."""
     inputs: dict[str, str]
-    outcome: Literal["recommended", "tie", "nothing"]
+    outcome: Literal["recommended", "tie", "undecided", "nothing", "untrusted"]
+    """A tie means that the choice and those in `tied` are equivalent."""
     basis: Basis
     """What the outcome, the choice and the runner-up rest on."""
     headline: str
     choice: Choice | None
     tied: list[Choice] = []
+    """Those that are equivalent to the choice."""
+    undecided: list[Choice] = []
+    """Those that the trials showed to be neither equivalent to the choice nor worse."""
     runner_up: Choice | None = None
     binds: str | None = None
     """The limit that rules out something cheaper, or everything. Null if none does."""

@@ -1,20 +1,21 @@
 """Puts a recommendation into words, with the reasons and figures behind it."""
 
-import math
 from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from fanbench.advisor.advice import Advice, Confirmation, Margin, Modelled, Reason, Tried
 from fanbench.advisor.forecast import MEMORY, Accuracy, Choice, Demand
 from fanbench.advisor.margins import NOTHING, map_of, margins_of
-from fanbench.advisor.model.candidates import TIE, Candidates
+from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.question import Question
 from fanbench.advisor.model.work import HYBRID
 from fanbench.advisor.recommendation import Recommendation
 from fanbench.analysis.capacity.passing import BREAKDOWNS
+from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.wording import listed
 from fanbench.core.units import format_number, format_quantity
 
-_WIDE_TIE = 1.1
 _TOO_CLOSE = (
     "Your inputs are on the edge: the simulation and the quicker formula behind the map name different winners "
     "there, so there are no margins."
@@ -45,14 +46,21 @@ def advice_of(
         command=command,
         fingerprint=fingerprint,
         inputs=question.inputs,
-        outcome="nothing" if choice is None else "tie" if found.tied else "recommended",
+        outcome="nothing"
+        if choice is None
+        else "undecided"
+        if found.undecided
+        else "tie"
+        if found.equivalent
+        else "recommended",
         basis=found.basis,
         headline=_headline(found),
         choice=choice,
-        tied=found.tied,
+        tied=found.equivalent,
+        undecided=found.undecided,
         runner_up=found.runner_up,
         binds=found.binds,
-        reasons=[*_reasons(found), *map(_margin, margins), *_checks(found, trials)],
+        reasons=[*_reasons(found, trials), *map(_margin, margins), *_checks(found, trials)],
         warnings=[*question.warnings, *warnings, *_warnings(found, trials)],
         model=Modelled(
             reads_per_s=scenario.reads_per_s,
@@ -69,41 +77,60 @@ def advice_of(
     )
 
 
+def untrusted(preliminary: Advice) -> Advice:
+    """Withdraws the model's choice, which the trials were to check."""
+    return replace(
+        preliminary,
+        outcome="untrusted",
+        headline="Nothing can be concluded: other work on this machine kept disturbing the trials.",
+        choice=None,
+        tied=[],
+        runner_up=None,
+        binds=None,
+        reasons=[],
+        warnings=[],
+    )
+
+
 def _headline(found: Recommendation) -> str:
     choice, basis = found.choice, f"({found.basis})"
     if choice is None:
         return f"Nothing meets these limits {basis}."
-    if found.tied:
-        names = listed(each.label for each in [choice, *found.tied])
-        return f"These tie: {names} {basis}. If you must pick one, {choice.label} took the least CPU."
+    if found.undecided:
+        names = listed(each.label for each in [choice, *found.equivalent, *found.undecided])
+        return f"It is undecided which of {names} takes the least CPU {basis}. So far {choice.label} leads."
+    if found.equivalent:
+        names = listed(each.label for each in [choice, *found.equivalent])
+        return f"Use any of {names}: they are equivalent, within {MIN_EFFECT:.0%} of the same CPU {basis}."
     return f"Use {choice.label} {basis}."
 
 
-def _reasons(found: Recommendation) -> Iterator[Reason]:
+def _reasons(found: Recommendation, trials: Confirmation | None) -> Iterator[Reason]:
     choice = found.choice
     if choice is not None:
         text = f"{choice.label} meets the limits, at {_cpu(found, choice)} of CPU per operation."
         yield Reason("Cost", text, found.basis)
-    yield from _width_of_tie(found)
+    yield from _undecided(found, trials)
     if (ends := found.threshold_range) is not None:
         span = f"{ends[0]:,}" if ends[0] == ends[1] else f"from {ends[0]:,} to {ends[1]:,}"
-        text = f"With celebrity_threshold {span}, hybrid meets the limits within {TIE:.0%} of the same CPU."
+        text = f"With celebrity_threshold {span}, hybrid meets the limits within {MIN_EFFECT:.0%} of the same CPU."
         if ends[0] == ends[1]:
-            text = f"Keep celebrity_threshold near {span}: a step either way misses a limit or costs {TIE:.0%} more."
+            either_way = f"a step either way misses a limit or costs {MIN_EFFECT:.0%} more"
+            text = f"Keep celebrity_threshold near {span}: {either_way}."
         yield Reason("Threshold" if choice and choice.impl == HYBRID else "If you use hybrid", text, "modelled")
     yield _what_binds(found)
     if choice is not None:
         yield _runner_up(found, choice)
 
 
-def _width_of_tie(found: Recommendation) -> Iterator[Reason]:
-    """With few trials, contenders that are far apart can tie."""
-    tied = [found.tried[each.label] for each in found.tied if found.tried]
-    highs = {each.choice.label: each.ratio_interval[1] if each.ratio_interval else math.inf for each in tied}
-    if highs and (high := max(highs.values())) > _WIDE_TIE:
-        gap = f"{high - 1:.0%} more CPU" if high < math.inf else "far more CPU"
-        text = f"The trials cannot tell these apart, but {max(highs, key=highs.__getitem__)} may take {gap}."
-        yield Reason("The tie", f"{text} More --repeats would narrow that.", "measured")
+def _undecided(found: Recommendation, trials: Confirmation | None) -> Iterator[Reason]:
+    more = "A longer --budget" if trials and trials.adds_repeats else "Leaving out --repeats"
+    for each in (found.tried[choice.label] for choice in found.undecided):
+        text = f"{each.choice.label} has too few usable pairs of trials for an interval."
+        if each.ratio_interval:
+            low, high = each.ratio_interval
+            text = f"{each.choice.label} takes {low:.2f} to {high:.2f} times the leader's CPU. {more} may decide it."
+        yield Reason("Undecided", text, "measured")
 
 
 def _cpu(found: Recommendation, choice: Choice) -> str:
@@ -155,16 +182,15 @@ def _margin(margin: Margin) -> Reason:
 
     low, given, high = map(format_number, (margin.low, margin.given, margin.high))
     changes = beyond("Below", margin.winner_below) + beyond("Above", margin.winner_above)
-    text = (
-        f"Now {given}; {margin.impl} wins or ties from {low} to {high}.{changes or ' That is all that was searched.'}"
-    )
+    text = f"Now {given}; {margin.impl} wins, or is equivalent to the winner, from {low} to {high}."
+    text += changes or " That is all that was searched."
     return Reason(margin.input.capitalize(), text, "modelled")
 
 
 def _checks(found: Recommendation, trials: Confirmation | None) -> Iterator[Reason]:
     if trials is None:
         return
-    made = f"{sum(each.trials for each in trials.tried)} trials on {len(trials.seeds)} fresh seeds"
+    made = f"{sum(each.trials for each in trials.tried)} trials"
     if trials.stand_in:
         costs = [
             f"{each.choice.label} took {format_quantity(each.cpu_ms, 'ms')}" for each in trials.tried if each.cpu_ms
@@ -173,10 +199,11 @@ def _checks(found: Recommendation, trials: Confirmation | None) -> Iterator[Reas
         yield Reason("Trials", text + (f" There {listed(costs)}." if costs else ""), "measured")
     elif found.tried:
         expected = [each.choice for each in found.candidates.winners]
-        winners = [each for each in (found.choice, *found.tied) if each]
+        winners = [each for each in (found.choice, *found.equivalent, *found.undecided) if each]
         agree = any(each in expected for each in winners) or not (expected or winners)
         said = expected[0].label if expected else "that nothing would do"
-        outcome = "confirm the model" if agree else f"overrule the model, which expected {said}"
+        confirm = "do not contradict the model" if found.undecided else "confirm the model"
+        outcome = confirm if agree else f"overrule the model, which expected {said}"
         yield Reason("Trials", f"{made} {outcome}.", "measured")
 
 
@@ -192,7 +219,7 @@ def _warnings(found: Recommendation, trials: Confirmation | None) -> Iterator[st
         elif each.cpu_ms is None and not each.causes:
             yield (
                 f"{each.choice.label} was not measured: its steady trials, or the one in which the top account posts, "
-                "were invalid. Its runs have the reasons."
+                "were invalid, ended before it had warmed up, or did not fit the budget."
             )
     if not trials.stand_in and not found.tried:
         yield "Too few finalists could be measured, so the advice rests on the model."

@@ -1,4 +1,4 @@
-"""Ranks the finalists by their trials. Each run has one seed, so its trials are paired."""
+"""Ranks the finalists by their trials. They get the same trace in a repeat, so their trials are paired."""
 
 import statistics
 from collections import Counter
@@ -8,30 +8,51 @@ from msgspec.structs import replace
 
 from fanbench.advisor.advice import Tried
 from fanbench.advisor.forecast import MEMORY, Choice
-from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive
+from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive, is_warming_up
 from fanbench.analysis.comparison import CONFIDENCE, estimate
 from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
-from fanbench.analysis.ratios import paired
+from fanbench.analysis.ratios import Ratio, paired, sequential
 from fanbench.core.capacity import WRONG
-from fanbench.core.summary import Trial
+from fanbench.core.summary import Stopping, Trial
 
 
 def ranked(
-    choices: Sequence[Choice], steady: Sequence[Trial], bursts: Sequence[Trial], memory_limit_bytes: int | None
+    choices: Sequence[Choice],
+    steady: Sequence[Trial],
+    bursts: Sequence[Trial],
+    memory_limit_bytes: int | None,
+    stopping: Stopping | None = None,
 ) -> list[Tried]:
     """The cheapest that meets the limits comes first. `bursts` have a rare burst, so their CPU is not typical."""
     found = [
         _tried(choice, _own(steady, choice), _own(bursts, choice), memory_limit_bytes or float("inf"))
         for choice in choices
     ]
-    found.sort(key=lambda each: (not each.meets_limits, each.cpu_ms or float("inf")))
-    best = _cpu_by_trace(steady, found[0].choice)
-    return [_with_ratio(each, best, _cpu_by_trace(steady, each.choice)) for each in found]
+    costs = {choice.label: _cpu_by_repeat(steady, choice) for choice in choices}
+
+    def ratio(each: Tried, base: Tried) -> Ratio | None:
+        labels = base.choice.label, each.choice.label
+        sides = [[costs[label][at] for at in costs[labels[0]] if at in costs[labels[1]]] for label in labels]
+        if len(sides[0]) < 2:
+            return Ratio(sides[1][0] / sides[0][0]) if sides[0] else None
+        if stopping is None:
+            return paired(sides[0], sides[1], 1 - CONFIDENCE)
+        return sequential(sides[0], sides[1], 1 - CONFIDENCE, is_last=set(labels) <= set(stopping.out_of_budget))
+
+    def place(each: Tried) -> tuple[bool, int, float]:
+        # One that was settled early has had other traces than the rest, so its mean alone would not be a fair guide.
+        ratios = [ratio(each, other) for other in found if other.meets_limits]
+        return not each.meets_limits, sum(own.value > 1 for own in ratios if own), each.cpu_ms or float("inf")
+
+    best, *others = sorted(found, key=place)
+    first = replace(_with_ratio(best, ratio(best, best), best), outcome=None)
+    return [first, *(_with_ratio(each, ratio(each, best), best) for each in others)]
 
 
-def ties(each: Tried) -> bool:
-    """Whether it ties with the cheapest. A single pair of trials has no interval, and counts as a tie."""
-    return each.meets_limits and (each.ratio_interval is None or outcome_of(each.ratio_interval, MIN_EFFECT) != "worse")
+def still_undecided(tried: Sequence[Tried]) -> list[str]:
+    """Returns the labels of the finalists for which another repeat could change the advice."""
+    rivals = [each.choice.label for each in tried if each.outcome == "undecided" and each.ratio is not None]
+    return [tried[0].choice.label, *rivals] if rivals else []
 
 
 def _own(trials: Sequence[Trial], choice: Choice) -> list[Trial]:
@@ -57,7 +78,8 @@ def _tried(choice: Choice, steady: list[Trial], bursts: list[Trial], memory_limi
     if passes_steady and burst_is_unknown:
         # Steady trials alone cannot show that it meets the limits, so it stands as not measured.
         return _tried(choice, [], [], memory_limit_bytes)
-    costs = [cost for trial in _valid(steady) if (cost := trial.metrics.get("cpu"))]
+    warm = [trial for trial in _valid(steady) if not is_warming_up(trial)] or _valid(steady)
+    costs = [cost for trial in warm if (cost := trial.metrics.get("cpu"))]
     cpu = estimate(costs) if costs else None
     names = dict.fromkeys(limit.name for trial in steady + bursts for limit in trial.limits if limit.has_samples)
     return Tried(
@@ -88,14 +110,19 @@ def _limited_ms(name: str, *kinds: list[Trial]) -> float | None:
     return most if most < float("inf") else None
 
 
-def _cpu_by_trace(trials: Sequence[Trial], choice: Choice) -> dict[str, float]:
-    return {trial.trace_sha256: cost for trial in _valid(_own(trials, choice)) if (cost := trial.metrics.get("cpu"))}
+def _cpu_by_repeat(trials: Sequence[Trial], choice: Choice) -> dict[int, float]:
+    """A contender that was still getting faster took more CPU than it will, so that trial is not compared."""
+    warm = [trial for trial in _valid(_own(trials, choice)) if not is_warming_up(trial)]
+    return {trial.repeat: cost for trial in warm if (cost := trial.metrics.get("cpu"))}
 
 
-def _with_ratio(each: Tried, best: dict[str, float], own: dict[str, float]) -> Tried:
-    base, new = ([side[trace] for trace in best if trace in own] for side in (best, own))
-    if len(base) < 2:
-        return replace(each, ratio=round(new[0] / base[0], 4) if base else None)
-    value, low, high = paired(base, new, 1 - CONFIDENCE)
-    interval = None if low is None or high is None else (round(low, 4), round(high, 4))
-    return replace(each, ratio=round(value, 4), ratio_interval=interval)
+def _with_ratio(each: Tried, ratio: Ratio | None, best: Tried) -> Tried:
+    interval = (ratio.low, ratio.high) if ratio and ratio.low is not None and ratio.high is not None else None
+    outcome = outcome_of(interval, MIN_EFFECT) if interval else "undecided"
+    return replace(
+        each,
+        ratio=round(ratio.value, 4) if ratio else None,
+        ratio_interval=(round(interval[0], 4), round(interval[1], 4)) if interval else None,
+        # It can be better than the first only if the pairs contradict each other.
+        outcome=("undecided" if outcome == "better" else outcome) if each.meets_limits and best.meets_limits else None,
+    )

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from fanbench.advisor.advice import Basis, Confirmation, Tried
-from fanbench.advisor.finalists import ties
 from fanbench.advisor.forecast import THRESHOLD, Choice, Forecast
 from fanbench.advisor.model.candidates import Candidates, costs_more, rank_key
 
@@ -41,11 +40,15 @@ class Recommendation:
         return next(iter(self.meeting), None)
 
     @property
-    def tied(self) -> list[Choice]:
+    def equivalent(self) -> list[Choice]:
         if self.tried:
-            return [each for each in self.meeting[1:] if ties(self.tried[each.label])]
+            return [each for each in self.meeting[1:] if self.tried[each.label].outcome == "equivalent"]
         costs = [self.candidates[each.label].cpu_ms for each in self.meeting]
         return [each for each, cost in zip(self.meeting, costs, strict=True) if not costs_more(cost, costs[0])][1:]
+
+    @property
+    def undecided(self) -> list[Choice]:
+        return [each.choice for each in self.tried.values() if each.outcome == "undecided"]
 
     @property
     def runner_up(self) -> Choice | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -9,18 +10,19 @@ from pathlib import Path
 import msgspec
 
 from fanbench.advisor.advice import Advice
-from fanbench.advisor.answer import advice_of
+from fanbench.advisor.answer import advice_of, untrusted
 from fanbench.advisor.calibrating import calibration_from, check_store
 from fanbench.advisor.forecast import THRESHOLD
 from fanbench.advisor.inputs import FeedInputs, question_from
 from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.provision import provisioned
 from fanbench.advisor.model.question import Question
-from fanbench.advisor.trials import RunWorkload, Trials
+from fanbench.advisor.trials import ConfigOf, DisturbedError, Trials
 from fanbench.archive.folder import ADVICE, DASHBOARD, HeldFolder, as_json, new_folder, read_document, write_whole
 from fanbench.archive.outputs import Output, check_outputs
 from fanbench.core.errors import InputError
 from fanbench.exports.kinds import REPORT_PAGE
+from fanbench.runner.budget import budget_of
 from fanbench.runner.config import Progress
 from fanbench.runner.provenance import commit_of, this_machine
 
@@ -29,23 +31,38 @@ _RESUMED = "This search was stopped and resumed. The machine's speed may have ch
 
 
 class AdviceSearch:
-    def __init__(self, given: FeedInputs, calibration_runs: Sequence[Path], repeats: int, command: str) -> None:
-        """Searches the model. With 0 `repeats`, no trial will be run. Nothing is saved until `open`."""
+    def __init__(
+        self,
+        given: FeedInputs,
+        calibration_runs: Sequence[Path],
+        command: str,
+        *,
+        with_trials: bool,
+        repeats: int | None,
+        budget_s: float | None,
+    ) -> None:
+        """Searches the model. Nothing is saved until `open`."""
         if given.is_one_post:
             raise InputError(
                 f"--preset {given.preset_name} is one post with no reads to weigh it against; `fanbench model` takes it"
             )
         self._impls, question = given.impls, question_from(given).with_rare_burst()
-        if question.workload.store.url and repeats:
+        if repeats or budget_s:
+            question = replace(question, workload=msgspec.structs.replace(question.workload, repeats=repeats))
+        self._budget = budget_of(question.workload, budget_s)
+        if budget_s and not repeats:
+            # Each step has a first repeat, so none of them may overrun a budget that the user gave.
+            self._budget = replace(self._budget, least_rounds=0)
+        if question.workload.store.url and with_trials:
             raise InputError(
                 "the CPU of a store of your own cannot be measured, so its trials could not rank; leave out store.url"
             )
-        self._repeats, self._calibrates = repeats, bool(repeats and not calibration_runs)
+        self._with_trials, self._calibrates = with_trials, with_trials and not calibration_runs
         self._calibration = calibration_from(calibration_runs)
         if not self._calibrates:
             check_store(self._calibration, question)
         self._question, self._candidates = self._search(question)
-        fingerprint = _fingerprint(self._question, self._impls, self._calibration, repeats)
+        fingerprint = _fingerprint(self._question, self._impls, self._calibration, with_trials)
         self._advice_of = partial(advice_of, command=command, fingerprint=fingerprint)
         self._warnings = [_THRESHOLD_IGNORED] * any(THRESHOLD in each for each in given.adjustments.assignments)
 
@@ -66,20 +83,27 @@ class AdviceSearch:
         write_whole(self._folder.path / ADVICE, as_json(first))
         return self._folder.path
 
-    def run(self, run_workload: RunWorkload, progress: Progress) -> Advice:
+    def run(self, config_of: ConfigOf, progress: Progress) -> Advice:
+        try:
+            advice = self._advise(Trials(self._folder.path, self._budget, config_of, progress, self._warnings))
+        except DisturbedError:
+            accuracy = self._calibration.accuracy
+            advice = untrusted(self._advice_of(self._question, self._candidates, accuracy, complete=False))
+        write_whole(self._folder.path / ADVICE, as_json(advice))
+        return advice
+
+    def _advise(self, trials: Trials) -> Advice:
         question, candidates, calibration = self._question, self._candidates, self._calibration
-        trials = Trials(self._folder.path, self._repeats, run_workload, progress, self._warnings)
+        progress = trials.progress
         if self._calibrates:
             calibration = self._calibration = trials.calibrate(question, candidates, calibration)
             question, candidates = self._search(question)
         progress.show("simulating the best candidates")
         candidates = candidates.simulated()
-        confirmation = trials.confirm(question, candidates) if self._repeats else None
+        confirmation = trials.confirm(question, candidates) if self._with_trials else None
         progress.show("varying the inputs")
         accuracy = trials.accuracy(question, calibration)
-        advice = self._advice_of(question, candidates, accuracy, trials=confirmation, warnings=trials.warnings)
-        write_whole(self._folder.path / ADVICE, as_json(advice))
-        return advice
+        return self._advice_of(question, candidates, accuracy, trials=confirmation, warnings=trials.warnings)
 
     def _search(self, question: Question) -> tuple[Question, Candidates]:
         question = provisioned(question, self._calibration.costs)

@@ -19,8 +19,7 @@ from fanbench.cli.running import config_of, say_how_to_resume
 from fanbench.cli.terminal import console, print_json
 from fanbench.core.errors import FanbenchError, InputError
 from fanbench.core.workload import Contender, Workload
-from fanbench.runner.config import Result
-from fanbench.runner.run import execute
+from fanbench.runner.config import RunConfig
 
 EXAMPLE = "fanbench advise --graph follows.csv --reads 1000 --posts 50 --latency 100ms --freshness 2s --memory 2GB"
 
@@ -37,7 +36,13 @@ class _Flags(QuestionFlags):
 
 def command(
     flags: _Flags,
-    repeats: Annotated[str, typer.Option(metavar="N", help="Fresh seeds that each finalist is tried on.")] = "3",
+    *,
+    repeats: Annotated[
+        str | None, typer.Option(metavar="N", help="Exactly this many trials of each finalist. Default: until decided.")
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="D", help="The most time for trials. Default: the workload's.")
+    ] = None,
     calibrate: Calibrate = None,
     no_trials: Annotated[bool, typer.Option("--no-trials", help="Answer from the model alone.")] = False,
     out: options.ResumableOut = None,
@@ -46,33 +51,43 @@ def command(
     """Recommend the fan-out strategy and threshold that meet your limits on the least CPU, and try them."""
     if not flags.workload:
         flags = replace(flags, duration=flags.duration or _DURATION, warmup=flags.warmup or _WARMUP)
-    if not _LEAST_REPEATS <= (seeds := options.whole("--repeats", repeats) or 0) <= _MOST_REPEATS:
+    exactly, budget_s = options.whole("--repeats", repeats), options.budget(budget)
+    if exactly and not _LEAST_REPEATS <= exactly <= _MOST_REPEATS:
         raise InputError(f"--repeats must be from {_LEAST_REPEATS} to {_MOST_REPEATS}; --no-trials makes none")
 
-    def run_workload(workload: Workload, contenders: Sequence[Contender], folder: Path) -> Result:
-        return execute(config_of(workload, folder, resumable=True, contenders=contenders), bars)
+    def config_of_step(workload: Workload, contenders: Sequence[Contender], folder: Path) -> RunConfig:
+        return config_of(workload, folder, resumable=True, contenders=contenders)
 
     with ProgressBars() as bars:
         bars.show("searching the model")
-        search = AdviceSearch(flags.inputs(), calibrate or [], 0 if no_trials else seeds, repeat_command())
+        search = AdviceSearch(
+            flags.inputs(),
+            calibrate or [],
+            repeat_command(),
+            with_trials=not no_trials,
+            repeats=exactly,
+            budget_s=budget_s,
+        )
         out = search.open(out)
         try:
-            advice = search.run(run_workload, bars)
+            advice = search.run(config_of_step, bars)
         except (KeyboardInterrupt, FanbenchError) as error:
             say_how_to_resume(out)
             raise typer.Exit(Exit.INTERRUPTED) if isinstance(error, KeyboardInterrupt) else error from None
     show_advice(advice, out / DASHBOARD, console(stderr=as_json))
+    if not advice.complete:
+        say_how_to_resume(out)
     if as_json:
         print_json(advice)
     raise typer.Exit(_exit_for(advice))
 
 
 def _exit_for(advice: Advice) -> Exit:
-    """A tie is a successful answer, and so is the finding that nothing meets the limits."""
+    """Equivalent and undecided are successful answers, and so is the finding that nothing meets the limits."""
     trials = advice.trials
     if trials and any(each.wrong or BREAKDOWNS.keys() & each.causes for each in trials.tried):
         return Exit.FAILED
     is_unmeasured = trials and not (
         any(each.trials for each in trials.tried) if trials.stand_in else advice.basis == "measured"
     )
-    return Exit.INVALID if is_unmeasured else Exit.DONE
+    return Exit.INVALID if is_unmeasured or not advice.complete else Exit.DONE

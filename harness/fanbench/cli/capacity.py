@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 import typer
+from msgspec.structs import replace
 
 from fanbench.analysis.capacity.findings import capacities_of
 from fanbench.analysis.capacity.passing import BREAKDOWNS, TOO_RARE
@@ -35,7 +36,12 @@ def command(
     min_rate: Annotated[str | None, typer.Option(metavar="N", help="Default: a 16th of the start.")] = None,
     max_rate: Annotated[str | None, typer.Option(metavar="N", help="Default: 256 times the start.")] = None,
     precision: Annotated[str, typer.Option(metavar="P", help="The step between rates near the capacity.")] = "10%",
-    repeats: Annotated[str | None, typer.Option(metavar="N", help="Trials at each end of an interval.")] = None,
+    repeats: Annotated[
+        str | None, typer.Option(metavar="N", help="Exactly this many searches for each. Default: until decided.")
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="D", help="The most time to take. Default: the workload's.")
+    ] = None,
     targets: TargetFlags,
     workers: WorkerFlags,
     out: options.ResumableOut = None,
@@ -44,10 +50,14 @@ def command(
     """Find the highest rate at which each contender meets the workload's limits with a steady backlog."""
     external = targets.external()
     resolved = flags.resolve(workload, bool(targets.urls), repeats)
+    if (budget_s := options.budget(budget)) and not repeats:
+        resolved = replace(resolved, repeats=None)
     least, most = options.amount("--min-rate", min_rate), options.amount("--max-rate", max_rate)
     scope = scope_of(resolved, SYSTEMS[resolved.system], least, most, options.share("--precision", precision))
     resolved = with_starting_rate(resolved, scope)
-    config = config_of(resolved, out, resumable=True, external=external, worker_config=workers.config())
+    config = config_of(
+        resolved, out, resumable=True, external=external, worker_config=workers.config(), budget_s=budget_s
+    )
     with ProgressBars() as bars:
         result = find_capacity(config, scope, bars)
     found = capacities_of(result.run, scope)

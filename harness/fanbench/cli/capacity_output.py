@@ -5,6 +5,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from fanbench.analysis.capacity.findings import pair_in_words, pair_outcome
 from fanbench.cli.pages import print_page_path, write_page
 from fanbench.cli.terminal import figures_table, print_labelled, print_warnings
 from fanbench.core.capacity import Capacities
@@ -15,9 +16,12 @@ from fanbench.core.units import format_number
 def show_capacities(found: Capacities, run: Run, page: Path, out: Console) -> None:
     from fanbench_dashboards.capacity_page import render_capacities
 
-    table = figures_table([""], ["capacity (requests/s)", "below", "what binds", "rank", "trials"], found.name)
+    table = figures_table(
+        [""], ["capacity (requests/s)", "typical", "below", "what binds", "rank", "trials"], found.name
+    )
     for each in found.contenders:
-        rates = [format_number(rate) if rate else "-" for rate in (each.capacity_per_s, each.high_per_s)]
+        known = (each.capacity_per_s, each.typical_per_s, each.high_per_s)
+        rates = [format_number(rate) if rate else "-" for rate in known]
         if each.capacity_per_s and each.high_per_s is None:
             rates[0] = f"at least {rates[0]}"
         trials = sum(step.trials for step in each.curve)
@@ -26,6 +30,9 @@ def show_capacities(found: Capacities, run: Run, page: Path, out: Console) -> No
     out.print(found.verdict, style="bold")
     for each in found.contenders:
         print_labelled(each.contender, each.text, out)
+    for pair in found.pairs:
+        if words := pair_in_words(pair):
+            print_labelled(pair_outcome(pair), f"{words}, over {pair.repeats} repeats.", out)
     print_warnings(found.warnings, out)
     write_page(page, render_capacities(found, run))
     print_page_path(page, out)

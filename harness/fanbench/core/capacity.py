@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fanbench.core.summary import FORMAT
+from fanbench.core.summary import FORMAT, Pair
 
 BACKLOG, THROUGHPUT, ERRORS, GENERATOR, WRONG = "backlog", "throughput", "errors", "generator", "wrong answers"
 
@@ -18,6 +18,7 @@ class Scope(Struct, frozen=True, kw_only=True):
     precision: float
     """The search ends when the rates that pass and fail differ by no more than this share."""
     repeats: int
+    """The number of repeats, or the least number if more may be added."""
 
 
 class RateStep(Struct, frozen=True, kw_only=True):
@@ -41,10 +42,13 @@ class Capacity(Struct, frozen=True, kw_only=True):
     contender: str
     impl: str
     capacity_per_s: float | None
-    """The highest rate at which every valid trial passed; null if there is none."""
+    """The highest rate that passed and lies below every rate that missed; null if there is none."""
     low_per_s: float | None
     high_per_s: float | None
-    """The capacity lies between low and high. Every trial failed at high, which is null if there was no such rate."""
+    """The capacity lies between low and high. No trial passed from high on; it is null if there was no such rate."""
+    typical_per_s: float | None = None
+    """The geometric mean of the repeats' capacities. Unlike the lowest, it does not fall as repeats are added."""
+    repeats: int | None = None
     binds: str
     generator_limited: bool = False
     settled: bool
@@ -60,6 +64,9 @@ class Capacities(Struct, frozen=True, kw_only=True):
     name: str
     limits_ms: dict[str, float]
     scope: Scope
+    outcome: Literal["winner", "equivalent", "undecided", "untrusted"] | None = None
+    """Null if there is nothing to compare."""
     verdict: str
     warnings: list[str] = []
     contenders: list[Capacity]
+    pairs: list[Pair] = []

@@ -10,9 +10,8 @@ from fanbench.advisor.model.costs import Costs
 from fanbench.advisor.model.forecasting import forecast
 from fanbench.advisor.model.scenario import Scenario
 from fanbench.advisor.model.work import GROUPED, HYBRID, STRATEGIES, WorkModel
-from fanbench.analysis.outcome import is_worse
+from fanbench.analysis.outcome import MIN_EFFECT, is_worse
 
-TIE = 0.05
 """The model cannot tell apart costs that are closer than this."""
 
 _WASTEFUL_MEMORY = 2
@@ -20,8 +19,8 @@ _THREAD_POOLS = ThreadpoolController()
 
 
 def costs_more(one: float, other: float) -> bool:
-    """A modelled figure has no interval, so only TIE keeps a small difference from counting."""
-    return is_worse((one, one), (other, other), TIE)
+    """A modelled figure has no interval, so only MIN_EFFECT keeps a small difference from counting."""
+    return is_worse((one, one), (other, other), MIN_EFFECT)
 
 
 def hybrid_at(threshold: int) -> Choice:
@@ -72,7 +71,7 @@ class Candidates:
         return [each for each in self.forecasts if each.choice.impl == HYBRID]
 
     def is_wasteful(self, each: Forecast) -> bool:
-        """Another setting of the same strategy meets the limits, ties on CPU, and takes under half the memory."""
+        """Another setting of the same strategy meets the limits, has equivalent CPU, and under half the memory."""
         return each.meets_limits and any(
             other.choice.impl == each.choice.impl
             and other.meets_limits
@@ -101,7 +100,7 @@ class Candidates:
 
     @property
     def winners(self) -> list[Forecast]:
-        """The cheapest leader that meets the limits, and those that tie with it."""
+        """The cheapest leader that meets the limits, and those that are equivalent to it."""
         meeting = [each for each in self.leaders if each.meets_limits]
         return [each for each in meeting if not costs_more(each.cpu_ms, meeting[0].cpu_ms)]
 

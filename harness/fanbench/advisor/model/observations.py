@@ -38,7 +38,10 @@ def observations_of(run: Run, name: str) -> list[Observation]:
     if run.manifest.workload.get("system") != "feed" or run.summary.counts_only:
         raise InputError(f"{name} is not a timed run of the feed, which is all that the model knows")
     try:
-        workload = msgspec.convert(run.manifest.workload, Workload)
+        # The budget has no bearing on a trial.
+        workload = msgspec.convert(
+            {key: each for key, each in run.manifest.workload.items() if key != "budget"}, Workload
+        )
     except msgspec.ValidationError as error:
         raise InputError(f"{name} has a damaged workload: {error}") from None
     if missing := left_out(workload, setup_of(workload.settings)):
@@ -48,12 +51,19 @@ def observations_of(run: Run, name: str) -> list[Observation]:
         # A search for capacity adds rates as it goes.
         workload.sweep[RATE] = [point.x for point in sweep.points]
     usable = [trial for trial in run.summary.trials if _is_usable(trial, run)]
+    # In a run of an earlier release, every repeat had the first one's trace.
+    first = {trial.trace_sha256 for trial in (*run.summary.trials, *run.summary.discarded) if not trial.repeat}
     observations: list[Observation] = []
     for point in points_of(workload, Feed()):
-        if own := [trial for trial in usable if not point.label or trial.contender.endswith(f"({point.label})")]:
-            # A search for capacity also lengthens the trials at a low rate.
-            load = msgspec.structs.replace(point.workload.load, duration_s=own[0].duration_s)
-            observations += _observations_at(msgspec.structs.replace(point.workload, load=load), own, run, name)
+        # Each repeat has its own trace, and a search for capacity lengthens the trials at a low rate.
+        by_trace: dict[tuple[int, float], list[Trial]] = {}
+        for trial in usable:
+            if not point.label or trial.contender.endswith(f"({point.label})"):
+                repeat = 0 if trial.trace_sha256 in first else trial.repeat
+                by_trace.setdefault((repeat, trial.duration_s), []).append(trial)
+        for (repeat, duration_s), own in by_trace.items():
+            load = msgspec.structs.replace(point.workload.load, duration_s=duration_s)
+            observations += _observations_at(msgspec.structs.replace(point.workload, load=load), repeat, own, run, name)
     return observations
 
 
@@ -68,11 +78,13 @@ def _is_usable(trial: Trial, run: Run) -> bool:
     )
 
 
-def _observations_at(workload: Workload, trials: list[Trial], run: Run, name: str) -> Iterator[Observation]:
+def _observations_at(
+    workload: Workload, repeat: int, trials: list[Trial], run: Run, name: str
+) -> Iterator[Observation]:
     dataset = dataset_of(workload)
     if len(dataset.seed.followers) != run.summary.scale.get("follows"):
         raise InputError(f"the graph of {name} has changed since the run")
-    traffic, acts = Traffic(workload, dataset), np.zeros((2, dataset.seed.id_limit))
+    traffic, acts = Traffic(workload, dataset, repeat), np.zeros((2, dataset.seed.id_limit))
     for rows in traffic.schedules():
         timed = rows.due_ns >= 0
         np.add.at(acts, (1 * (rows.operations[timed] == Operation.publish), rows.arguments["actor"][timed]), 1)

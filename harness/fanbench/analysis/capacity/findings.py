@@ -1,19 +1,20 @@
 """Reports what a capacity search found, in figures and in words."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
 from fanbench.analysis.capacity import passing
-from fanbench.analysis.capacity.passing import BREAKDOWNS, INVALID_TRIAL, TOO_RARE, causes_at_its_rate
-from fanbench.analysis.capacity.rate_search import MOST_TRIALS, RateSearch, searches_of
-from fanbench.analysis.comparison import estimate
-from fanbench.analysis.outcome import is_worse
+from fanbench.analysis.capacity.pairs import NO_BOUND, of_the_leader, pairs_of
+from fanbench.analysis.capacity.passing import BREAKDOWNS, INVALID_TRIAL, TOO_RARE, WARMING_UP, causes_at_its_rate
+from fanbench.analysis.capacity.rate_search import RateSearch, rounded, searches_of
+from fanbench.analysis.comparison import NOT_COMPARABLE, ONE_REPEAT, estimate
+from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.wording import listed
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG, Capacities, Capacity, RateStep, Scope
-from fanbench.core.summary import Run, Summary, Trial
+from fanbench.core.summary import Pair, Run, Summary, Trial
 from fanbench.core.units import format_number, format_quantity
 
 _IN_WORDS = {
@@ -21,25 +22,35 @@ _IN_WORDS = {
     THROUGHPUT: "requests pile up unanswered",
     ERRORS: "over 1% of an operation's requests are not ok",
     **BREAKDOWNS,
-    TOO_RARE: "a limit had no samples",
 }
+_UNKNOWN = (GENERATOR, INVALID_TRIAL, TOO_RARE, WARMING_UP)
+_WHY_UNDECIDED = {
+    NO_BOUND: "Not every upper and lower bound was found.",
+    ONE_REPEAT: "One repeat does not show how much trials vary.",
+    NOT_COMPARABLE: "A store inside the API process is not comparable with a real one.",
+}
+_Outcome = Literal["winner", "equivalent", "undecided", "untrusted"] | None
 
 
 def capacities_of(run: Run, scope: Scope) -> Capacities:
     summary = run.summary
     limits_ms = {name: 1000 * limit_s for name, limit_s in run.manifest.workload["limits"].items()}
-    searches = {name: search for name, search in searches_of(summary, scope).items() if search.trials}
-    found = [_capacity(name, search, limits_ms) for name, search in searches.items()]
-    comparable = all(profile.timings_comparable for profile in summary.contenders.values())
-    found = _ranked(found) if comparable and scope.repeats > 1 else found
+    searches = searches_of(summary, scope)
+    found = [_capacity(name, search, limits_ms) for name, search in searches.items() if search.trials]
+    pairs = pairs_of(summary, searches)
+    outcome, verdict = _verdict(summary, found, pairs, all(search.is_settled for search in searches.values()))
+    if outcome == "untrusted":
+        pairs = []
     return Capacities(
         complete=summary.complete,
         name=summary.name,
         limits_ms=limits_ms,
         scope=scope,
-        verdict=_verdict(found),
-        warnings=_warnings(summary, found, scope, comparable),
-        contenders=found,
+        outcome=outcome,
+        verdict=verdict,
+        warnings=_warnings(summary, found, scope),
+        contenders=[replace(each, rank=_rank(each, pairs)) for each in found],
+        pairs=pairs,
     )
 
 
@@ -47,27 +58,37 @@ def _capacity(name: str, search: RateSearch, limits_ms: dict[str, float]) -> Cap
     curve = [_step(rate, trials) for rate, trials in search.trials.items()]
     impl = next(iter(search.trials.values()))[0].impl
     low, high = search.low, search.high
-    edge = next((step for step in curve if step.rate_per_s == high), None)
-    if edge is None:
-        edge = next((step for step in curve if step.rate_per_s > (low or 0)), None)
+    above = [step for step in curve if step.rate_per_s > (low or 0) and step.causes]
+    edge = above[0] if above else None
+    # The search goes no higher than a rate that cannot be measured, so a miss beyond that one says little.
+    if edge and edge.rate_per_s < search.first_miss and not any(step.passed for step in curve[curve.index(edge) :]):
+        high = None
+    else:
+        edge = next((step for step in above if step.rate_per_s == search.first_miss), None) or next(
+            (step for step in above if not step.passed), None
+        )
     binds = WRONG if search.is_wrong else edge.causes[0] if edge else ""
     reached = f"{format_number(low or 0)} requests/s"
     if binds == WRONG:
         low, high, text = None, None, "It gave a wrong answer, so it has no capacity."
     elif edge is None:
         text = f"At least {reached}, the highest rate that was tried."
-    elif binds in (GENERATOR, INVALID_TRIAL, TOO_RARE):
+    elif binds in _UNKNOWN:
         high, cause = None, _why_unknown(binds, search.trials[edge.rate_per_s])
         text = f"{f'At least {reached}' if low else 'Not found'}. At {format_number(edge.rate_per_s)}/s {cause}."
     else:
         there = f"At {format_number(edge.rate_per_s)}/s {_why(edge, limits_ms)}."
         text = f"{reached}. {there}" if low else f"No rate that was tried meets the limits. {there}"
+        if edge.passed:
+            text += f" That rate missed in {edge.trials - edge.invalid - edge.passed} of {edge.trials} trials."
     return Capacity(
         contender=name,
         impl=impl,
         capacity_per_s=low,
         low_per_s=low,
         high_per_s=high,
+        typical_per_s=search.typical and rounded(search.typical),
+        repeats=len(search.brackets),
         binds=binds,
         generator_limited=binds == GENERATOR,
         settled=search.is_settled,
@@ -80,6 +101,8 @@ def _why_unknown(cause: str, trials: Sequence[Trial]) -> str:
     trial = next(each for each in trials if cause in causes_at_its_rate(each))
     if cause == TOO_RARE:
         return f"the trials had no samples for {listed(passing.unmeasured_limits(trial))}"
+    if cause == WARMING_UP:
+        return "it missed while it was still getting faster. Give it longer (--set load.max_warmup)"
     if cause == INVALID_TRIAL:
         return f"trials were invalid: {trial.reasons[0]}"
     return (
@@ -95,9 +118,11 @@ def _why(edge: RateStep, limits_ms: dict[str, float]) -> str:
         measured_ms, limit = edge.limited_ms[cause], format_quantity(limits_ms[cause], "ms")
         if measured_ms is None:
             return f"{cause} cannot meet its limit of {limit}, for lack of answers"
+        if measured_ms <= limits_ms[cause]:
+            return f"{cause} is at times over its limit of {limit}"
         return f"{cause} is {format_quantity(measured_ms, 'ms')}, against a limit of {limit}"
 
-    return ", and ".join(map(in_words, edge.causes[:2]))
+    return ", and ".join(map(in_words, [cause for cause in edge.causes if cause not in _UNKNOWN][:2]))
 
 
 def _step(rate: float, trials: Sequence[Trial]) -> RateStep:
@@ -112,7 +137,7 @@ def _step(rate: float, trials: Sequence[Trial]) -> RateStep:
         trials=len(trials),
         passed=causes.count([]),
         invalid=sum(not passing.is_conclusive(trial) for trial in trials),
-        causes=sorted(most_common, key=lambda cause: cause not in BREAKDOWNS),
+        causes=sorted(most_common, key=lambda cause: (cause not in BREAKDOWNS, cause in _UNKNOWN)),
         goodput_per_s=_mean(trial.goodput_per_s for trial in shown) or 0,
         p50_ms=_mean(trial.latency_ms.p50 for trial in shown),
         p99_ms=_mean(trial.latency_ms.p99 for trial in shown),
@@ -126,56 +151,56 @@ def _mean(values: Iterable[float | None]) -> float | None:
     return round(estimate(known).value, 4) if known else None
 
 
-def _ranked(found: Sequence[Capacity]) -> list[Capacity]:
-    """Intervals that overlap are a tie. One with no upper bound gets no rank unless it leads anyway."""
-    # Every trial failed at the upper bound, so the capacity lies strictly below it.
-    intervals = {
-        each.contender: (each.low_per_s, math.nextafter(each.high_per_s, 0) if each.high_per_s else math.inf)
-        for each in found
-        if each.settled and each.low_per_s
-    }
-
-    def rank(name: str) -> int | None:
-        own = intervals.get(name)
-        if own is None or (own[1] == math.inf and any(low > own[0] for low, _ in intervals.values())):
-            return None
-        return 1 + sum(is_worse(own, other, 0, "higher") for other in intervals.values())
-
-    return [replace(each, rank=rank(each.contender)) for each in found]
+def _rank(found: Capacity, pairs: Sequence[Pair]) -> int | None:
+    """Returns one more than the number of contenders that take more load, or None if it cannot be compared."""
+    own = [pair for pair in pairs if found.contender in (pair.a, pair.b)]
+    is_open = [pair for pair in own if pair.outcome == "undecided" and (pair.reason or not pair.repeats)]
+    if not found.low_per_s or is_open == own or (is_open and found.high_per_s is None):
+        return None
+    return 1 + sum(pair.outcome == ("b_better" if pair.a == found.contender else "a_better") for pair in own)
 
 
-def _verdict(found: Sequence[Capacity]) -> str:
-    best = [each for each in found if each.rank == 1]
-    unknown = [
-        each.contender for each in found if each.rank is None and each.high_per_s is None and each.binds != WRONG
-    ]
-    if not found or not all(each.settled for each in found):
-        return "The search is not finished, and these rates are not confirmed."
+def pair_outcome(pair: Pair) -> str:
+    return {"a_better": f"{pair.a} is better", "b_better": f"{pair.b} is better"}.get(pair.outcome, pair.outcome)
+
+
+def pair_in_words(pair: Pair) -> str:
+    if pair.low and pair.high:
+        times = f"{pair.low:.2f} to {pair.high:.2f}"
+    elif pair.low or pair.high:
+        times = f"at least {pair.low:.2f}" if pair.low else f"at most {pair.high:.2f}"
+    else:
+        return ""
+    return f"{pair.a} takes {times} times the load of {pair.b}"
+
+
+def _verdict(summary: Summary, found: Sequence[Capacity], pairs: Sequence[Pair], settled: bool) -> tuple[_Outcome, str]:
+    if not summary.complete and not settled and any(map(passing.is_disturbed, summary.trials)):
+        return "untrusted", "Nothing can be concluded: other work on this machine kept disturbing the trials."
+    if not summary.complete or not found:
+        spent = summary.stopping and summary.stopping.out_of_budget
+        why = "The budget ended before the first repeat did" if spent else "The search is not finished"
+        return None, f"{why}, and these rates are not confirmed."
     if not any(each.low_per_s for each in found):
-        return "Nothing was shown to meet these limits at any rate that was tried."
-    if len(found) == 1 or not best:
-        return "Each contender's capacity is listed below."
-    if unknown or (len(best) > 1 and any(each.high_per_s is None for each in best)):
-        names = listed(dict.fromkeys([*(each.contender for each in best), *unknown]))
-        return f"Cannot tell which of {names} takes the most load: not every upper bound was found."
-    if len(best) > 1:
-        return f"{listed(each.contender for each in best)} tie: their intervals overlap."
-    at_least = "at least " * (best[0].high_per_s is None)
-    return f"{best[0].contender} takes the most load: {at_least}{format_number(best[0].low_per_s or 0)} requests/s."
+        return None, "Nothing was shown to meet these limits at any rate that was tried."
+    if not (own := of_the_leader(pairs)):
+        return None, "Each contender's capacity is listed below."
+    leader = own[0].a
+    if undecided := [pair for pair in own if pair.outcome not in ("a_better", "equivalent")]:
+        names = listed([leader, *(pair.b for pair in own if pair.outcome != "a_better")])
+        more = "A longer --budget" if summary.stopping else "Leaving out --repeats"
+        why = _WHY_UNDECIDED.get(undecided[0].reason, f"{more} may decide it.")
+        shown = f": {words}" if (words := pair_in_words(undecided[0])) else ""
+        return "undecided", f"It is undecided which of {names} takes the most load{shown}. {why}"
+    if alike := [pair.b for pair in own if pair.outcome == "equivalent"]:
+        return "equivalent", f"{listed([leader, *alike])} are equivalent: their capacities are within {MIN_EFFECT:.0%}."
+    return "winner", f"{leader} takes the most load: {pair_in_words(own[0]).removeprefix(f'{leader} takes ')}."
 
 
-def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope, comparable: bool) -> list[str]:
+def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope) -> list[str]:
     warnings = [note.text for note in summary.notes if note.level == "warning"]
-    for each in found:
-        if summary.complete and not each.settled:
-            warnings.append(f"The search for {each.contender} had not converged after {MOST_TRIALS} trials.")
-        lower = [
-            step for step in each.curve if step.rate_per_s < (each.low_per_s or 0) and set(step.causes) - {TOO_RARE}
-        ]
-        if failed := [format_number(step.rate_per_s) for step in lower if step.invalid < step.trials]:
-            warnings.append(f"{each.contender} also failed a trial below its capacity, at {listed(failed)}/s.")
-    if not comparable:
-        warnings.append("A store inside the API process is not comparable with a real one, so nothing is ranked.")
-    if scope.repeats == 1 and len(found) > 1:
-        warnings.append("One repeat does not show how much trials vary, so nothing is ranked.")
+    if summary.complete and any(map(passing.is_disturbed, summary.trials)):
+        warnings.append("No more repeats were added, because other work on this machine kept disturbing the trials.")
+    if summary.complete and (short := [each.contender for each in found if not each.settled]):
+        warnings.append(f"The budget ended before {listed(short)} had {scope.repeats} repeats.")
     return warnings

@@ -10,14 +10,37 @@ from fanbench.core.summary import CRASH, STUCK_BACKLOG, Trial
 _SHORTFALL = 0.02
 # A few requests and a few background jobs are in flight at any moment.
 _IN_FLIGHT, _BRIEF_DRAIN_S = 10, 0.1
-INVALID_TRIAL, TOO_RARE = "invalid trial", "no samples"
+INVALID_TRIAL, TOO_RARE, WARMING_UP = "invalid trial", "no samples", "warm-up"
 BREAKDOWNS = {CRASH: "it crashed", STUCK_BACKLOG: "its backlog stopped moving"}
 """These counterexamples fail a rate, but do not make the answers at lower rates wrong."""
 
 
+def is_disturbed(trial: Trial) -> bool:
+    """A wrong answer stands, whatever else the machine was doing."""
+    return trial.disturbed and trial.verdict != "wrong"
+
+
+def is_warming_up(trial: Trial) -> bool:
+    return trial.warm_up is not None and trial.warm_up.steady is False
+
+
 def is_conclusive(trial: Trial) -> bool:
-    """A backlog that did not drain leaves the answers unverified, and still shows that the rate was too high."""
-    return trial.verdict != "invalid" or (trial.unverified and trial.drain is not None and not trial.drain.drained)
+    """A backlog that did not drain leaves the answers unverified, and still shows that the rate was too high.
+
+    A contender that was still getting faster has shown what it can do, but not what it cannot.
+    """
+    if trial.verdict == "invalid":
+        return _did_not_drain(trial) and not is_warming_up(trial)
+    return trial.verdict == "wrong" or not (is_warming_up(trial) and causes_of_failing(trial))
+
+
+def is_miss(trial: Trial) -> bool:
+    """Says whether the trial shows that its rate is too high for the contender."""
+    return is_conclusive(trial) and bool(causes_of_failing(trial))
+
+
+def _did_not_drain(trial: Trial) -> bool:
+    return trial.unverified and trial.drain is not None and not trial.drain.drained and not trial.disturbed
 
 
 def counted(trials: Sequence[Trial]) -> list[Trial]:
@@ -31,6 +54,8 @@ def unmeasured_limits(trial: Trial) -> list[str]:
 
 def causes_at_its_rate(trial: Trial) -> list[str]:
     """Returns the causes of failing. A trial with no samples for a limit does not show that it is met."""
+    if not is_conclusive(trial) and (trial.verdict == "valid" or _did_not_drain(trial)):
+        return [WARMING_UP]
     return causes_of_failing(trial) or [TOO_RARE] * bool(unmeasured_limits(trial))
 
 
@@ -40,8 +65,8 @@ def causes_of_failing(trial: Trial) -> list[str]:
         kinds = list(dict.fromkeys(example.kind for example in trial.counterexamples))
         return kinds if kinds and set(kinds) <= set(BREAKDOWNS) else [WRONG]
     if trial.verdict == "invalid":
-        generator_at_fault = any(reason.startswith("the generator") for reason in trial.reasons)
-        return [BACKLOG if is_conclusive(trial) else GENERATOR if generator_at_fault else INVALID_TRIAL]
+        generator_at_fault = not trial.disturbed and any(each.startswith("the generator") for each in trial.reasons)
+        return [BACKLOG if _did_not_drain(trial) else GENERATOR if generator_at_fault else INVALID_TRIAL]
     missed = [limit for limit in trial.limits if limit.has_samples and not limit.met]
     missed.sort(key=lambda limit: limit.limit_ms / (limit.measured_ms or math.inf))
     others = {

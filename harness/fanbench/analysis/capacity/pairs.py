@@ -1,0 +1,71 @@
+"""Compares two capacities by the interval of their ratio over paired repeats.
+
+A repeat only brackets a capacity. The interval's lower end therefore comes from the least ratio that each repeat
+allows, and its upper end from the greatest, so it covers both the width of the brackets and the scatter of the repeats.
+"""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Literal
+
+from fanbench.analysis.capacity.rate_search import RateSearch
+from fanbench.analysis.comparison import CONFIDENCE, NOT_COMPARABLE, ONE_REPEAT
+from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
+from fanbench.analysis.ratios import Ratio, paired, sequential
+from fanbench.core.summary import Pair, Summary
+
+NO_BOUND = "a capacity has no upper or no lower bound"
+_OUTCOMES: dict[str, Literal["a_better", "b_better", "equivalent", "undecided"]] = {
+    "better": "a_better",
+    "worse": "b_better",
+    "equivalent": "equivalent",
+    "undecided": "undecided",
+}
+
+
+def pairs_of(summary: Summary, searches: Mapping[str, RateSearch]) -> list[Pair]:
+    """The contender with the higher typical capacity is `a`, so the leader's pairs come first."""
+    names = [name for name, search in searches.items() if not search.is_wrong]
+    names.sort(key=lambda name: -(searches[name].typical or 0))
+    if not all(profile.timings_comparable for profile in summary.contenders.values()):
+        return [Pair(metric="capacity", a=a, b=b, reason=NOT_COMPARABLE) for a, b in combinations(names, 2)]
+    return [_pair(summary, a, b, searches) for a, b in combinations(names, 2)]
+
+
+def of_the_leader(pairs: Sequence[Pair]) -> list[Pair]:
+    return [pair for pair in pairs if pair.a == pairs[0].a]
+
+
+def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) -> Pair:
+    both = list(zip(searches[a].brackets, searches[b].brackets, strict=False))
+
+    def ratio(ends: Sequence[tuple[float, float]]) -> Ratio | None:
+        if not ends or not all(0 < rate < math.inf for each in ends for rate in each):
+            return None
+        above, below = zip(*ends, strict=True)
+        if len(ends) == 1:
+            return Ratio(above[0] / below[0])
+        if summary.stopping is None:
+            return paired(below, above, 1 - CONFIDENCE)
+        return sequential(below, above, 1 - CONFIDENCE, is_last={a, b} <= set(summary.stopping.out_of_budget))
+
+    least = ratio([(one.low, other.high) for one, other in both])
+    most = ratio([(one.high, other.low) for one, other in both])
+    low, high = least.low if least else None, most.high if most else None
+    outcome = outcome_of((low or 0, high or math.inf), MIN_EFFECT, "higher")
+    # With one end unbounded, more repeats can only confirm a difference that the other end already suggests.
+    hoped = outcome_of((least.value if least else 0, most.value if most else math.inf), MIN_EFFECT, "higher")
+    reason = NO_BOUND if both and hoped == "undecided" and not (least and most) else ""
+    return Pair(
+        metric="capacity",
+        a=a,
+        b=b,
+        ratio=round(statistics.geometric_mean([least.value, most.value]), 4) if least and most else None,
+        low=low and round(low, 4),
+        high=high and round(high, 4),
+        outcome=_OUTCOMES[outcome],
+        repeats=len(both),
+        reason=reason or ONE_REPEAT * (len(both) == 1),
+    )

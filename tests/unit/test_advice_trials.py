@@ -1,0 +1,77 @@
+"""The advisor adds repeats until its finalists are decided. These trials start no servers."""
+
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from fanbench.advisor import answer, experiments
+from fanbench.runner import attempts
+from support.cli import fanbench, strict_json, summary_of
+from support.fakes import Behaviour
+
+pytestmark = pytest.mark.usefixtures("redis_service")
+
+ADVISE = ["advise", "--users", "200", "--reads", "30", "--posts", "60", "--duration", "300ms", "--warmup", "0"]
+ADVISE += ["--impl", "push,pull,grouped", "--set", "limits={}", "--set", "audit.lag=5s"]
+
+
+@pytest.fixture
+def measured(fake_trials, monkeypatch):
+    """Takes a function from a trial to its CPU, or to None for a trial that was disturbed."""
+    run_trial = attempts.run_trial
+    monkeypatch.setattr(answer, "margins_of", lambda *_: [])
+    monkeypatch.setattr(experiments, "finalists", lambda candidates: [each.choice for each in candidates.leaders])
+    monkeypatch.setattr(answer, "map_of", lambda _: [])
+    monkeypatch.setattr(attempts, "wait_until_quiet", lambda _: False)
+
+    def use(cpu_ms):
+        def with_cpu(*arguments):
+            trial = run_trial(*arguments)
+            if (cost := cpu_ms(trial)) is None:
+                return replace(trial, verdict="invalid", disturbed=True)
+            return replace(trial, metrics=trial.metrics | {"cpu": cost})
+
+        monkeypatch.setattr(attempts, "run_trial", with_cpu)
+
+    return use
+
+
+def steady_trials(folder):
+    return strict_json((folder / "final/summary.json").read_text())["trials"]
+
+
+def test_repeats_are_added_for_undecided_finalists_alone_and_go_on_after_a_stop(measured, fake_trials, tmp_path):
+    def cpu_ms(trial):
+        return {"push": 1, "grouped": 1.2 + 0.03 * (-1) ** trial.repeat, "pull": 9}[trial.impl]
+
+    measured(cpu_ms)
+    fake_trials.script = lambda spec: Behaviour(interrupts=int(spec.repeat == 3 and spec.label == "push"))
+    assert fanbench(*ADVISE, "--out", tmp_path).returncode == 130
+    kept = [each for each in steady_trials(tmp_path) if each["complete"]]
+    fake_trials.script = lambda spec: Behaviour()
+
+    advice = summary_of(*ADVISE, "--out", tmp_path)
+    assert (advice["outcome"], advice["choice"]["label"], advice["basis"]) == ("recommended", "push", "measured")
+    trials = steady_trials(tmp_path)
+    labels = [each["contender"] for each in trials]
+    assert trials[: len(kept)] == kept
+    assert labels.count("push") == labels.count("grouped") == advice["trials"]["repeats"] > labels.count("pull") == 3
+    assert len({each["trace_sha256"] for each in trials}) == advice["trials"]["repeats"]
+
+
+@pytest.mark.slow
+def test_a_budget_that_was_given_ends_the_trials_undecided(measured, fake_trials, monkeypatch, tmp_path):
+    now = time.monotonic
+    monkeypatch.setattr(time, "monotonic", lambda: now() + 3600 * sum(each.repeat == 1 for each in fake_trials.specs))
+    measured(lambda trial: 1 + 0.3 * (trial.impl == "push") * (-1) ** trial.repeat)
+    advice = summary_of(*ADVISE, "--budget", "1h", "--out", tmp_path)
+    assert (advice["outcome"], advice["trials"]["repeats"]) == ("undecided", 2)
+    assert "The budget ended before the usual trials were made." in advice["warnings"]
+
+
+def test_nothing_is_advised_on_a_machine_that_stays_busy(measured, tmp_path):
+    measured(lambda trial: None)
+    advice = summary_of(*ADVISE, "--out", tmp_path, status=3)
+    assert (advice["outcome"], advice["choice"], advice["complete"]) == ("untrusted", None, False)
+    assert advice["headline"].startswith("Nothing can be concluded")
