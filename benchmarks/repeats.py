@@ -13,13 +13,13 @@ from collections import Counter
 from pathlib import Path
 
 from msgspec.structs import replace
-from rig import fanbench
 
 from fanbench.analysis.questions import headline_pairs, to_repeat
 from fanbench.core.summary import Metric, Percentiles, Requests, Stopping, Summary, Trial
 from fanbench.core.workload import LEAST_REPEATS, Workload
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.budget import budget_of
+from rig import fanbench
 
 NOISE = Path(__file__).with_name("run_noise.json")
 # Hybrid does not read group_size, so the two points of this sweep are twins.

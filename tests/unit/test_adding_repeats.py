@@ -16,7 +16,8 @@ WOBBLE = [1, 1.1, 0.92, 1.06, 0.95, 1.03, 0.9, 1.08, 0.97, 1.01]
 @pytest.fixture
 def workload(tmp_path):
     path = tmp_path / "site.toml"
-    path.write_text('system = "http"\nload = { rate = 20, duration = "1s", warmup = 0 }\n[[requests]]\npath = "/"\n')
+    load = '{ rate = 20, duration = "1s", warmup = 0, arrivals = "constant" }'
+    path.write_text(f'system = "http"\nload = {load}\n[[requests]]\npath = "/"\n')
     return path
 
 

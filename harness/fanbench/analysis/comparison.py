@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from fanbench.analysis.failures import UNVERIFIED, failure_of, is_unverified
 from fanbench.analysis.limits import FRESHNESS
+from fanbench.analysis.metrics import floor_of
 from fanbench.analysis.outcome import Interval
 from fanbench.analysis.ratios import student_quantile
 from fanbench.core.summary import Metric, Pair, Profile, Summary, Trial, Verdict
@@ -58,6 +59,20 @@ def estimate(values: Sequence[float]) -> Estimate:
     return Estimate(back(mean), back(mean - half_width), back(mean + half_width), len(values))
 
 
+def bounded_estimate(values: Sequence[float], floors: Sequence[float], metric: Metric) -> Estimate:
+    """A share's interval ends at 100%. A polled delay's reaches down to the last polls that missed."""
+    found = estimate(values)
+    if metric.unit == "%" and found.high is not None and max(values) <= 100:
+        found = replace(found, high=min(found.high, 100.0))
+    if floors and found.low is not None:
+        found = replace(found, low=min(found.low, estimate(floors).low or 0.0))
+    return found
+
+
+def floors_of(trials: Sequence[Trial], metric: Metric) -> list[float]:
+    return [floor for trial in trials if (floor := floor_of(trial, metric.key)) is not None]
+
+
 def trials_by_contender(summary: Summary) -> dict[str, list[Trial]]:
     groups: dict[str, list[Trial]] = {label: [] for label in summary.contenders}
     for trial in summary.trials:
@@ -102,15 +117,9 @@ def _summarise(summary: Summary, label: str, trials: Sequence[Trial], metric: Me
     values = [value for trial in shown if (value := trial.metrics.get(metric.key)) is not None]
     if not values:
         return Rank(label, None, unranked_because="no samples")
-    found = estimate(values)
+    found = bounded_estimate(values, floors_of(shown, metric), metric)
     if summary.counts_only:
         found = replace(found, low=min(values), high=max(values))
-    if metric.unit == "%" and found.high is not None and max(values) <= 100:
-        found = replace(found, high=min(found.high, 100.0))
-    floors = [trial.metric_floors[metric.key] for trial in shown if metric.key in trial.metric_floors]
-    if floors and found.low is not None:
-        # Polling cannot tell apart what happened between two polls, so the interval reaches down to them.
-        found = replace(found, low=min(found.low, estimate(floors).low or 0.0))
     lower_bound = any(is_lower_bound(trial, metric) for trial in shown)
     return Rank(label, found, unranked_because=why_unranked(summary, trials, metric), lower_bound=lower_bound)
 

@@ -1,14 +1,13 @@
 """Lists a run's figures one by one, for trends and exports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from fanbench.analysis import comparison
-from fanbench.analysis.comparison import Estimate, estimate
-from fanbench.analysis.limits import FRESHNESS
-from fanbench.analysis.metrics import figure_of, floors
+from fanbench.analysis.comparison import Estimate
+from fanbench.analysis.metrics import figure_of
 from fanbench.analysis.regression.timings import DEFAULT_METRICS, TAILS, known_metrics
-from fanbench.core.summary import Metric, Summary, Trial
+from fanbench.core.summary import Metric, Summary
 
 SECONDS_IN = {"s": 1.0, "ms": 1e-3, "µs": 1e-6}
 
@@ -27,14 +26,7 @@ class Figure:
 
     @property
     def estimate(self) -> Estimate:
-        """Has the same interval as on the run's page."""
-        found = estimate(self.repeats)
-        if self.metric.unit == "%" and found.high is not None and max(self.repeats) <= 100:
-            found = replace(found, high=min(found.high, 100.0))
-        if self.floors and found.low is not None:
-            # Polling cannot tell apart what happened between two polls, so the interval reaches down to them.
-            found = replace(found, low=min(found.low, estimate(self.floors).low or 0.0))
-        return found
+        return comparison.bounded_estimate(self.repeats, self.floors, self.metric)
 
 
 def metrics_of(summary: Summary) -> list[Metric]:
@@ -55,17 +47,7 @@ def figures_of(summary: Summary, metrics: Sequence[Metric]) -> list[Figure]:
             if doubt in ("", comparison.NOT_COMPARABLE, comparison.PARTIAL_COST):
                 doubt = "only a lower bound" if any(comparison.is_lower_bound(each, metric) for each in shown) else ""
             if repeats and (metric.kind == "work" or not summary.counts_only):
-                least = [floor for trial in shown if (floor := _floor(trial, metric)) is not None]
+                least = comparison.floors_of(shown, metric)
                 first = next((figure_of(trial, metric.key) for trial in shown if not trial.repeat), None)
                 figures.append(Figure(label, metric, repeats, doubt, least, first))
     return figures
-
-
-def _floor(trial: Trial, metric: Metric) -> float | None:
-    """Only the floors of a run's own metrics are saved, and `--metric` may name any other."""
-    if metric.key in trial.metric_floors:
-        return trial.metric_floors[metric.key]
-    subject, _, part = metric.key.rpartition(".")
-    if metric.kind == "freshness" and subject == FRESHNESS:
-        return max((getattr(each.earliest_ms, part) or 0.0 for each in trial.freshness.values()), default=None)
-    return floors(trial, [metric]).get(metric.key)

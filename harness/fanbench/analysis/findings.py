@@ -8,7 +8,7 @@ from fanbench.analysis import comparison
 from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
 from fanbench.analysis.failures import describe_failure, failure_of
 from fanbench.analysis.limits import worst_of
-from fanbench.analysis.questions import headline_pairs, unsettled
+from fanbench.analysis.questions import unsettled
 from fanbench.analysis.rank_wording import describe_ranks
 from fanbench.analysis.wording import capital, listed
 from fanbench.core.summary import LimitResult, Metric, Summary, Trial
@@ -68,13 +68,13 @@ def _busy_machine(summary: Summary) -> list[Finding]:
 
 
 def _repeats(summary: Summary, groups: dict[str, list[Trial]]) -> list[Finding]:
-    if summary.stopping is None or not summary.complete:
+    if summary.stopping is None or not (summary.complete and summary.pairs):
         return []
     by_count: dict[int, list[str]] = {}
     for label, trials in groups.items():
         by_count.setdefault(len(trials), []).append(label)
     counts = listed(f"{count} of {_some(labels, len(groups))}" for count, labels in sorted(by_count.items()))
-    if not unsettled(headline_pairs(summary)):
+    if not unsettled(summary.pairs):
         return [Finding("Repeats", f"{counts}. More would decide nothing further.")]
     rest = "The budget ended with some comparisons undecided; a larger --budget adds repeats."
     return [Finding("Repeats", f"{counts}. {rest}")]

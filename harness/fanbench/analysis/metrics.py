@@ -49,13 +49,18 @@ def served(trial: Trial) -> int:
 
 
 def floors(trial: Trial, metrics: Iterable[Metric]) -> dict[str, float]:
-    """Returns the lowest value that each polled metric can have had."""
-    least = {}
-    for metric in metrics:
-        subject, _, part = metric.key.rpartition(".")
-        if (freshness := _freshness(trial, subject)) is not None:
-            least[metric.key] = getattr(freshness.earliest_ms, part) or 0.0
-    return least
+    return {metric.key: floor for metric in metrics if (floor := floor_of(trial, metric.key)) is not None}
+
+
+def floor_of(trial: Trial, key: str) -> float | None:
+    """Returns the lowest value that the metric can have had, if it was polled."""
+    if key in trial.metric_floors:
+        return trial.metric_floors[key]
+    subject, _, part = key.rpartition(".")
+    if part not in PERCENTILES or subject in trial.operations:
+        return None
+    kinds = [found for kind, found in trial.freshness.items() if subject in (FRESHNESS, f"{FRESHNESS}_{kind}")]
+    return max((getattr(found.earliest_ms, part) or 0.0 for found in kinds), default=None)
 
 
 def _freshness(trial: Trial, subject: str) -> Freshness | None:

@@ -7,7 +7,7 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from fanbench.analysis import ratios
-from fanbench.analysis.comparison import CONFIDENCE, is_lower_bound, usable, why_unranked
+from fanbench.analysis.comparison import CONFIDENCE, floors_of, is_lower_bound, usable, why_unranked
 from fanbench.analysis.metrics import figure_of
 from fanbench.analysis.outcome import MIN_EFFECT, Direction, is_near_100, outcome_of
 from fanbench.analysis.ratios import Ratio
@@ -73,10 +73,10 @@ def _compared(pair: Pair, a: list[Trial], b: list[Trial], metric: Metric, risk: 
     if pair.reason or low is None or high is None:
         return pair
     limited, reason = (value, value), ""
-    if any(metric.key in trial.metric_floors for trial in (*a, *b)):
+    if floors_of([*a, *b], metric):
         # A polled delay lies anywhere between the last poll that missed and the one that found it.
-        a_floors, b_floors = ([t.metric_floors.get(metric.key, t.metrics[metric.key] or 0) for t in s] for s in (a, b))
-        least, most = _ratio(a_floors, below, risk), _ratio(above, b_floors, risk)
+        least = _ratio(floors_of(a, metric) or above, below, risk)
+        most = _ratio(above, floors_of(b, metric) or below, risk)
         low, high = min(low, least.low or 0), max(high, most.high or math.inf)
         limited, reason = (least.value, most.value), POLLING
     if any(is_lower_bound(trial, metric) for trial in a):

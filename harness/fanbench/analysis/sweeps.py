@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from fanbench.analysis.comparison import Rank
 from fanbench.analysis.ranks import ranks_of
+from fanbench.analysis.traces import identifying_traces
 from fanbench.core.summary import Metric, Summary, SweepPoint, Trial
 
 
@@ -37,9 +38,7 @@ def at_point(summary: Summary, point: SweepPoint) -> Summary:
 
 def is_one_ranking(summary: Summary) -> bool:
     """Says whether all contenders are ranked together. Points compete only on one curve and one trace."""
-    return summary.sweep is None or (
-        len(series_of(summary)) == 1 and len({trial.trace_sha256 for trial in summary.trials}) <= 1
-    )
+    return summary.sweep is None or (len(series_of(summary)) == 1 and len(identifying_traces(summary)) <= 1)
 
 
 def rankings(summary: Summary) -> dict[str, Summary]:
