@@ -168,3 +168,10 @@ def test_locust_runs_the_user_class_of_each_system(tmp_path):
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False)
     assert done.returncode == 0, done.stderr
     assert {row["name"]: row["num_failures"] for row in strict_json(done.stdout)} == dict.fromkeys(operations, 0)
+
+
+@pytest.mark.slow
+def test_a_contender_is_warmed_until_steady_when_the_load_comes_from_workers(shared_workers, tmp_path):
+    flags = ["--impl", "push", "--store", "memory", "--users", 200, "--rate", 100, "--duration", "0.5s", "--repeats", 1]
+    [trial] = summary_of("run", "feed/steady", *flags, *PATIENT, *shared_workers, "--out", tmp_path)["trials"]
+    assert (trial["warm_up"]["seconds"] > 2, trial["warm_up"]["steady"]) == (True, True)

@@ -64,6 +64,14 @@ def test_a_pause_in_the_improvement_is_not_taken_for_its_end():
     assert all(55 < warmed(cost_s, seed)[0] < 90 for seed in SEEDS)
 
 
+def test_a_neighbour_that_slows_the_first_replies_does_not_make_a_server_look_cold():
+    state, tenths = SteadyState(), 0
+    while not state.is_steady:
+        tenths += 1
+        state.add(Window(tenths / 10, 100, 0.02 if tenths < 14 else 0.004, 0.001))
+    assert (tenths < 50, state.was_cold()) == (True, False)
+
+
 def test_a_server_that_gets_slower_is_not_waited_for():
     assert all(warmed(lambda t: 0.0003 * (1 + t), seed)[0] < 2 for seed in SEEDS)
 

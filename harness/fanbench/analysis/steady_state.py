@@ -13,10 +13,9 @@ _LEAST_WINDOWS = 6
 _LONGEST_SPAN_S = 15.0
 # Latency also moves with the other work of the machine, so it has to fall further to count.
 _CPU_FALL, _LATENCY_FALL = 0.05, 0.10
+_LARGE_FALL = 0.2
 # Tests that shared most of their windows would share their errors too.
 _GROWTH_BETWEEN_TESTS, _LONGEST_GAP_S = 1.25, 5.0
-# A gain is large if it is this many times the falls above.
-_LARGE_FALLS = 3
 
 
 class Window(NamedTuple):
@@ -38,7 +37,6 @@ class SteadyState:
         self._requests = 0
         self._next_test_s = 0.0
         self._passed_last = False
-        self._has_gained = False
         self._start: Sequence[Window] = ()
         self._first_span: Sequence[Window] = ()
         """These two are the first third and the middle third of what the first test saw."""
@@ -54,9 +52,8 @@ class SteadyState:
                 self._start, self._first_span = self._windows[: len(self._windows) // 3], earlier
                 # A slow fall may show only against the very start.
                 self._passed_last = not _has_fallen(self._start, later)
-            self._has_gained |= _has_fallen(self._start, later, _LARGE_FALLS)
             is_long = self._requests >= _ENOUGH_REQUESTS_AFTER_GAIN or window.ended_s >= _ENOUGH_S_AFTER_GAIN
-            self.is_steady = passed and self._passed_last and (is_long or not self._has_gained)
+            self.is_steady = passed and self._passed_last and (is_long or not _has_gained_much(self._start, later))
             self._passed_last = passed
             self._next_test_s = min(window.ended_s * _GROWTH_BETWEEN_TESTS, window.ended_s + _LONGEST_GAP_S)
 
@@ -69,7 +66,7 @@ class SteadyState:
 
     def was_cold(self) -> bool:
         """Says whether the warm-up made a difference, or else may have. If not, it only waited out some noise."""
-        return not self.is_steady or _has_fallen(self._first_span, _last_spans(self._windows)[1], _LARGE_FALLS)
+        return not self.is_steady or _has_gained_much(self._first_span, _last_spans(self._windows)[1])
 
 
 def _last_spans(windows: Sequence[Window]) -> tuple[Sequence[Window], Sequence[Window]]:
@@ -81,7 +78,16 @@ def _last_spans(windows: Sequence[Window]) -> tuple[Sequence[Window], Sequence[W
     return windows[min(start, middle - 1) : middle], windows[middle:]
 
 
-def _has_fallen(earlier: Sequence[Window], later: Sequence[Window], times: int = 1) -> bool:
-    cpu_before, cpu_after = (median(each.cpu_s for each in span) for span in (earlier, later))
-    before, after = (median(each.latency_s for each in span) for span in (earlier, later))
-    return cpu_after < cpu_before * (1 - times * _CPU_FALL) or after < before * (1 - times * _LATENCY_FALL)
+def _has_fallen(earlier: Sequence[Window], later: Sequence[Window]) -> bool:
+    (cpu_before, before), (cpu_after, after) = _medians(earlier), _medians(later)
+    return cpu_after < cpu_before * (1 - _CPU_FALL) or after < before * (1 - _LATENCY_FALL)
+
+
+def _has_gained_much(earlier: Sequence[Window], later: Sequence[Window]) -> bool:
+    """Goes by CPU alone where that is known, since a busy machine can double the latency for seconds."""
+    (cpu_before, before), (cpu_after, after) = _medians(earlier), _medians(later)
+    return cpu_after < cpu_before * (1 - _LARGE_FALL) if cpu_before else after < before * (1 - _LARGE_FALL)
+
+
+def _medians(span: Sequence[Window]) -> tuple[float, float]:
+    return median(each.cpu_s for each in span), median(each.latency_s for each in span)

@@ -54,8 +54,7 @@ def validate_load(load: Load) -> None:
 def describe_load(load: Load) -> str:
     mix = ", ".join(f"{format_number(rate)} {name}" for name, rate in load.per_second.items() if rate)
     ramp = f", ramped from {load.ramp.start:g} to {load.ramp.end:g} times that" if load.ramp else ""
-    warmup = f" after {format_duration(load.warmup_s)} of warm-up" if load.warmup_s else ", with no warm-up"
-    if load.max_warmup_s:
-        warmup += f", or as much as it takes to be steady, up to {format_duration(load.max_warmup_s)}"
+    length = f"{'at least ' if load.max_warmup_s else ''}{format_duration(load.warmup_s)}"
+    warmup = f" after {length} of warm-up" if load.warmup_s else ", with no warm-up"
     arrivals = "Poisson" if load.arrivals == "poisson" else load.arrivals
     return f"{mix} a second{ramp}; {arrivals} arrivals for {format_duration(load.duration_s)}{warmup}"
