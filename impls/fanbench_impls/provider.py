@@ -85,6 +85,13 @@ class BaseProvider(ABC, Generic[S]):
     async def start(self, process: Process) -> None:
         """Starts the tasks of one process, and returns when it is ready."""
 
+    async def prepare_shared(self, servers: Servers, deployment: Deployment) -> None:
+        """A system whose dataset file differs between repeats loads only what they share."""
+        await self.prepare(servers, deployment)
+
+    async def prepare_repeat(self, servers: Servers, deployment: Deployment) -> None:
+        """Such a system adds the rest here."""
+
     async def remove(self, servers: Servers, deployment: Deployment) -> None:
         await servers.remove()
 
@@ -110,6 +117,15 @@ class BaseProvider(ABC, Generic[S]):
     def seed(self, deployment: Deployment) -> None:
         if deployment.urls:
             _with_servers(deployment, self.prepare)
+
+    def can_restore(self, contender: Contender) -> bool:
+        return False
+
+    def seed_shared(self, deployment: Deployment) -> None:
+        _with_servers(deployment, self.prepare_shared)
+
+    def seed_repeat(self, deployment: Deployment) -> None:
+        _with_servers(deployment, self.prepare_repeat)
 
     def stored_bytes(self, deployment: Deployment) -> int | None:
         return _with_servers(deployment, self.count_bytes) if deployment.urls else None

@@ -9,6 +9,7 @@ import pytest
 import uvloop
 
 from fanbench.systems.feed.api.contract import NewPost
+from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import PRESENT_MS
 from fanbench_impls.feed.delivery import Delivery
@@ -61,7 +62,7 @@ class LocalFeed:
         self.run(self._open(dataset_file, wrap_store))
 
     async def _open(self, dataset_file, wrap_store):
-        await self.backend.prepare(dataset_file and Seeding(dataset_file, self.layout, self.settings))
+        await self.backend.prepare(dataset_file and Seeding(Seed.load(dataset_file), self.layout, self.settings))
         self.store = await self.backend.open(self.stack, serves_reads=True)
         self.parts = Parts(wrap_store(self.store) if wrap_store else self.store, self.settings, lambda: self.now_ms)
         self.feed = await self.another_api()

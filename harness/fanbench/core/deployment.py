@@ -81,6 +81,15 @@ class Provider(Protocol):
     def seed(self, deployment: Deployment) -> None:
         """Checks that the store answers, and bulk-loads the dataset file if there is one."""
 
+    def can_restore(self, contender: Contender) -> bool:
+        """Says whether a copy of a store after `seed_shared` can serve later trials: nothing expires within a day."""
+
+    def seed_shared(self, deployment: Deployment) -> None:
+        """Seeds the part of the dataset that is the same in every repeat."""
+
+    def seed_repeat(self, deployment: Deployment) -> None:
+        """Adds the rest of the dataset. The store then holds what `seed` would have put there."""
+
     def stored_bytes(self, deployment: Deployment) -> int | None:
         """Returns the size of the data. It is also called before seeding, with some URLs only, as a ping."""
 

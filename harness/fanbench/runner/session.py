@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from fanbench.analysis.unsampled import without_unsampled_limits
 from fanbench.archive.folder import RunFolder, is_unfinished, read_run
 from fanbench.core.errors import InputError
 from fanbench.core.printable import all_printable
@@ -19,6 +20,8 @@ from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.config import Progress, RunConfig
 from fanbench.runner.deploy.contenders import Contenders
+from fanbench.runner.deploy.local import LocalDeployer
+from fanbench.runner.deploy.snapshots import Snapshots
 from fanbench.runner.digests import digests_of
 from fanbench.runner.distributed.master import LoadWorkers
 from fanbench.runner.distributed.remote import RemoteGenerators
@@ -64,6 +67,13 @@ class RunSession:
         (scratch := supervisor.new_path("prepared")).mkdir()
         self.prepared = PreparedCache(config.system, scratch)
         self.contenders = [ContenderAtPoint(point, *pair) for point, each in by_point for pair in each.deployers]
+        # One trial gains nothing from a snapshot. Counts are seeded with other expiry times, and the time that a
+        # server takes to recover from a fault depends on how its data came there.
+        if workload.repeats != 1 and not config.counts_only and not workload.faults:
+            snapshots = Snapshots(supervisor)
+            for each in self.contenders:
+                if isinstance(each.deployer, LocalDeployer):
+                    each.deployer.restore_from(snapshots)
         summary = blank_summary(workload, config.system, by_point, self.prepared)
         if self.prepared.of(points[0]).upstream and (config.counts_only or load_workers or config.slice_s):
             raise InputError(
@@ -96,7 +106,8 @@ class RunSession:
         self.save()
 
     def save(self, **changes: object) -> None:
-        self.summary = all_printable(replace(self.summary, **changes))
+        summary = replace(self.summary, **changes)
+        self.summary = all_printable(replace(summary, trials=without_unsampled_limits(summary.trials)))
         self.folder.save(self.summary)
 
     def spec(self, each: ContenderAtPoint, repeat: int) -> TrialSpec:

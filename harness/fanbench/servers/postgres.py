@@ -7,7 +7,8 @@ import shutil
 import signal
 import stat
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -39,6 +40,18 @@ _SETTINGS = {
     "jit": "off",
     "lc_messages": "C",
 }
+_INITDB = [
+    "initdb",
+    "--username=fanbench",
+    "--auth=scram-sha-256",
+    "--pwfile=password",
+    "--encoding=UTF8",
+    "--locale=C",
+]
+# A short log keeps the snapshot small.
+_RECORDING = {"wal_level": "minimal", "max_wal_senders": "0", "min_wal_size": "32MB", "max_wal_size": "32MB"}
+# A snapshot ends with a checkpoint, after which the first change to each page would log all of it. Seeding has none.
+_RESTORED = {"full_page_writes": "off"}
 
 
 def _version(folder: Path) -> tuple[int, ...]:
@@ -59,6 +72,7 @@ def _installed() -> list[Path]:
 
 class Postgres:
     schemes: tuple[str, ...] = ("postgresql", "postgres")
+    can_restore = True
 
     def __init__(self) -> None:
         self._programs = Path()
@@ -83,9 +97,30 @@ class Postgres:
 
     def start(self, setup: Setup) -> tuple[list[Child], str]:
         # Without a password, anyone on the machine could have it run programs as its user.
-        password = secrets.token_hex(16)
-        login = ["--username=fanbench", "--auth=scram-sha-256", "--pwfile=password"]
-        return self._start(setup, "postgres", password, ["initdb", *login, "--encoding=UTF8", "--locale=C"], {})
+        return self._start(setup, "postgres", self._new_folder(setup, secrets.token_hex(16)), _INITDB, {})
+
+    @contextmanager
+    def recording(self, setup: Setup, into: Path) -> Iterator[str]:
+        folder = self._new_folder(setup, secrets.token_hex(16))
+        [child], url = self._start(setup, "postgres", folder, _INITDB, _RECORDING)
+        yield url
+        # This is the orderly shutdown, which writes every page to its file.
+        os.kill(child.pid, signal.SIGINT)
+        child.wait_until(lambda: child.exit_status == 0, _START_TIMEOUT_S)
+        for name in ("data", "password"):
+            shutil.move(folder / name, into)
+
+    def restore(self, setup: Setup, saved: Path) -> tuple[list[Child], str]:
+        folder = self._new_folder(setup, (saved / "password").read_text())
+        try:
+            shutil.copytree(saved / "data", folder / "data")
+        except OSError:
+            raise ServiceError(f"PostgreSQL's snapshot could not be copied to {folder}; is the disk full?") from None
+        if self._is_root:
+            owner = _unprivileged_ids()
+            for path in folder.rglob("*"):
+                os.chown(path, *owner)
+        return self._start(setup, "postgres", folder, [], _RESTORED)
 
     def durability(self, durable: bool) -> str:
         if durable:
@@ -93,10 +128,10 @@ class Postgres:
         return "fsync off, so a commit outlives a kill and not a power cut"
 
     def _start(
-        self, setup: Setup, role: str, password: str, initializer: list[str], settings: dict[str, str]
+        self, setup: Setup, role: str, folder: Path, initializer: list[str], settings: dict[str, str]
     ) -> tuple[list[Child], str]:
-        """`initializer` is the program that makes the data folder, with its flags."""
-        folder = self._new_folder(setup, password)
+        """`initializer` is the program that makes the data folder, with its flags, unless that folder is there."""
+        password = (folder / "password").read_text()
         environment = server_environment() | {"PGPASSWORD": password}
         set_affinity = setup.before_exec
         ids = _unprivileged_ids() if self._is_root else None
@@ -110,9 +145,10 @@ class Postgres:
                 os.setuid(ids[0])
 
         setup = replace(setup, before_exec=prepare)
-        command = [str(self._programs / initializer[0]), "-D", "data", "--no-sync", *initializer[1:]]
-        initializing = setup.start(initializer[0], command, folder, environment)
-        initializing.wait_until(lambda: initializing.exit_status == 0, _START_TIMEOUT_S)
+        if initializer:
+            command = [str(self._programs / initializer[0]), "-D", "data", "--no-sync", *initializer[1:]]
+            initializing = setup.start(initializer[0], command, folder, environment)
+            initializing.wait_until(lambda: initializing.exit_status == 0, _START_TIMEOUT_S)
 
         port = free_port()
         settings = _SETTINGS | {"port": str(port), "fsync": "on" if setup.store.durable else "off"} | settings
@@ -142,6 +178,7 @@ class PostgresReplica(Postgres):
     """Streams from the server that was started before it."""
 
     schemes: tuple[str, ...] = ("postgresql+replica",)
+    can_restore = False
 
     def start(self, setup: Setup) -> tuple[list[Child], str]:
         if "postgres" not in setup.urls:
@@ -158,7 +195,7 @@ class PostgresReplica(Postgres):
             "recovery_min_apply_delay": f"{round(setup.store.replica_delay_s * 1000)}ms",
             "wal_retrieve_retry_interval": "500ms",
         }
-        return self._start(setup, "postgres-replica", primary.password or "", copy, settings)
+        return self._start(setup, "postgres-replica", self._new_folder(setup, primary.password or ""), copy, settings)
 
     def durability(self, durable: bool) -> str:
         return "asynchronous, so no commit waits for it"

@@ -1,8 +1,12 @@
 """Starts one Redis server, or a cluster of three."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import os
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from fanbench.core.errors import ServiceError
 from fanbench.machine.ports import free_port, free_ports
@@ -12,6 +16,9 @@ from fanbench.servers.server import Setup, dotted, version_in
 
 _SPEC = "redis-server>=7.2,<9"
 _START_TIMEOUT_S = 300
+# The commands are kept as they came. An RDB file would lose the spare capacity of strings that were appended to, so
+# a restored server would need less memory than a seeded one, and would copy each such string at its next append.
+_RECORDING = {"appendonly": "yes", "appendfsync": "no", "auto-aof-rewrite-percentage": "0"}
 _NODES, _SLOTS = 3, 16_384
 
 
@@ -19,8 +26,14 @@ def _version(program: str) -> tuple[int, ...]:
     return version_in([program, "--version"], rb"v=(\d+\.\d+\.\d+)")
 
 
+def _commands_in(folder: Path) -> Path:
+    """Since version 7, the append-only file is one of several in a folder of their own."""
+    return next(folder.glob("*/*.incr.aof"), folder / "appendonly.aof")
+
+
 class Redis:
     schemes: tuple[str, ...] = ("redis", "rediss", "unix")
+    can_restore = True
     _oldest = (6, 2)
 
     def __init__(self) -> None:
@@ -38,6 +51,33 @@ class Redis:
     def start(self, setup: Setup) -> tuple[list[Child], str]:
         port = free_port()
         return [self._start_node(setup, "redis", port, [])], f"redis://127.0.0.1:{port}"
+
+    @contextmanager
+    def recording(self, setup: Setup, into: Path) -> Iterator[str]:
+        flags = [part for name, value in _RECORDING.items() for part in (f"--{name}", value)]
+        with self._start_node(setup, "redis", port := free_port(), [*flags, "--dir", str(into)]):
+            yield f"redis://127.0.0.1:{port}"
+        # Otherwise the kernel would write it out during the first trial.
+        with _commands_in(into).open("rb") as file:
+            os.fsync(file.fileno())
+
+    def restore(self, setup: Setup, saved: Path) -> tuple[list[Child], str]:
+        children, url = self.start(setup)
+        try:
+            with (
+                socket.create_connection(("127.0.0.1", urlsplit(url).port), _START_TIMEOUT_S) as connection,
+                _commands_in(saved).open("rb") as commands,
+                connection.makefile("rb") as replies,
+            ):
+                connection.sendall(b"CLIENT REPLY OFF\r\n")
+                connection.sendfile(commands)
+                connection.sendall(b"CLIENT REPLY ON\r\nINFO errorstats\r\nQUIT\r\n")
+                reply = replies.read().decode(errors="replace")
+        except OSError as error:
+            raise ServiceError(f"Redis could not be restored from its snapshot: {error}") from None
+        if "# Errorstats" not in reply or "errorstat_" in reply:
+            raise ServiceError(f"Redis refused a part of its snapshot: {' '.join(reply.split())[:200]}")
+        return children, url
 
     def durability(self, durable: bool) -> str:
         if durable:
@@ -57,6 +97,7 @@ class RedisCluster(Redis):
     """Three masters without replicas, each with a third of the slots."""
 
     schemes: tuple[str, ...] = ("redis+cluster", "rediss+cluster")
+    can_restore = False
     # The first that takes any port for its bus.
     _oldest = (7, 0)
 

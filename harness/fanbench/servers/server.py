@@ -4,10 +4,10 @@ import re
 import shutil
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from fanbench.core.workload import Store
 from fanbench.machine.processes import Child, Supervisor
@@ -51,6 +51,19 @@ class Server(Protocol):
 
     def durability(self, durable: bool) -> str:
         """Describes its durability setting, and what that means for an acknowledged write."""
+
+
+@runtime_checkable
+class Restorable(Protocol):
+    """A server that can start from a snapshot."""
+
+    can_restore: bool
+
+    def recording(self, setup: Setup, into: Path) -> AbstractContextManager[str]:
+        """Starts an empty server and gives its URL. When the block ends, what it was sent is saved in the folder."""
+
+    def restore(self, setup: Setup, saved: Path) -> tuple[list[Child], str]:
+        """Starts a server as `Server.start` does, but with what was saved."""
 
 
 def dotted(version: tuple[int, ...]) -> str:

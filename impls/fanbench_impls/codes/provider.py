@@ -87,6 +87,9 @@ class CodeProvider(BaseProvider[S]):
             stored += await bytes_under(redis, servers.prefix + DATA_KEYS)
         return stored
 
+    def can_restore(self, contender: Contender) -> bool:
+        return True
+
     def has_cache(self, contender: Contender) -> bool:
         return self.settings(contender).cache
 

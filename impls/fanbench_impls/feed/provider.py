@@ -5,11 +5,13 @@ What needs numpy is imported where it is used, so that those processes start soo
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from fanbench.core.deployment import Deployment
 from fanbench.core.summary import Profile
+from fanbench.core.units import SECONDS_PER_DAY
 from fanbench.core.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.servers import Servers
@@ -19,7 +21,7 @@ from fanbench_impls.feed.ports import Job
 from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.routes import FeedRoutes
 from fanbench_impls.feed.service import Feed
-from fanbench_impls.feed.stores.backend import Backend
+from fanbench_impls.feed.stores.backend import Amendable, Backend
 from fanbench_impls.feed.stores.registry import REPLICA, STORES
 from fanbench_impls.feed.stores.stepped import stepped
 from fanbench_impls.feed.strategy import Layout, Parts
@@ -28,6 +30,9 @@ from fanbench_impls.serving.metadata import check_namespace
 from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.stepping import RECLAIM_GRACE_S
 from fanbench_impls.serving.worker import Worker
+
+if TYPE_CHECKING:
+    from fanbench.systems.feed.api.seed import Seed
 
 
 class FeedProvider(BaseProvider[Settings]):
@@ -58,8 +63,26 @@ class FeedProvider(BaseProvider[Settings]):
         if deployment.dataset_file is not None:
             from fanbench_impls.feed.seeding import Seeding
 
-            seeding = Seeding(Path(deployment.dataset_file), self._layout(contender), self.settings(contender))
+            seeding = Seeding(_seed_of(deployment), self._layout(contender), self.settings(contender))
         await self._backend(servers, deployment).prepare(seeding)
+
+    def can_restore(self, contender: Contender) -> bool:
+        is_amendable = issubclass(STORES[contender.store].backend(), Amendable)
+        return is_amendable and self.settings(contender).inbox_life_s >= SECONDS_PER_DAY
+
+    async def prepare_shared(self, servers: Servers, deployment: Deployment) -> None:
+        from fanbench_impls.feed.seeding import Seeding
+
+        contender = deployment.contender
+        seeding = Seeding(_seed_of(deployment).shared(), self._layout(contender), self.settings(contender))
+        await self._backend(servers, deployment).prepare(seeding)
+
+    async def prepare_repeat(self, servers: Servers, deployment: Deployment) -> None:
+        from fanbench_impls.feed.seeding import around_probes
+
+        contender, backend = deployment.contender, self._backend(servers, deployment)
+        assert isinstance(backend, Amendable)
+        await backend.amend(*around_probes(_seed_of(deployment), self._layout(contender), self.settings(contender)))
 
     async def count_bytes(self, servers: Servers, deployment: Deployment) -> int | None:
         return await self._backend(servers, deployment).stored_bytes()
@@ -127,3 +150,10 @@ class FeedProvider(BaseProvider[Settings]):
         groups = "sequential" if grouping.capacity else f"{settings.hash_groups} hash"
         lanes = " by tier" * settings.group_tiers + f" in {settings.group_zones} zones" * (settings.group_zones > 1)
         return f"the feed {contender.impl} with {groups} groups{lanes}"
+
+
+def _seed_of(deployment: Deployment) -> "Seed":
+    from fanbench.systems.feed.api.seed import Seed
+
+    assert deployment.dataset_file is not None
+    return Seed.load(Path(deployment.dataset_file))

@@ -1,7 +1,8 @@
 """Works out, from the neutral dataset file, the state that a layout would have reached through the API."""
 
 from collections.abc import Iterator
-from pathlib import Path
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +22,22 @@ Positions = NDArray[np.int32]
 _ENTRIES_AT_ONCE = 2_000_000
 
 
+class Users(NamedTuple):
+    """Two masks, by user id."""
+
+    readers: NDArray[np.bool_]
+    authors: NDArray[np.bool_]
+
+
 class Seeding:
-    def __init__(self, dataset_file: Path, layout: Layout, settings: Settings) -> None:
-        seed = self._seed = Seed.load(dataset_file)
+    def __init__(self, seed: Seed, layout: Layout, settings: Settings, only: Users | None = None) -> None:
+        """With `only`, the sources, the followers and the inboxes of everyone else are left out."""
+        self._pulled = _listed(seed, layout)
+        self._only = only or Users(*np.ones((2, seed.id_limit), dtype=bool))
+        if only is not None:
+            theirs = only.readers[seed.followers] | only.authors[seed.followees]
+            seed = replace(seed, followers=seed.followers[theirs], followees=seed.followees[theirs])
+        self._seed = seed
         self.layout = layout
         self.id_limit = seed.id_limit
         self.entries: list[Entry] = list(zip(seed.post_ids.tolist(), seed.post_authors.tolist(), strict=True))
@@ -31,9 +45,6 @@ class Seeding:
         self._followees = Index.of(seed.followers, seed.followees, seed.id_limit)
         self._is_pushed = ~pulled_follows(seed, settings) if layout.by_pair else slice(None)
         self._posts = Index.of(seed.post_authors, np.arange(len(self.entries), dtype=np.int32), seed.id_limit)
-        self._pulled = np.zeros(seed.id_limit, dtype=bool)
-        if layout.listed_from is not None:
-            self._pulled = (seed.follower_counts() >= layout.listed_from) & (self._posts.sizes() > 0)
 
     def packed_entries(self) -> NDArray[np.void]:
         """Returns each entry as two big-endian words, which sort as bytes."""
@@ -49,10 +60,10 @@ class Seeding:
 
     def sources(self) -> Iterator[tuple[UserId, NDArray[np.int32]]]:
         seed = self._seed
-        yield from _occupied(self._followees)
+        yield from _occupied(self._followees, self._only.readers)
         if isinstance(self._is_pushed, np.ndarray):
             pulled = Index.of(seed.followers[~self._is_pushed], seed.followees[~self._is_pushed], seed.id_limit)
-            yield from ((pulled_by(reader), authors) for reader, authors in _occupied(pulled))
+            yield from ((pulled_by(reader), authors) for reader, authors in _occupied(pulled, self._only.readers))
 
     def celebrities(self) -> list[UserId]:
         return [int(author) for author in np.flatnonzero(self._pulled)]
@@ -61,7 +72,7 @@ class Seeding:
         if self.layout.inboxes:
             readers, authors = self._pushed_follows()
             tiers = reader_tiers(self._seed).tolist()
-            for author, followers in _occupied(Index.of(authors, readers, self.id_limit)):
+            for author, followers in _occupied(Index.of(authors, readers, self.id_limit), self._only.authors):
                 yield author, self.layout.grouping.split(followers.tolist(), tiers)
 
     def inboxes(self) -> Iterator[tuple[UserId, int, int, Positions]]:
@@ -87,14 +98,31 @@ class Seeding:
         posts_pushed = np.where(self._pulled, 0, self._posts.sizes())
         depths = np.bincount(followers, posts_pushed[followees], seed.id_limit).astype(np.int64)
         block_of = np.cumsum(depths + 1) // _ENTRIES_AT_ONCE
-        everyone = np.arange(1, seed.id_limit, dtype=np.int32)
-        for readers in np.split(everyone, np.flatnonzero(np.diff(block_of[1:])) + 1):
+        everyone = 1 + np.flatnonzero(self._only.readers[1:]).astype(np.int32)
+        for readers in np.split(everyone, np.flatnonzero(np.diff(block_of[everyone])) + 1):
             authors, _ = pushing.gather(readers)
             positions, _ = self._posts.gather(authors[~self._pulled[authors]])
             keys = np.repeat(readers.astype(np.int64) << 32, depths[readers]) | positions
             keys.sort()
             inboxes = np.split(keys.astype(np.int32), np.cumsum(depths[readers])[:-1])
-            yield from zip(readers.tolist(), inboxes, strict=True)
+            yield from zip(readers.tolist(), inboxes[: len(readers)], strict=True)
+
+
+def around_probes(seed: Seed, layout: Layout, settings: Settings) -> tuple[Seeding, Seeding]:
+    """Returns the seedings without and with the probe readers' follows, of only the users whom those affect."""
+    shared, only = seed.shared(), Users(*np.zeros((2, seed.id_limit), dtype=bool))
+    only.readers[seed.followers[seed.probe_follows]] = only.authors[seed.followees[seed.probe_follows]] = True
+    # An author whom they lift over the celebrity threshold is no longer in any follower's inbox.
+    is_lifted = _listed(seed, layout) != _listed(shared, layout)
+    only.readers[seed.followers[is_lifted[seed.followees]]] = True
+    return Seeding(shared, layout, settings, only), Seeding(seed, layout, settings, only)
+
+
+def _listed(seed: Seed, layout: Layout) -> NDArray[np.bool_]:
+    if layout.listed_from is None:
+        return np.zeros(seed.id_limit, dtype=bool)
+    has_posted = np.bincount(seed.post_authors, minlength=seed.id_limit) > 0
+    return np.logical_and(seed.follower_counts() >= layout.listed_from, has_posted)
 
 
 def pulled_follows(seed: Seed, settings: Settings) -> NDArray[np.bool_]:
@@ -106,6 +134,6 @@ def reader_tiers(seed: Seed) -> NDArray[np.int64]:
     return tiers_of(seed.views_per_day, float(seed.views_per_day.mean()))
 
 
-def _occupied(index: Index) -> Iterator[tuple[int, NDArray[np.int32]]]:
-    for key in np.flatnonzero(index.sizes()).tolist():
+def _occupied(index: Index, among: NDArray[np.bool_] | bool = True) -> Iterator[tuple[int, NDArray[np.int32]]]:
+    for key in np.flatnonzero(index.sizes() * among).tolist():
         yield key, index[key]

@@ -58,6 +58,10 @@ class SocialProvider(FeedProvider):
         # The API waits for the sidecars. They come first, so that the harness notices when one fails to start.
         return [*sidecar_names(settings), *background_roles(settings), *super().roles(deployment)]
 
+    def can_restore(self, contender: Contender) -> bool:
+        """What the features store depends on every follow, those of a repeat's probe readers too."""
+        return not self.settings(contender).features and super().can_restore(contender)
+
     async def prepare(self, servers: Servers, deployment: Deployment) -> None:
         await super().prepare(servers, deployment)
         if (storage := self._storage(servers, deployment)) is not None:

@@ -1,6 +1,7 @@
 """Implementations from a checkout of the source, in place of those that are installed."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from fanbench.core.deployment import Deployment
+from fanbench.core.deployment import Deployment, Provider
 from fanbench.core.errors import ServiceError
 from fanbench.core.summary import Profile
 from fanbench.core.workload import Contender
@@ -42,6 +43,14 @@ class CheckoutProvider:
         path = os.pathsep.join([*map(str, roots), *filter(None, [os.environ.get("PYTHONPATH")])])
         self._in_checkout = ["env", f"PYTHONPATH={path}"]
         self.process: Child = supervisor.start(f"{side} code's", [*self._in_checkout, sys.executable, *arguments])
+        self._may_restore = False
+
+    @staticmethod
+    def restore_if_all_can(providers: Sequence["CheckoutProvider"]) -> None:
+        """An older checkout can only seed. Then every side seeds, so that they are measured on equal terms."""
+        can = all(provider._knows("can_restore") for provider in providers)
+        for provider in providers:
+            provider._may_restore = can
 
     def implementations(self) -> Mapping[str, str]:
         return msgspec.convert(self._call("implementations"), dict[str, str])
@@ -64,6 +73,15 @@ class CheckoutProvider:
     def seed(self, deployment: Deployment) -> None:
         self._call("seed", deployment)
 
+    def can_restore(self, contender: Contender) -> bool:
+        return self._may_restore and bool(self._call("can_restore", contender))
+
+    def seed_shared(self, deployment: Deployment) -> None:
+        self._call("seed_shared", deployment)
+
+    def seed_repeat(self, deployment: Deployment) -> None:
+        self._call("seed_repeat", deployment)
+
     def stored_bytes(self, deployment: Deployment) -> int | None:
         stored: int | None = self._call("stored_bytes", deployment)
         return stored
@@ -73,6 +91,12 @@ class CheckoutProvider:
 
     def clean(self, deployment: Deployment) -> None:
         self._call("clean", deployment)
+
+    def _knows(self, method: str) -> bool:
+        """This asks in a process of its own, since a call of an unknown method ends the one that takes the calls."""
+        question = f"from {Provider.__module__} import Provider; Provider.{method}"
+        command = [*self._in_checkout, sys.executable, "-P", "-c", question]
+        return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
     def _call(self, method: str, *arguments: object) -> Any:
         path = self._supervisor.new_path("answer.json")

@@ -23,11 +23,12 @@ from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.ports import reserved_port
 from fanbench.machine.processes import Child, Supervisor
+from fanbench.runner.deploy.snapshots import Snapshot, Snapshots
 from fanbench.runner.protocols import RunningTarget, Show, TrialSpec
 from fanbench.servers.environment import as_client_of, client_environment
 from fanbench.servers.interference import interference_check
 from fanbench.servers.registry import SERVERS
-from fanbench.servers.server import Setup
+from fanbench.servers.server import Restorable, Setup
 
 # A store inside the API process loads the dataset as it starts.
 _START_TIMEOUT_S = 600
@@ -82,6 +83,11 @@ class LocalDeployer:
         self._servers = {name: server() for name, server in SERVERS.items()}
         self._own: dict[str, str] = {}
         """The same URLs, by server."""
+        self._snapshots: Snapshots | None = None
+
+    def restore_from(self, snapshots: Snapshots) -> None:
+        """From now on, trials start from a snapshot where they can. All of them must have the same dataset."""
+        self._snapshots = snapshots
 
     def place_urls(self, contenders: Sequence[Contender]) -> None:
         """Find out which server each of the user's URLs names."""
@@ -132,8 +138,38 @@ class LocalDeployer:
         if prepared.bind is not None and file is not None:
             prepared = prepared.bind(prepared, self._provider.seeded_names(spec.contender, file))
         dataset = (file, prepared.present_ms) if file else None
-        with self.running(spec.contender, dataset, show, self._address, spec.counts_only) as target:
+        snapshot = self.snapshot_of(spec.contender, file, show) if file else None
+        with self.running(spec.contender, dataset, show, self._address, spec.counts_only, snapshot=snapshot) as target:
             yield target, prepared
+
+    def snapshot_of(self, contender: Contender, dataset_file: Path, announce: Callable[[str], None]) -> Snapshot | None:
+        """The first trial starts from the snapshot too, so that all repeats are on equal terms."""
+        servers = self._restorable(contender)
+        if self._snapshots is None or not servers or not self._provider.can_restore(contender):
+            return None
+
+        def take(folder: Path) -> Snapshot:
+            announce("seeding")
+            with ExitStack() as stack:
+                setup, urls = Setup(self._supervisor, stack, self._affinity.server, self._store), {}
+                for name, server in servers.items():
+                    (folder / name).mkdir()
+                    urls[name] = stack.enter_context(server.recording(setup, folder / name))
+                deployment = replace(self._deployment(contender, urls), dataset_file=str(dataset_file))
+                with as_client_of(urls):
+                    empty_bytes = self._provider.stored_bytes(deployment)
+                    self._provider.seed_shared(deployment)
+            return Snapshot(folder, deployment.namespace, empty_bytes)
+
+        return self._snapshots.get((self, contender.label), take)
+
+    def _restorable(self, contender: Contender) -> dict[str, Restorable]:
+        """Returns the contender's servers if all of them can be restored, and otherwise none."""
+        names = self._provider.services(contender)
+        ours = {name: self._servers[name] for name in names if name not in self._own}
+        found = {name: each for name, each in ours.items() if isinstance(each, Restorable) and each.can_restore}
+        # What a durable server writes to its log depends on how its data came there.
+        return dict(found) if len(found) == len(names) and not self._store.durable else {}
 
     @contextmanager
     def running(
@@ -144,6 +180,7 @@ class LocalDeployer:
         address: Target | None = None,
         stepped: bool = False,
         part: Part | None = None,
+        snapshot: Snapshot | None = None,
     ) -> Iterator[RunningTarget]:
         """`dataset` is its file, if it has one, and the moment at which its history ends."""
         file = dataset[0] if dataset else None
@@ -155,25 +192,29 @@ class LocalDeployer:
             for name in self._provider.services(contender):
                 if name in self._own:
                     urls[name] = self._own[name]
-                else:
-                    announce(f"starting {name}")
-                    started, ours[name] = self._servers[name].start(setup)
-                    urls[name] = ours[name]
-                    children += started
+                    continue
+                announce(f"{'restoring' if snapshot else 'starting'} {name}")
+                started, ours[name] = (
+                    self._restorable(contender)[name].restore(setup, snapshot.folder / name)
+                    if snapshot
+                    else self._servers[name].start(setup)
+                )
+                urls[name] = ours[name]
+                children += started
             deployment = replace(self._deployment(contender, urls), dataset_file=str(file) if file else None)
-            if part is not None:
-                deployment = replace(deployment, namespace=part.namespace)
+            if named_by := part or snapshot:
+                deployment = replace(deployment, namespace=named_by.namespace)
             if stepped:
                 deployment = replace(deployment, stepped_from_ms=dataset[1] if dataset else 0)
             with as_client_of(ours):
-                empty_bytes = self._provider.stored_bytes(deployment)
+                empty_bytes = snapshot.empty_bytes if snapshot else self._provider.stored_bytes(deployment)
             if self._own.keys() & urls and part is None:
                 stack.callback(self._clean, deployment, ours, announce)
             interference = self._check_own_servers(contender) if part is None else list
             with _explained_by(interference):
                 announce("seeding")
                 with as_client_of(ours):
-                    self._provider.seed(deployment)
+                    (self._provider.seed_repeat if snapshot else self._provider.seed)(deployment)
 
                 announce("starting")
                 host = address.host if address else deployment.host

@@ -80,7 +80,8 @@ class Dataset:
                 authors.append(author)
         where = np.array(at, dtype=np.intp)
         followers, followees = np.insert(seed.followers, where, readers), np.insert(seed.followees, where, authors)
-        return replace(self, seed=replace(seed, followers=followers, followees=followees))
+        added = np.sort(where) + np.arange(len(where))
+        return replace(self, seed=replace(seed, followers=followers, followees=followees, probe_follows=added))
 
     def digest(self) -> bytes:
         """Hashes the dataset without the users' rates, which follow from the rest and from the load."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import Store
@@ -26,3 +26,11 @@ class Backend(Protocol):
         """The URLs may be only some of the store's. Each server that is named has to answer."""
 
     async def clean(self) -> None: ...
+
+
+@runtime_checkable
+class Amendable(Protocol):
+    """A backend that has this method can be restored from a snapshot."""
+
+    async def amend(self, before: "Seeding", after: "Seeding") -> None:
+        """Replaces what `before` seeded for its users' follows with what `after` would have seeded."""

@@ -1,6 +1,6 @@
 """The neutral dataset file: the state from which every trial starts, whatever the strategy or store."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,13 @@ class Seed:
     views_per_day: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     posts_per_day: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     """The long-run rates that a service would have learnt by now, by user id."""
+    probe_follows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    """The positions of the follows that one repeat adds for its freshness probes. The rest is the same in all."""
+
+    def shared(self) -> "Seed":
+        """Returns the part that is the same in every repeat."""
+        followers, followees = (np.delete(each, self.probe_follows) for each in (self.followers, self.followees))
+        return replace(self, followers=followers, followees=followees, probe_follows=self.probe_follows[:0])
 
     @property
     def id_limit(self) -> int:

@@ -74,6 +74,11 @@ class PostgresBackend:
             await load(database, seeding)
             await database.script(f"SET maintenance_work_mem = '256MB'; {_script('indexes')}")
 
+    async def amend(self, before: "Seeding", after: "Seeding") -> None:
+        from fanbench_impls.feed.stores.postgres.amending import amend
+
+        await amend(self._database("postgres"), before, after)
+
     async def drop_pages(self) -> None:
         await self._database("postgres").script("DELETE FROM {schema}.pages")
 

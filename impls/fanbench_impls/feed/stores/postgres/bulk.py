@@ -20,7 +20,6 @@ def _packed(*columns: ArrayLike) -> bytes:
 
 async def load(database: Database, seeding: Seeding) -> None:
     entries = np.array(seeding.entries, dtype=np.int64).reshape(-1, 2)
-    latest = {author: seeding.entries[positions[-1]][0] for author, positions in seeding.timelines()}
     groups: list[tuple[int, int, int]] = []
     inboxes: list[Sequence[int]] = []
 
@@ -35,16 +34,18 @@ async def load(database: Database, seeding: Seeding) -> None:
             inboxes.append((reader, last_read_ms, floor, len(positions), 0))
             yield _packed(reader, *entries[positions].T)
 
-    def authors() -> Iterable[Sequence[int | None]]:
-        is_counted = seeding.layout.grouping.capacity is not None
-        current = {author: group if is_counted else 0 for author, group, _ in sorted(groups)}
-        versions = dict.fromkeys(seeding.celebrities(), 0)
-        return ((each, latest.get(each), versions.get(each), current.get(each, 0)) for each in sorted(latest | current))
-
     await database.load_packed("relations", (_packed(reader, np.sort(own), 1) for reader, own in seeding.sources()))
     await database.load_packed("followers", followers())
     await database.load_packed("entries", inbox_entries())
     await database.load("posts", ((*entry, body) for entry, body in seeding.bodies()))
     await database.load("groups", groups)
     await database.load("inboxes", inboxes)
-    await database.load("authors", authors())
+    await database.load("authors", author_rows(seeding, groups))
+
+
+def author_rows(seeding: Seeding, groups: Iterable[tuple[int, int, int]]) -> Iterator[tuple[int | None, ...]]:
+    latest = {author: seeding.entries[positions[-1]][0] for author, positions in seeding.timelines()}
+    is_counted = seeding.layout.grouping.capacity is not None
+    current = {author: group if is_counted else 0 for author, group, _ in sorted(groups)}
+    versions = dict.fromkeys(seeding.celebrities(), 0)
+    return ((each, latest.get(each), versions.get(each), current.get(each, 0)) for each in sorted(latest | current))
