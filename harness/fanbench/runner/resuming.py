@@ -40,8 +40,7 @@ def _obstacle(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, st
         return f"it was made by `{' '.join(before.command.split()[:2])}`"
     if unlike := differences([earlier, new]):
         return f"the workloads differ in {', '.join(unlike)}"
-    # Where the command leaves the number open, it goes on from however many repeats there are.
-    if now.workload.get("repeats") not in (None, repeats := before.workload.get("repeats")):
+    if (repeats := before.workload.get("repeats")) != now.workload.get("repeats"):
         return f"it has {repeats} repeats" if repeats else "it was made without --repeats"
     earlier_labels = list(earlier.summary.contenders)
     if before.workload.get("impls") != now.workload["impls"] or earlier_labels[: len(traces)] != list(traces):
