@@ -9,12 +9,14 @@ from redis import Redis
 from fanbench.core.workload import Store
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.machine.affinity import Affinity
+from fanbench.runner.deploy.checkouts import CheckoutProvider
 from fanbench.runner.deploy.local import LocalDeployer
 from fanbench.runner.deploy.selection import contenders_of
 from fanbench.runner.deploy.snapshots import Snapshots
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
+from support.commands import summary_of
 from support.servers import located
 
 slow = pytest.mark.slow
@@ -72,7 +74,7 @@ def contents(deployer, contender, prepared, snapshot=None):
 @pytest.mark.parametrize(
     ("name", "impl", "store", "settings"),
     [
-        ("feed/gate", "grouped", "redis", ["group_size=7"]),
+        pytest.param("feed/gate", "grouped", "redis", ["group_size=7"], marks=slow),
         pytest.param("feed/gate", "grouped", "postgres", ["group_size=7", "group_tiers=true"], marks=slow),
         pytest.param("feed/gate", "push", "redis", ["inbox_size=20"], marks=slow),
         pytest.param("feed/gate", "pull", "redis", [], marks=slow),
@@ -125,7 +127,36 @@ def test_a_store_that_cannot_be_restored_leaves_no_snapshot(supervisor, tmp_path
     assert set(supervisor.scratch.glob("*snapshot*")) == before
 
 
+@slow
 def test_a_server_of_the_users_is_seeded(supervisor, tmp_path, redis_url):
     workload = workload_of("feed/gate", "push", "redis", f"store.url={redis_url}")
     deployer, contender = deployer_of(workload, supervisor, workload.store)
     assert deployer.snapshot_of(contender, SYSTEMS["feed"].prepare(workload, tmp_path).dataset_file, print) is None
+
+
+@slow
+def test_a_gate_restores_neither_side_if_one_can_only_seed(supervisor, tmp_path):
+    (package := tmp_path / "fanbench" / "core").mkdir(parents=True)
+    (package.parent / "__init__.py").touch()
+    (package / "deployment.py").write_text("class Provider: ...")
+    [contender] = contenders_of(workload_of("feed/gate", "push", "redis"), PROVIDERS["feed"])
+    errands = ["-P", "-m", "fanbench_impls.serving.errands", "feed"]
+    old, new = (CheckoutProvider("a", roots, errands, supervisor) for roots in ([tmp_path], []))
+    with old.process, new.process:
+        CheckoutProvider.restore_if_all_can([old, new])
+        assert not old.can_restore(contender)
+        assert not new.can_restore(contender)
+        CheckoutProvider.restore_if_all_can([new, new])
+        assert new.can_restore(contender)
+
+
+@slow
+def test_a_run_seeds_each_contender_once_and_its_restored_trials_answer_rightly(tmp_path, monkeypatch):
+    seeded, provider = [], PROVIDERS["feed"]
+    seed_shared = provider.seed_shared
+    monkeypatch.setattr(provider, "seed", lambda _: pytest.fail("a trial was seeded afresh"))
+    monkeypatch.setattr(provider, "seed_shared", lambda each: (seeded.append(each.contender.impl), seed_shared(each)))
+    flags = ["--impl", "push,hybrid", "--users", 300, "--repeats", 2, "--duration", "1s", "--set", "audit.lag=5s"]
+    trials = summary_of("run", "feed/gate", *flags, "--out", tmp_path / "run")["trials"]
+    assert seeded == ["push", "hybrid"]
+    assert [trial["verdict"] for trial in trials] == ["valid"] * 4

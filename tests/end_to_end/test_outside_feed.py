@@ -66,7 +66,7 @@ def test_a_plain_feed_without_stats_gets_the_same_trace_twice_with_no_reset(tmp_
     assert [(trial["impl"], trial["verdict"]) for trial in trials] == [
         (impl, "valid") for impl in ("pull", "target", "target", "pull")
     ]
-    assert len({trial["trace_sha256"] for trial in trials}) == 1
+    assert len({(trial["repeat"], trial["trace_sha256"]) for trial in trials}) == 2
     theirs = trials[1]
     assert theirs["requests"]["ok"] == theirs["requests"]["scheduled"]
     assert (theirs["drain"]["drained"], theirs["freshness_ms"]["p50"] >= 400) == (True, True)

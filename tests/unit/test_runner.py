@@ -44,11 +44,13 @@ def test_a_trial_takes_its_steps_in_order_and_checks_the_answers_after_the_serve
     assert trial["checked"]["requests"] == trial["requests"]["ok"] > 0
 
 
-def test_every_contender_gets_the_same_trace_and_every_other_repeat_runs_backwards(run):
+def test_each_repeat_has_one_trace_for_every_contender_and_every_other_repeat_runs_backwards(run):
     trials = run(impl="push,pull", repeats=3)["trials"]
     assert [trial["contender"] for trial in trials] == ["push", "pull", "pull", "push", "push", "pull"]
     assert [trial["repeat"] for trial in trials] == [0, 0, 1, 1, 2, 2]
-    assert len({trial["trace_sha256"] for trial in trials}) == 1
+    hashes = [trial["trace_sha256"] for trial in trials]
+    assert hashes[::2] == hashes[1::2]
+    assert len(set(hashes)) == 3
 
 
 def test_a_trial_with_a_late_generator_is_tried_again_and_both_histories_are_kept(run, tmp_path):

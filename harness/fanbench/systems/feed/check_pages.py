@@ -98,8 +98,8 @@ class PageChecker:
     def _missing(self, authors: set[int], oldest: int, by_ns: int) -> list[tuple[int, int]]:
         """Returns the id and author of each post that should be on the pages and is not."""
         ids, by = self._oracle.lasting_posts(authors, by_ns)
-        missing = (ids >= oldest) & (ids < self._start) & ~np.isin(ids, self.ids)
-        return list(zip(ids[missing].tolist(), by[missing].tolist(), strict=True))
+        due = (ids >= oldest) & (ids < self._start)
+        return [post for post in zip(ids[due].tolist(), by[due].tolist(), strict=True) if post[0] not in self._seen]
 
     def _entries_scanned(self, ids: list[int]) -> int:
         """Returns the most entries that the service can have read to make this page.
