@@ -16,7 +16,7 @@ from fanbench.runner.deploy.snapshots import Snapshots
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
-from support.commands import summary_of
+from support.cli import summary_of
 from support.servers import located
 
 slow = pytest.mark.slow
@@ -54,7 +54,7 @@ def redis_contents(url, namespace):
         b"string": lambda redis, key: (redis.get(key), redis.memory_usage(key), redis.ttl(key) > 0),
     }
     with Redis.from_url(url) as redis:
-        return {key.replace(namespace.encode(), b""): readers[redis.type(key)](redis, key) for key in redis.keys()}
+        return {key.replace(namespace.encode(), b""): readers[redis.type(key)](redis, key) for key in redis.keys("*")}
 
 
 def postgres_contents(url, namespace):

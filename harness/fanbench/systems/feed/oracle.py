@@ -6,7 +6,6 @@ happened at any time since it was sent, or never.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -75,8 +74,7 @@ class Oracle:
     def __init__(self, seed: Seed, writes: NDArray[np.void], readers: Collection[int]) -> None:
         """`writes` are those that were sent, in order of row. Only these readers can be asked about."""
         self._seed = seed
-        # The newest posts are on many pages.
-        self.post_with = lru_cache(_REMEMBERED_POSTS)(self._post_with)
+        self._posts_by_text: dict[str, Post | None] = {}
         theirs = np.isin(seed.followers, list(readers))
         self._followees = Index.of(seed.followers[theirs], seed.followees[theirs], seed.id_limit)
         self._published = writes[writes["operation"] == Operation.publish]
@@ -112,7 +110,15 @@ class Oracle:
         ids = np.sort(np.concatenate([self._seed.post_ids, given[given != NO_ID]]))
         return [int(post_id) for post_id in ids[1:][np.diff(ids) == 0]]
 
-    def _post_with(self, text: str) -> Post | None:
+    def post_with(self, text: str) -> Post | None:
+        """The newest posts are on many pages, so the answers are remembered."""
+        if text not in self._posts_by_text:
+            if len(self._posts_by_text) == _REMEMBERED_POSTS:
+                self._posts_by_text.clear()
+            self._posts_by_text[text] = self._find_post(text)
+        return self._posts_by_text[text]
+
+    def _find_post(self, text: str) -> Post | None:
         match parse_tag(text):
             case (origin, number) if origin == SEEDED and number < len(self._seed.post_ids):
                 author, post_id = int(self._seed.post_authors[number]), int(self._seed.post_ids[number])
