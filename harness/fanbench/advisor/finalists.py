@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from fanbench.advisor.advice import Tried
 from fanbench.advisor.forecast import MEMORY, Choice
-from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive, is_warming_up
-from fanbench.analysis.comparison import CONFIDENCE, estimate
+from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive
+from fanbench.analysis.comparison import CONFIDENCE, estimate, was_still_warming_up
 from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
 from fanbench.analysis.ratios import Ratio, paired, sequential
 from fanbench.core.capacity import WRONG
@@ -78,7 +78,7 @@ def _tried(choice: Choice, steady: list[Trial], bursts: list[Trial], memory_limi
     if passes_steady and burst_is_unknown:
         # Steady trials alone cannot show that it meets the limits, so it stands as not measured.
         return _tried(choice, [], [], memory_limit_bytes)
-    warm = [trial for trial in _valid(steady) if not is_warming_up(trial)] or _valid(steady)
+    warm = [trial for trial in _valid(steady) if not was_still_warming_up(trial)] or _valid(steady)
     costs = [cost for trial in warm if (cost := trial.metrics.get("cpu"))]
     cpu = estimate(costs) if costs else None
     names = dict.fromkeys(limit.name for trial in steady + bursts for limit in trial.limits if limit.has_samples)
@@ -112,7 +112,7 @@ def _limited_ms(name: str, *kinds: list[Trial]) -> float | None:
 
 def _cpu_by_repeat(trials: Sequence[Trial], choice: Choice) -> dict[int, float]:
     """A contender that was still getting faster took more CPU than it will, so that trial is not compared."""
-    warm = [trial for trial in _valid(_own(trials, choice)) if not is_warming_up(trial)]
+    warm = [trial for trial in _valid(_own(trials, choice)) if not was_still_warming_up(trial)]
     return {trial.repeat: cost for trial in warm if (cost := trial.metrics.get("cpu"))}
 
 

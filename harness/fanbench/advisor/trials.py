@@ -17,12 +17,12 @@ from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.costs import Calibration, reference
 from fanbench.advisor.model.observations import observations_of
 from fanbench.advisor.model.question import Question
-from fanbench.analysis.capacity.passing import is_disturbed
 from fanbench.analysis.combining import describe_machine
+from fanbench.analysis.failures import ends_the_run, is_disturbed
 from fanbench.archive.folder import SUMMARY, is_unfinished, read_run
 from fanbench.core.summary import Run, Stopping, Summary, Trial
 from fanbench.core.workload import Contender, Workload
-from fanbench.runner.attempts import cannot_go_on, run_and_save
+from fanbench.runner.attempts import run_and_save
 from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig
 from fanbench.runner.provenance import this_machine
@@ -208,7 +208,7 @@ class Trials:
                 began_at = time.monotonic()
                 run_and_save(session, each, repeat, may_retry=True)
                 self._overhead_s = max(0, time.monotonic() - began_at - workload.load.duration_s)
-                if cannot_go_on(session.summary.trials[-1:]):
+                if ends_the_run(session.summary.trials[-1]):
                     if repeat < workload.least_repeats:
                         raise DisturbedError
                     self._warn(_STOPPED_BY_OTHERS)

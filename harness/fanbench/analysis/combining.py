@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from msgspec.structs import replace
 
 from fanbench.analysis.traces import identifying_traces
-from fanbench.core.summary import Machine, Manifest, Note, Run, Summary, Sweep, SweepPoint, Trial
+from fanbench.core.summary import Machine, Manifest, Note, Run, Stopping, Summary, Sweep, SweepPoint, Trial
 from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
 
@@ -74,6 +74,9 @@ def _merge(runs: Mapping[str, Run]) -> Run:
         notes=list(dict.fromkeys(notes + [note for each in summaries.values() for note in each.notes])),
         metrics=list({metric.key: metric for each in summaries.values() for metric in each.metrics}.values()),
         sweep=_joint_sweep(summaries),
+        # Two runs did not end together, so if either watched its results, no interval is that of a last check.
+        stopping=Stopping(0) if any(each.stopping for each in summaries.values()) else None,
+        pairs=[],
         contenders={
             f"{label} ({name})": profile
             for name, each in summaries.items()

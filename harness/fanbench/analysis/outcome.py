@@ -30,6 +30,12 @@ def outcome_of(
     return "equivalent" if low >= 1 / bound and high <= bound else "undecided"
 
 
+def pair_outcome_of(ratio: Interval, better: Direction) -> Literal["a_better", "b_better", "equivalent", "undecided"]:
+    """Applies the rule to two contenders, and names the outcome as a saved pair does."""
+    outcome = outcome_of(ratio, MIN_EFFECT, better)
+    return "a_better" if outcome == "better" else "b_better" if outcome == "worse" else outcome
+
+
 def may_be_worse(ratio: Interval, min_effect: float, better: Direction = "lower") -> bool:
     """Says whether either end of the interval is worse. An undecided interval can still rule that out."""
     return any(outcome_of((end, end), min_effect, better) == "worse" for end in ratio)

@@ -9,12 +9,11 @@ from msgspec.structs import replace
 from fanbench.analysis import ratios
 from fanbench.analysis.comparison import CONFIDENCE, floors_of, is_lower_bound, usable, why_unranked
 from fanbench.analysis.metrics import figure_of
-from fanbench.analysis.outcome import MIN_EFFECT, Direction, is_near_100, outcome_of
+from fanbench.analysis.outcome import Direction, is_near_100, pair_outcome_of
 from fanbench.analysis.ratios import Ratio
 from fanbench.core.summary import Metric, Pair, Summary, Trial
 
 POLLING, LOWER_BOUND = "closer than polling can tell", "only a lower bound is known"
-_OUTCOMES = {"better": "a_better", "worse": "b_better", "equivalent": "equivalent", "undecided": "undecided"}
 
 
 def pairs_of(summary: Summary, metric: Metric, groups: Mapping[str, Sequence[Trial]]) -> Iterator[Pair]:
@@ -83,10 +82,10 @@ def _compared(pair: Pair, a: list[Trial], b: list[Trial], metric: Metric, risk: 
         high, limited, reason = math.inf, (limited[0], math.inf), LOWER_BOUND
     if any(is_lower_bound(trial, metric) for trial in b):
         low, limited, reason = 0, (0, limited[1]), LOWER_BOUND
-    outcome = outcome_of((low, high), MIN_EFFECT, better)
+    outcome = pair_outcome_of((low, high), better)
     # Repeats narrow the interval down to `limited`, and no further.
-    is_futile = outcome == outcome_of(limited, MIN_EFFECT, better) == "undecided"
-    return replace(pair, low=_finite(low), high=_finite(high), outcome=_OUTCOMES[outcome], reason=reason * is_futile)
+    is_futile = outcome == pair_outcome_of(limited, better) == "undecided"
+    return replace(pair, low=_finite(low), high=_finite(high), outcome=outcome, reason=reason * is_futile)
 
 
 def _ratio(above: Sequence[float], below: Sequence[float], risk: float) -> Ratio:

@@ -1,7 +1,6 @@
 """Makes one repeat of one contender, and makes it again if something other than the contender spoiled it."""
 
-from collections.abc import Sequence
-
+from fanbench.analysis.failures import has_lost_a_worker
 from fanbench.core.history import NoStatus, describe_status
 from fanbench.core.summary import Trial
 from fanbench.machine.quiet import wait_until_quiet
@@ -27,7 +26,8 @@ def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_r
                 retry = disturbed < MOST_DISTURBED and waits_in_vain < _MOST_WAITS_IN_VAIN
             else:
                 retry, may_retry = may_retry and _is_worth_retrying(trial), False
-            retry &= spec.prepared.safe_to_repeat and trial.verdict == "invalid" and _ran_to_its_end(trial)
+            retry &= spec.prepared.safe_to_repeat and trial.verdict == "invalid" and trial.complete
+            retry &= not has_lost_a_worker(trial)
             if retry:
                 session.save(discarded=[*session.summary.discarded, trial])
             else:
@@ -38,19 +38,6 @@ def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_r
         if trial.disturbed:
             session.progress.show("waiting for the machine to become quiet")
             waits_in_vain += not wait_until_quiet(_LONGEST_WAIT_S)
-
-
-def cannot_go_on(trials: Sequence[Trial]) -> bool:
-    """Fewer load workers would not be the same terms, and a machine that stays busy would spoil every trial."""
-    return any(map(_has_lost_a_worker, trials)) or any(t.disturbed and t.verdict == "invalid" for t in trials)
-
-
-def _has_lost_a_worker(trial: Trial) -> bool:
-    return any(worker.lost for worker in trial.workers)
-
-
-def _ran_to_its_end(trial: Trial) -> bool:
-    return trial.complete and not _has_lost_a_worker(trial)
 
 
 def _is_worth_retrying(trial: Trial) -> bool:

@@ -7,15 +7,15 @@ import time
 from msgspec.structs import replace
 
 from fanbench.analysis.capacity.next_trials import next_trials, open_pairs
-from fanbench.analysis.capacity.passing import is_disturbed
 from fanbench.analysis.capacity.rate_search import searches_of
+from fanbench.analysis.failures import ends_the_run, is_disturbed
 from fanbench.analysis.wording import listed
 from fanbench.core.capacity import Scope
 from fanbench.core.errors import FanbenchError, InputError
 from fanbench.core.summary import Note, Stopping, SweepPoint
 from fanbench.core.units import format_duration, format_number
 from fanbench.inputs.sweeps import Point
-from fanbench.runner.attempts import cannot_go_on, run_and_save
+from fanbench.runner.attempts import run_and_save
 from fanbench.runner.budget import Budget, budget_of
 from fanbench.runner.config import Progress, Result, RunConfig
 from fanbench.runner.lengthening import durations_to_try, limits_without_samples
@@ -58,7 +58,7 @@ def _search(session: RunSession, rates: "_Rates", scope: Scope, budget: Budget) 
             run_and_save(session, rates.at(each.series, each.rate, each.repeat), each.repeat, may_retry=True)
             attempts = 1 + len(session.summary.discarded) - discarded
             longest_s = max(longest_s, (time.monotonic() - began_at) / attempts)
-            if cannot_go_on(session.summary.trials[-1:]):
+            if ends_the_run(session.summary.trials[-1]):
                 if is_disturbed(session.summary.trials[-1]):
                     _end_early(session, scope, budget, scope.repeats)
                 return

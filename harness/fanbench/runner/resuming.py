@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fanbench.analysis.combining import differences
+from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.traces import first_traces
 from fanbench.core.errors import InputError
 from fanbench.core.summary import Note, Run, Summary
@@ -25,7 +26,7 @@ def resumed(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, str]
             "Runs are never overwritten: choose another --out"
         )
     summary = earlier.summary
-    whole = [trial for trial in summary.trials if trial.complete and not any(each.lost for each in trial.workers)]
+    whole = [trial for trial in summary.trials if trial.complete and not ends_the_run(trial)]
     cut = [trial for trial in summary.trials if trial not in whole]
     note = Note(
         f"The run was stopped after {len(whole)} of its trials and resumed at {new.manifest.started_at}. "

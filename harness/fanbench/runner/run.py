@@ -5,11 +5,12 @@ import time
 from collections.abc import Sequence
 from typing import TypeVar
 
+from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.questions import headline_pairs, to_repeat
 from fanbench.core.errors import FanbenchError
 from fanbench.core.summary import Stopping
 from fanbench.core.units import NS_PER_S
-from fanbench.runner.attempts import cannot_go_on, run_and_save
+from fanbench.runner.attempts import run_and_save
 from fanbench.runner.budget import Budget, budget_of
 from fanbench.runner.config import Progress, Result, RunConfig
 from fanbench.runner.session import RunSession, run_session
@@ -62,7 +63,7 @@ def _run_rounds(session: RunSession, budget: Budget) -> None:
         for each in left:
             began_at, discarded = time.monotonic(), len(session.summary.discarded)
             run_and_save(session, each, repeat, may_retry=True)
-            if cannot_go_on(session.summary.trials):
+            if ends_the_run(session.summary.trials[-1]):
                 return
             took_s[each.label] = (time.monotonic() - began_at) / (1 + len(session.summary.discarded) - discarded)
     session.save(complete=True)

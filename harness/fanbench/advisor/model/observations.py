@@ -38,10 +38,7 @@ def observations_of(run: Run, name: str) -> list[Observation]:
     if run.manifest.workload.get("system") != "feed" or run.summary.counts_only:
         raise InputError(f"{name} is not a timed run of the feed, which is all that the model knows")
     try:
-        # The budget has no bearing on a trial.
-        workload = msgspec.convert(
-            {key: each for key, each in run.manifest.workload.items() if key != "budget"}, Workload
-        )
+        workload = msgspec.convert(run.manifest.workload, Workload)
     except msgspec.ValidationError as error:
         raise InputError(f"{name} has a damaged workload: {error}") from None
     if missing := left_out(workload, setup_of(workload.settings)):

@@ -8,21 +8,14 @@ import math
 import statistics
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import Literal
 
 from fanbench.analysis.capacity.rate_search import RateSearch
 from fanbench.analysis.comparison import CONFIDENCE, NOT_COMPARABLE, ONE_REPEAT
-from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
+from fanbench.analysis.outcome import pair_outcome_of
 from fanbench.analysis.ratios import Ratio, paired, sequential
 from fanbench.core.summary import Pair, Summary
 
 NO_BOUND = "a capacity has no upper or no lower bound"
-_OUTCOMES: dict[str, Literal["a_better", "b_better", "equivalent", "undecided"]] = {
-    "better": "a_better",
-    "worse": "b_better",
-    "equivalent": "equivalent",
-    "undecided": "undecided",
-}
 
 
 def pairs_of(summary: Summary, searches: Mapping[str, RateSearch]) -> list[Pair]:
@@ -54,9 +47,9 @@ def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) 
     least = ratio([(one.low, other.high) for one, other in both])
     most = ratio([(one.high, other.low) for one, other in both])
     low, high = least.low if least else None, most.high if most else None
-    outcome = outcome_of((low or 0, high or math.inf), MIN_EFFECT, "higher")
+    outcome = pair_outcome_of((low or 0, high or math.inf), "higher")
     # With one end unbounded, more repeats can only confirm a difference that the other end already suggests.
-    hoped = outcome_of((least.value if least else 0, most.value if most else math.inf), MIN_EFFECT, "higher")
+    hoped = pair_outcome_of((least.value if least else 0, most.value if most else math.inf), "higher")
     reason = NO_BOUND if both and hoped == "undecided" and not (least and most) else ""
     return Pair(
         metric="capacity",
@@ -65,7 +58,7 @@ def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) 
         ratio=round(statistics.geometric_mean([least.value, most.value]), 4) if least and most else None,
         low=low and round(low, 4),
         high=high and round(high, 4),
-        outcome=_OUTCOMES[outcome],
+        outcome=outcome,
         repeats=len(both),
         reason=reason or ONE_REPEAT * (len(both) == 1),
     )

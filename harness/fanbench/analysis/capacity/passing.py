@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
+from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok, was_still_warming_up
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG
 from fanbench.core.summary import CRASH, STUCK_BACKLOG, Trial
 
@@ -15,23 +15,14 @@ BREAKDOWNS = {CRASH: "it crashed", STUCK_BACKLOG: "its backlog stopped moving"}
 """These counterexamples fail a rate, but do not make the answers at lower rates wrong."""
 
 
-def is_disturbed(trial: Trial) -> bool:
-    """A wrong answer stands, whatever else the machine was doing."""
-    return trial.disturbed and trial.verdict != "wrong"
-
-
-def is_warming_up(trial: Trial) -> bool:
-    return trial.warm_up is not None and trial.warm_up.steady is False
-
-
 def is_conclusive(trial: Trial) -> bool:
     """A backlog that did not drain leaves the answers unverified, and still shows that the rate was too high.
 
     A contender that was still getting faster has shown what it can do, but not what it cannot.
     """
     if trial.verdict == "invalid":
-        return _did_not_drain(trial) and not is_warming_up(trial)
-    return trial.verdict == "wrong" or not (is_warming_up(trial) and causes_of_failing(trial))
+        return _did_not_drain(trial) and not was_still_warming_up(trial)
+    return trial.verdict == "wrong" or not (was_still_warming_up(trial) and causes_of_failing(trial))
 
 
 def is_miss(trial: Trial) -> bool:

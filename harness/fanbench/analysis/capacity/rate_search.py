@@ -8,7 +8,8 @@ import statistics
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_at_its_rate, is_conclusive, is_disturbed, is_miss
+from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_at_its_rate, is_conclusive, is_miss
+from fanbench.analysis.failures import is_disturbed
 from fanbench.core.capacity import WRONG, Scope
 from fanbench.core.summary import Summary, Trial
 
