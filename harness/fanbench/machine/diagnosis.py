@@ -32,7 +32,7 @@ def _noise(facts: MachineFacts) -> Iterator[Finding]:
         "other load",
         f"{facts.busy_cores:.2f} of {facts.cores} cores in use",
         facts.busy_cores > _BUSY_CORES,
-        "Stop other programs while you measure; `top` shows them.",
+        "Stop other programs while you measure, since a trial that they delay is set aside. `top` shows them.",
     )
     yield _finding(
         "steadiness",
