@@ -7,9 +7,13 @@ from itertools import count
 
 import pytest
 
+from fanbench.core.machine_load import MachineLoad
+from fanbench.runner import attempts
 from support.cli import fanbench, summary_of
 from support.fakes import Behaviour
 
+NEIGHBOUR = MachineLoad(cores=2, watched_s=1, others_peak_cores=2, delay_s=0.5, worst_delay_s=0.5)
+DISTURBED = Behaviour(latency_ms=500, observed={"machine": NEIGHBOUR})
 WOBBLE = [1, 1.1, 0.92, 1.06, 0.95, 1.03, 0.9, 1.08, 0.97, 1.01]
 
 
@@ -95,13 +99,33 @@ def test_a_contender_that_crashed_gets_no_more_repeats(command):
 
 
 def test_a_stopped_run_resumes_to_the_same_repeats(command):
-    attempts = count()
+    tries = count()
 
     def stopped_once(repeat):
-        return Behaviour(interrupts=1) if repeat == 3 and not next(attempts) else wobbling(12.5)(repeat)
+        return Behaviour(interrupts=1) if repeat == 3 and not next(tries) else wobbling(12.5)(repeat)
 
     arguments = command(steady(10), stopped_once, steady(100))
     assert not summary_of(*arguments, status=130)["complete"]
     summary = summary_of(*arguments)
     close, also_close, far = repeats_of(summary)
     assert (close > 3, also_close, far, outcomes(summary)) == (True, close, 3, ["a_better"] * 3)
+
+
+def test_a_disturbed_trial_is_made_again_and_a_stall_on_a_quiet_machine_is_not(command, monkeypatch):
+    monkeypatch.setattr(attempts, "wait_until_quiet", lambda longest_s: True)
+    first = iter([DISTURBED] * 4)
+    summary = summary_of(*command(lambda _: next(first, 10), steady(500)), "--repeats", 2)
+    assert sorted(trial["latency_ms"]["p99"] for trial in summary["trials"]) == pytest.approx([10, 10, 500, 500], 0.01)
+    assert [trial["disturbed"] for trial in summary["discarded"]] == [True] * 4
+
+
+@pytest.mark.parametrize(("quietens", "trials"), [(False, 3), (True, attempts.MOST_DISTURBED)])
+def test_a_machine_that_stays_busy_gives_no_conclusion_and_the_run_can_be_resumed(
+    quietens, trials, command, fake_trials, monkeypatch
+):
+    monkeypatch.setattr(attempts, "wait_until_quiet", lambda longest_s: quietens)
+    done = fanbench(*command(steady(DISTURBED), steady(DISTURBED)))
+    assert (done.returncode, len(fake_trials.specs)) == (3, trials)
+    assert "Machine too busy: Other work on the machine disturbed this run, so nothing can be concluded" in done.stdout
+    summary = summary_of(*command(steady(10), steady(20)))
+    assert (repeats_of(summary), outcomes(summary), len(summary["discarded"])) == ([3, 3], ["a_better"], trials)

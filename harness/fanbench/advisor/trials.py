@@ -18,7 +18,7 @@ from fanbench.advisor.model.costs import Calibration, reference
 from fanbench.advisor.model.observations import observations_of
 from fanbench.advisor.model.question import Question
 from fanbench.analysis.combining import describe_machine
-from fanbench.analysis.failures import ends_the_run, is_disturbed
+from fanbench.analysis.failures import ends_the_run
 from fanbench.archive.folder import SUMMARY, is_unfinished, read_run
 from fanbench.core.summary import Run, Stopping, Summary, Trial
 from fanbench.core.workload import Contender, Workload
@@ -194,7 +194,7 @@ class Trials:
         while True:
             made = {each.label: 0 for each in session.contenders}
             for trial in session.summary.trials:
-                made[trial.contender] += not is_disturbed(trial)
+                made[trial.contender] += not trial.disturbed
             wanted = [label for label, count in made.items() if count < workload.least_repeats]
             if not wanted and undecided and workload.repeats is None:
                 wanted = undecided(session.summary)

@@ -39,18 +39,13 @@ def is_unverified(trial: Trial) -> bool:
     return trial.unverified or (trial.complete and trial.drain is not None and not trial.drain.drained)
 
 
-def is_disturbed(trial: Trial) -> bool:
-    """A wrong answer stands, whatever else the machine was doing."""
-    return trial.disturbed and trial.verdict != "wrong"
-
-
 def has_lost_a_worker(trial: Trial) -> bool:
     return any(worker.lost for worker in trial.workers)
 
 
 def ends_the_run(trial: Trial) -> bool:
     """Fewer load workers would not be the same terms, and a machine that stays busy would spoil every trial."""
-    return has_lost_a_worker(trial) or is_disturbed(trial)
+    return has_lost_a_worker(trial) or trial.disturbed
 
 
 def own_errors(trial: Trial, requests: Requests) -> int:

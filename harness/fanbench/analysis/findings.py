@@ -6,7 +6,7 @@ from typing import Literal
 
 from fanbench.analysis import comparison
 from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
-from fanbench.analysis.failures import describe_failure, failure_of, is_disturbed
+from fanbench.analysis.failures import describe_failure, failure_of
 from fanbench.analysis.limits import worst_of
 from fanbench.analysis.questions import unsettled
 from fanbench.analysis.rank_wording import describe_ranks
@@ -59,7 +59,7 @@ def explanations(summary: Summary) -> list[Finding]:
 
 def _busy_machine(summary: Summary) -> list[Finding]:
     """A disturbed trial is kept among the trials only when it could not be made again."""
-    if not any(map(is_disturbed, summary.trials)):
+    if not any(trial.disturbed for trial in summary.trials):
         return []
     valid = sum(trial.verdict == "valid" for trial in summary.trials)
     rest = f"nothing can be concluded beyond its {valid} undisturbed trial{'s' * (valid > 1)}"

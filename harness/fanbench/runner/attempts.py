@@ -26,8 +26,7 @@ def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_r
                 retry = disturbed < MOST_DISTURBED and waits_in_vain < _MOST_WAITS_IN_VAIN
             else:
                 retry, may_retry = may_retry and _is_worth_retrying(trial), False
-            retry &= spec.prepared.safe_to_repeat and trial.verdict == "invalid" and trial.complete
-            retry &= not has_lost_a_worker(trial)
+            retry &= spec.prepared.safe_to_repeat and trial.complete and not has_lost_a_worker(trial)
             if retry:
                 session.save(discarded=[*session.summary.discarded, trial])
             else:
@@ -43,4 +42,5 @@ def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_r
 def _is_worth_retrying(trial: Trial) -> bool:
     """Never for what the contender did, and not for a rate that the generator could not reach again."""
     is_behind = describe_status(NoStatus.generator_behind) in trial.failures
-    return not trial.unverified and not (is_behind and trial.sent_per_s < trial.offered_per_s / 2)
+    is_hopeless = is_behind and trial.sent_per_s < trial.offered_per_s / 2
+    return trial.verdict == "invalid" and not trial.unverified and not is_hopeless

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fanbench.analysis.capacity.next_trials import next_trials, open_pairs
 from fanbench.analysis.capacity.rate_search import searches_of
-from fanbench.analysis.failures import ends_the_run, is_disturbed
+from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.wording import listed
 from fanbench.core.capacity import Scope
 from fanbench.core.errors import FanbenchError, InputError
@@ -59,7 +59,7 @@ def _search(session: RunSession, rates: "_Rates", scope: Scope, budget: Budget) 
             attempts = 1 + len(session.summary.discarded) - discarded
             longest_s = max(longest_s, (time.monotonic() - began_at) / attempts)
             if ends_the_run(session.summary.trials[-1]):
-                if is_disturbed(session.summary.trials[-1]):
+                if session.summary.trials[-1].disturbed:
                     _end_early(session, scope, budget, scope.repeats)
                 return
 

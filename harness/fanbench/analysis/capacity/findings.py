@@ -11,7 +11,6 @@ from fanbench.analysis.capacity.pairs import NO_BOUND, of_the_leader, pairs_of
 from fanbench.analysis.capacity.passing import BREAKDOWNS, INVALID_TRIAL, TOO_RARE, WARMING_UP, causes_at_its_rate
 from fanbench.analysis.capacity.rate_search import RateSearch, rounded, searches_of
 from fanbench.analysis.comparison import NOT_COMPARABLE, ONE_REPEAT, estimate
-from fanbench.analysis.failures import is_disturbed
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.wording import listed
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG, Capacities, Capacity, RateStep, Scope
@@ -176,7 +175,7 @@ def pair_in_words(pair: Pair) -> str:
 
 
 def _verdict(summary: Summary, found: Sequence[Capacity], pairs: Sequence[Pair], settled: bool) -> tuple[_Outcome, str]:
-    if not summary.complete and not settled and any(map(is_disturbed, summary.trials)):
+    if not summary.complete and not settled and any(trial.disturbed for trial in summary.trials):
         return "untrusted", "Nothing can be concluded: other work on this machine kept disturbing the trials."
     if not summary.complete or not found:
         spent = summary.stopping and summary.stopping.out_of_budget
@@ -200,7 +199,7 @@ def _verdict(summary: Summary, found: Sequence[Capacity], pairs: Sequence[Pair],
 
 def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope) -> list[str]:
     warnings = [note.text for note in summary.notes if note.level == "warning"]
-    if summary.complete and any(map(is_disturbed, summary.trials)):
+    if summary.complete and any(trial.disturbed for trial in summary.trials):
         warnings.append("No more repeats were added, because other work on this machine kept disturbing the trials.")
     if summary.complete and (short := [each.contender for each in found if not each.settled]):
         warnings.append(f"The budget ended before {listed(short)} had {scope.repeats} repeats.")

@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_at_its_rate, is_conclusive, is_miss
-from fanbench.analysis.failures import is_disturbed
 from fanbench.core.capacity import WRONG, Scope
 from fanbench.core.summary import Summary, Trial
 
@@ -36,7 +35,7 @@ class Bracket(NamedTuple):
 
 class RateSearch:
     def __init__(self, trials: Mapping[float, Sequence[Trial]], scope: Scope) -> None:
-        kept = {rate: [trial for trial in own if not is_disturbed(trial)] for rate, own in sorted(trials.items())}
+        kept = {rate: [trial for trial in own if not trial.disturbed] for rate, own in sorted(trials.items())}
         self.trials = {rate: own for rate, own in kept.items() if own}
         self._scope = scope
         self._all = [(rate, trial) for rate, own in self.trials.items() for trial in own]
