@@ -4,10 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from fanbench.analysis.profile_wording import describe_growth, per, profile_summary
 from fanbench.analysis.regression.wording import describe_side, headline, row_of, worth_showing
 from fanbench.core.comparison import Check, Comparison
+from fanbench.core.profile import ProfileDiff
 from fanbench.core.summary import Run, Summary
 from fanbench_dashboards.charts.changes import changes_chart, repeats_chart
+from fanbench_dashboards.charts.flame import flame_boxes
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.contenders import contenders_of
 from fanbench_dashboards.page import provenance_of
@@ -39,8 +42,19 @@ def render_comparison(comparison: Comparison, base: Run, new: Run) -> str:
         comparison=comparison,
         headline=headline(comparison),
         sides=f"{describe_side(comparison.new)}, against {describe_side(comparison.base)}",
+        profile=comparison.profile and _profile(comparison.profile),
         provenance={"Base": _facts(base), "New": _facts(new)},
     )
+
+
+def _profile(profile: ProfileDiff) -> dict[str, object]:
+    return {
+        "summary": profile_summary(profile),
+        "functions": [describe_growth(each) for each in profile.functions],
+        "boxes": flame_boxes(profile),
+        "measure": f"{'Time, waiting included,' if profile.flame_includes_waiting else 'CPU time'} {per(profile)}",
+        "samples": f"{profile.base_samples:,} samples of the base and {profile.new_samples:,} of the new code",
+    }
 
 
 def _checks_table(checks: Sequence[Check]) -> Table | None:

@@ -10,6 +10,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from fanbench.analysis.profile_wording import describe_growth, profile_summary
 from fanbench.analysis.regression.wording import describe_side, headline, row_of, worth_showing
 from fanbench.archive.outputs import Output, check_outputs, write_output
 from fanbench.cli import options
@@ -104,6 +105,9 @@ def _print(comparison: Comparison, out: Console) -> None:
         out.print(table)
     for line in filter(None, [others, comparison.method]):
         out.print(line, soft_wrap=True)
+    if profile := comparison.profile:
+        for line in [profile_summary(profile), *(f"  {describe_growth(each)}" for each in profile.functions)]:
+            out.print(Text(line), soft_wrap=True)
     for warning in comparison.warnings:
         out.print(Text.assemble(("Warning: ", "yellow"), warning), soft_wrap=True)
     out.print(

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fanbench.core.profile import ProfileDiff
+
 CheckVerdict = Literal["pass", "regressed", "inconclusive", "invalid"]
 Kind = Literal["counts", "unpaired", "paired", "sequential"]
 WORST_FIRST: tuple[CheckVerdict, ...] = ("regressed", "invalid", "inconclusive", "pass")
@@ -66,3 +68,5 @@ class Comparison(Struct, frozen=True, kw_only=True):
     checks: list[Check] = []
     ruled_out: float | None = None
     """After a pass: the largest `ruled_out` of the main timings, which by default are the median and CPU."""
+    profile: ProfileDiff | None = None
+    """After a gate found a timing regressed: which functions take longer."""

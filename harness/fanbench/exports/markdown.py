@@ -2,6 +2,7 @@
 
 import re
 
+from fanbench.analysis.profile_wording import describe_growth, profile_summary
 from fanbench.analysis.regression.wording import describe_side, headline, row_of, worth_showing
 from fanbench.core.comparison import Comparison
 
@@ -20,6 +21,10 @@ def as_markdown(comparison: Comparison) -> str:
         f"### fanbench: {comparison.verdict} ({_text(comparison.name)})",
         f"**Why:** {_text(headline(comparison))}",
     ]
+    if profile := comparison.profile:
+        paragraphs.append(f"**Profile:** {_text(profile_summary(profile))}")
+        if profile.functions:
+            paragraphs.append("\n".join(f"- Function {_text(describe_growth(each))}" for each in profile.functions))
     if checks:
         rows = ["| Contender | Metric | Base | New | Change | Interval | Verdict |", "|---|---|--:|--:|--:|--:|---|"]
         for row in map(row_of, checks[:_MOST_ROWS]):

@@ -93,7 +93,7 @@ def _adjusted(
     workload = replace(workload, load=_with_max_warmup(workload.load, table.get("load", {}), overrides))
     if not any(key.startswith("events") for key in overrides) and written.load.duration_s:
         factor = workload.load.duration_s / written.load.duration_s
-        workload = replace(workload, events=[_rescaled(event, factor) for event in workload.events])
+        workload = replace(workload, events=[rescaled(event, factor) for event in workload.events])
     if adjustments.users is not None:
         workload = _with_system_tables(system.resized(workload, adjustments.users, fixed), system)
     elif adjustments.for_outside:
@@ -161,7 +161,7 @@ def _with_system_tables(workload: Workload, system: System) -> Workload:
     )
 
 
-def _rescaled(event: Event, factor: float) -> Event:
+def rescaled(event: Event, factor: float) -> Event:
     """Keeps an event at the same relative time in a run that was made shorter or longer."""
     reads, writes = (
         surge and replace(surge, lasting_s=round(surge.lasting_s * factor, 9))

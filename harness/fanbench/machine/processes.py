@@ -23,7 +23,7 @@ _POLL_S = 0.01
 _STOP_TIMEOUT_S = 10
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_alive(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
@@ -94,7 +94,7 @@ class Child:
                         member.send_signal(number)
                 # PostgreSQL does not start while a process of its last run holds the shared memory.
                 deadline = time.monotonic() + _STOP_TIMEOUT_S
-                while number is signal.SIGKILL and any(map(_is_alive, family[1:])) and time.monotonic() < deadline:
+                while number is signal.SIGKILL and any(map(is_alive, family[1:])) and time.monotonic() < deadline:
                     time.sleep(_POLL_S)
 
     def restart(self) -> None:

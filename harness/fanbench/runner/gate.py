@@ -27,6 +27,7 @@ from fanbench.runner.config import Progress, RunConfig
 from fanbench.runner.gate_sides import SIDES, GateSides, configs_of
 from fanbench.runner.interrupts import deferrable_interrupt
 from fanbench.runner.points import ContenderAtPoint
+from fanbench.runner.profiling import profile_regression
 from fanbench.runner.provenance import commit_of
 from fanbench.runner.run import alternating
 from fanbench.runner.session import RunSession
@@ -71,14 +72,20 @@ def run_gate(
             _run_until_decided(sessions, criteria, budget, progress)
         except (KeyboardInterrupt, FanbenchError) as error:
             stopped_by = error
-    comparison = compare(base.run, new.run, criteria, sides.names)
-    added = [name for name in config.workload.impls if name not in base.config.workload.impls]
-    if added and not sides.are_external:
-        only_new = f"{', '.join(added)}, which only the new code has"
-        comparison = replace(comparison, not_judged=[only_new, *comparison.not_judged])
-    if comparison.verdict == "inconclusive" and stopped_by is None and not config.counts_only:
-        comparison = replace(comparison, warnings=[*comparison.warnings, _OUT_OF_TIME])
-    write_whole(folder / COMPARISON, as_json(comparison))
+        comparison = compare(base.run, new.run, criteria, sides.names)
+        added = [name for name in config.workload.impls if name not in base.config.workload.impls]
+        if added and not sides.are_external:
+            only_new = f"{', '.join(added)}, which only the new code has"
+            comparison = replace(comparison, not_judged=[only_new, *comparison.not_judged])
+        if comparison.verdict == "inconclusive" and stopped_by is None and not config.counts_only:
+            comparison = replace(comparison, warnings=[*comparison.warnings, _OUT_OF_TIME])
+        write_whole(folder / COMPARISON, as_json(comparison))
+        if stopped_by is None:
+            try:
+                comparison = replace(comparison, profile=profile_regression(comparison, sessions, supervisor))
+                write_whole(folder / COMPARISON, as_json(comparison))
+            except KeyboardInterrupt as interrupt:
+                stopped_by = interrupt
     return GateResult(folder, [base.run, new.run], comparison, stopped_by)
 
 

@@ -49,8 +49,7 @@ def configs_of(
         return [_for_external(config, ExternalTargets([target], sides.reset)) for target in sides.targets], None
     repository = Repository()
     commit = repository.commit(sides.base_ref)
-    # The names have one length, since even the length of a path can move a timing.
-    checkouts = [supervisor.scratch / "tree-a", supervisor.scratch / "tree-b"]
+    checkouts = checkouts_in(supervisor)
     repository.check_out(commit, checkouts[0])
     # The working tree is copied too. Then neither side writes to it, and the two start alike.
     repository.copy_working_tree(checkouts[1])
@@ -61,6 +60,11 @@ def configs_of(
         raise InputError("--serve runs in the working directory, and the base has no such folder")
     services = [ExternalTargets(reset=sides.reset, serve=ServeCommand(sides.serve, folder)) for folder in folders]
     return [_for_external(config, service) for service in services], commit
+
+
+def checkouts_in(supervisor: Supervisor) -> list[Path]:
+    # The names have one length, since even the length of a path can move a timing.
+    return [supervisor.scratch / "tree-a", supervisor.scratch / "tree-b"]
 
 
 def _for_source(config: RunConfig, checkouts: list[Path], supervisor: Supervisor, stack: ExitStack) -> list[RunConfig]:

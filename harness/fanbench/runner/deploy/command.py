@@ -3,7 +3,7 @@
 import os
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,13 +23,15 @@ class ServeCommand:
     command: str
     """For a shell. It is to listen on $PORT, and stay in the foreground."""
     folder: Path
+    launcher: Sequence[str] = ()
+    """A command that runs the shell, such as a profiler."""
 
     @contextmanager
     def running(self, supervisor: Supervisor, affinity: Affinity) -> Iterator[tuple[Child, Target]]:
         target = Target(_LOOPBACK, free_port())
         environment = os.environ | {"PORT": str(target.port), "PWD": str(self.folder)}
         with supervisor.start(
-            "service", ["sh", "-c", self.command], affinity.server, self.folder, environment
+            "service", [*self.launcher, "sh", "-c", self.command], affinity.server, self.folder, environment
         ) as child:
             child.forks = child.has_private_log = True
             try:

@@ -1,0 +1,119 @@
+"""The stacks that a profiler sampled, in a form in which two checkouts can be compared."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+PERIODS = 16
+_LONGEST_NAME = 120
+_INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python3[.\d]*t?)/(.+)", re.DOTALL)
+# These count as part of the function that holds them.
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+
+
+class Function(NamedTuple):
+    """It has no line number, since an edit above a function moves it."""
+
+    name: str
+    file: str
+    in_checkout: bool
+
+
+class Frame(NamedTuple):
+    name: str
+    path: str
+    line: int
+
+
+Stack = tuple[Function, ...]
+"""The outermost function comes first."""
+Counts = dict[Stack, NDArray[np.int64]]
+"""The samples of each stack in each of `PERIODS` parts of the trial, which show how evenly they came."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    counts: Counts
+    lines: dict[Function, int]
+    ms_each: float
+    """The time per request that one sample stands for."""
+
+    @property
+    def total(self) -> int:
+        return int(sum(each.sum() for each in self.counts.values()))
+
+
+def samples_of(threads: Iterable[Sequence[Sequence[Frame]]], checkout: PurePosixPath, ms_each: float) -> Samples:
+    """Each thread has its stacks in the order in which they were sampled."""
+    counts: Counts = defaultdict(lambda: np.zeros(PERIODS, np.int64))
+    functions: dict[Frame, Function | None] = {}
+    for number, thread in enumerate(threads):
+        for at, frames in enumerate(thread):
+            functions.update((frame, _function_of(frame, checkout)) for frame in frames if frame not in functions)
+            stack = tuple(filter(None, map(functions.get, frames)))
+            if stack and not any(map(_loads_a_module, stack)):
+                # The offset spreads threads that lived for one request over the periods.
+                counts[stack][(number + at * PERIODS // len(thread)) % PERIODS] += 1
+    lines = {function: frame.line for frame, function in functions.items() if function}
+    return Samples(dict(counts), lines, ms_each)
+
+
+def _function_of(frame: Frame, checkout: PurePosixPath) -> Function | None:
+    # A frame without a file stands for a process. Its name is the command line, which may hold a secret.
+    if not frame.path or frame.name.endswith(_COMPREHENSIONS):
+        return None
+    path, in_checkout = checkout / frame.path, False
+    if installed := _INSTALLED.fullmatch(frame.path):
+        file = installed[1]
+    elif path.is_relative_to(checkout) and not frame.path.startswith("<"):
+        file, in_checkout = str(path.relative_to(checkout)), True
+    else:
+        file = path.name
+    return Function(_shortened(frame.name), _shortened(file), in_checkout)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_NAME else f"…{text[-_LONGEST_NAME:]}"
+
+
+def _loads_a_module(function: Function) -> bool:
+    """An import that the first request sets off belongs to the start-up."""
+    return function.name == "_load_unlocked" and "importlib" in function.file
+
+
+def merged(stacks: Iterable[tuple[Stack, NDArray[np.int64]]]) -> Counts:
+    counts: Counts = {}
+    for stack, periods in stacks:
+        counts[stack] = counts.get(stack, 0) + periods
+    return counts
+
+
+def with_new_names(base: Samples, new: Samples) -> Samples:
+    """Gives the base's functions their new names, where one was renamed in place or moved to another file."""
+    added = [function for function in new.lines if function.in_checkout and function not in base.lines]
+    by_name = {function.name: function for function in added}
+    by_place = {(function.file, new.lines[function]): function for function in added}
+    names = {
+        function: by_name.get(function.name) or by_place.get((function.file, line), function)
+        for function, line in base.lines.items()
+        if function.in_checkout and function not in new.lines
+    }
+    counts = merged((tuple(names.get(each, each) for each in stack), periods) for stack, periods in base.counts.items())
+    return Samples(counts, {names.get(function, function): line for function, line in base.lines.items()}, base.ms_each)
+
+
+def within_checkout(samples: Samples) -> Samples:
+    """Ends each stack at its last function in the checkout. A library only waits because its caller asked it to."""
+
+    def cut(stack: Stack) -> Stack:
+        return stack[: max((at + 1 for at, function in enumerate(stack) if function.in_checkout), default=0)]
+
+    counts = merged((cut(stack), periods) for stack, periods in samples.counts.items())
+    counts.pop((), None)
+    return Samples(counts, samples.lines, samples.ms_each)
