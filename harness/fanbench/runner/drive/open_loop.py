@@ -73,7 +73,8 @@ class OpenLoopDriver:
 
 def _monitor_of(spec: TrialSpec, target: RunningTarget, generators: GeneratorPool) -> MachineMonitor:
     """A service or a store of the user's may have processes that we cannot find, such as a database behind it."""
-    is_external, urls = spec.contender.store == EXTERNAL, list(map(urlsplit, spec.workload.store.urls))
+    is_external = spec.contender.store == EXTERNAL
+    urls = [] if is_external else list(map(urlsplit, spec.workload.store.urls))
     addresses = [(url.hostname, url.port) for url in urls if url.hostname and url.port]
     if is_external and not target.children:
         addresses.append((target.address.host, target.address.port))
