@@ -283,3 +283,9 @@ def test_actionlint_accepts_the_workflow(supervisor):
     program = conda.fetch("actionlint>=1.7", supervisor) / "actionlint"
     done = subprocess.run([program, REPOSITORY / ".github/workflows/performance.yml"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_a_regression_in_running_targets_says_how_to_get_a_profile(gate_fakes):
+    profile = gate_fakes(about(10), about(20), "--turn", 0, status=1)["profile"]
+    assert (profile["operations"], profile["functions"]) == (["home"], [])
+    assert "cannot profile them" in profile["note"]

@@ -99,11 +99,11 @@ class Recorders:
             self._wall = [shell for child in children if str(folder) in (shell := psutil.Process(child.pid)).cmdline()]
             self._cpu = [inner for shell in self._wall for inner in shell.children()]
             self._family = self._members()
+            workers = sum(not each.children() for each in self._family)
         except psutil.Error:
             raise ProfilerError("the service ended before the load began") from None
-        # The samples of all processes together are held to what one core can take.
-        processes = sum(len(shell.children(recursive=True)) for shell in self._cpu) if len(self._cpu) > 1 else 1
-        self._cpu_per_s = max(_LEAST_CPU_PER_S, _CPU_PER_S // processes)
+        # The workers share the rate, so that sampling many of them does not take over the machine.
+        self._cpu_per_s = max(_LEAST_CPU_PER_S, _CPU_PER_S // max(1, workers))
         self._wall_per_s = self._cpu_per_s // _CPU_PER_WALL
 
     def __enter__(self) -> Self:
