@@ -31,7 +31,8 @@ def command(
     base_target: Annotated[str | None, typer.Option(metavar="URL", help="The base, already running.")] = None,
     target: Annotated[str | None, typer.Option(metavar="URL", help="The new code, already running.")] = None,
     budget: Annotated[
-        str | None, typer.Option(metavar="D", help="The most time to take. Default: 2m, or what six repeats take.")
+        str | None,
+        typer.Option(metavar="D", help="The most time to reach a verdict. Default: 2m, or what six repeats take."),
     ] = None,
     turn: Annotated[
         str | None,
