@@ -142,9 +142,9 @@ def stall(supervisor: Supervisor, flags: Sequence[str]) -> bool:
 
 
 def spinners(supervisor: Supervisor, runs: int, flags: Sequence[str]) -> bool:
-    """Offers push more than it can serve. The timeout is short, so that the servers are saturated throughout."""
-    load = ["feed/steady", "--impl", "push", "--users", 2_000, "--rate", 15_000, "--duration", "5s", "--repeats", 1]
-    load += ["--warmup", "0.5s", "--set", "load.timeout=200ms", "--set", "audit.lag=1h", *flags]
+    """Offers push more than it can serve. The pool is fixed, so that the generator's own cost stays small."""
+    load = ["feed/steady", "--impl", "push", "--users", 2_000, "--rate", 12_000, "--duration", "5s", "--repeats", 1]
+    load += ["--warmup", "0.5s", "--set", "load.connections=64", "--set", "audit.lag=1h", *flags]
     trials: dict[str, list[Summary]] = {"1": [], "0": []}
     for number in range(runs):
         for choice in sorted(trials, reverse=bool(number % 2)):

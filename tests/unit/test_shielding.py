@@ -4,8 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fanbench.machine import idle_spinning, spinner
+from fanbench.machine import affinity, idle_spinning, spinner
 from fanbench.machine.affinity import Affinity
+from fanbench.machine.kernel import groups_by_session
 from fanbench.machine.processes import Supervisor
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it is about Linux's scheduler")
@@ -32,6 +33,41 @@ def test_servers_keep_the_users_priority_and_the_generator_is_scheduled_apart_fr
         assert os.getpriority(os.PRIO_PROCESS, server.pid) == os.nice(0)
         assert os.getpriority(os.PRIO_PROCESS, generator.pid) <= os.nice(0)
         assert (os.getsid(server.pid), os.getsid(generator.pid)) == (os.getsid(0), generator.pid)
+
+
+@pytest.mark.parametrize(
+    ("by_session", "privileged", "niceness"), [(True, False, 0), (False, True, 0), (False, False, 5)]
+)
+def test_servers_are_lowered_only_where_the_generator_cannot_be_raised(monkeypatch, by_session, privileged, niceness):
+    monkeypatch.setattr(affinity, "groups_by_session", lambda: by_session)
+    monkeypatch.setattr(affinity, "_may_lower_niceness", lambda: privileged)
+    with Supervisor() as supervisor, supervisor.start("server", ["cat"], Affinity.apart().server) as server:
+        assert os.getpriority(os.PRIO_PROCESS, server.pid) == min(19, os.nice(0) + niceness)
+
+
+def test_asking_for_the_privilege_leaves_our_niceness_alone():
+    before = os.nice(0)
+    affinity._may_lower_niceness()
+    assert os.nice(0) == before
+
+
+@pytest.mark.parametrize(
+    ("enabled", "group", "file", "expected"),
+    [
+        ("1", "0::/user.slice/a.scope", "user.slice/memory.max", True),
+        ("0", "0::/user.slice/a.scope", "user.slice/memory.max", False),
+        ("1", "0::/user.slice/a.scope", "user.slice/cpu.weight", False),
+        ("1", "0::/", "cpu.weight", False),
+        ("1", "1:cpu,cpuacct:/", "cpu/release_agent", True),
+        ("1", "1:cpu,cpuacct:/docker/1f", "cpu/cpu.shares", False),
+    ],
+)
+def test_sessions_count_only_outside_a_control_group_with_a_cpu_weight(tmp_path, enabled, group, file, expected):
+    files = {"proc/sys/kernel/sched_autogroup_enabled": enabled, "proc/self/cgroup": group, f"sys/fs/cgroup/{file}": ""}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert groups_by_session(tmp_path) == expected
 
 
 @linux_only

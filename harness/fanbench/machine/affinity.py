@@ -1,6 +1,6 @@
 """Sets CPU affinity and priority, so that the processes under test do not delay the generator.
 
-The generator is raised and the servers are not lowered, which would put them behind every other program too.
+The generator is raised wherever it can be, since lowering the servers puts them behind other programs too.
 """
 
 import ctypes
@@ -12,6 +12,7 @@ import resource
 import signal
 import struct
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,6 +20,7 @@ import psutil
 
 from fanbench.machine.facts import CORES_FOR_OWN_CORE
 from fanbench.machine.idle_spinning import cores_for_spinners
+from fanbench.machine.kernel import groups_by_session
 from fanbench.machine.processes import Child
 from fanbench.machine.spinner import renice_own_session
 
@@ -26,6 +28,8 @@ _SCHED_SETATTR = {"x86_64": 314, "aarch64": 274}
 _DESCRIPTORS = 16_384
 _SHORTEST_SLICE_NS = 100_000
 _GENERATOR_NICENESS = -10
+# This leaves the generator three times a server's weight.
+_SERVER_NICENESS = 5
 _PR_SET_PDEATHSIG = 1
 
 
@@ -36,6 +40,7 @@ class Affinity:
     generator_cores: frozenset[int] = frozenset()
     server_cores: frozenset[int] = frozenset()
     spinner_cores: tuple[int, ...] = ()
+    server_niceness: int = 0
 
     @classmethod
     def for_this_machine(cls, generators: int, always_pin: bool, waits_for_disk: bool) -> "Affinity":
@@ -49,7 +54,8 @@ class Affinity:
     @classmethod
     def apart(cls, waits_for_disk: bool = False) -> "Affinity":
         """Pins nothing. It is for servers or a generator run alone, which may still share a machine with the other."""
-        return cls(spinner_cores=cores_for_spinners(waits_for_disk))
+        niceness = 0 if groups_by_session() or _may_lower_niceness() else _SERVER_NICENESS
+        return cls(spinner_cores=cores_for_spinners(waits_for_disk), server_niceness=niceness)
 
     def generator(self) -> None:
         _allow_many_sockets()
@@ -62,6 +68,7 @@ class Affinity:
         _allow_many_sockets()
         if self.server_cores:
             os.sched_setaffinity(0, self.server_cores)
+        os.nice(self.server_niceness)
 
     def pin_in_order(self, servers: Sequence[Child]) -> None:
         """Pins each process to one core, so that corresponding processes of two deployments get the same core."""
@@ -79,8 +86,17 @@ class Affinity:
         elif own:
             text = f"the generator is alone on core {own}; the servers have the other {len(self.server_cores)}"
         else:
-            text = "the generator shares the cores with the servers, and is scheduled ahead of them"
+            order = f"which run at nice {self.server_niceness}" if self.server_niceness else "and has priority"
+            text = f"the generator shares the cores with the servers, {order}"
         return text + ("; idle cores are kept awake" if self.spinner_cores else "")
+
+
+def _may_lower_niceness() -> bool:
+    if platform.system() != "Linux":
+        return os.geteuid() == 0
+    # On Linux each thread has its own niceness, so trying it in a new thread changes nothing else.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(os.nice, _GENERATOR_NICENESS).exception() is None
 
 
 def _raise_priority() -> None:

@@ -46,7 +46,7 @@ def has_cpu_quota() -> bool:
 def cpu_quota_cores(root: Path = Path("/")) -> float | None:
     """Returns the tightest quota on this process's control group and those above it, under cgroup v1 or v2."""
     mounts, quotas = root / "sys/fs/cgroup", []
-    for controllers, own in re.findall(r"^\d+:([^:]*):/(.*)$", kernel_text(root / "proc/self/cgroup"), re.MULTILINE):
+    for controllers, own in _control_groups(root):
         # A container may see its own group as the top one, whatever the path says.
         for group in (Path(own), *Path(own).parents):
             if not controllers:
@@ -57,6 +57,24 @@ def cpu_quota_cores(root: Path = Path("/")) -> float | None:
     # Where there is none, the quota reads "max" or -1.
     limited = filter(None, (re.fullmatch(r"(\d+)\s+([1-9]\d*)\s*", quota) for quota in quotas))
     return min((int(each[1]) / int(each[2]) for each in limited), default=None)
+
+
+def groups_by_session(root: Path = Path("/")) -> bool:
+    """Whether Linux shares a core between sessions first. It does not in a control group with a CPU weight."""
+    if kernel_text(root / "proc/sys/kernel/sched_autogroup_enabled").strip() != "1":
+        return False
+    mounts = root / "sys/fs/cgroup"
+    for controllers, own in _control_groups(root):
+        # Only the real top group has a release agent under cgroup v1, and only it lacks a weight under v2.
+        if "cpu" in controllers.split(",") and not (mounts / "cpu" / own / "release_agent").exists():
+            return False
+        if not controllers and any((mounts / each / "cpu.weight").exists() for each in (own, *Path(own).parents)):
+            return False
+    return True
+
+
+def _control_groups(root: Path) -> list[tuple[str, str]]:
+    return re.findall(r"^\d+:([^:]*):/(.*)$", kernel_text(root / "proc/self/cgroup"), re.MULTILINE)
 
 
 def processor_name(root: Path = Path("/")) -> str:
