@@ -1,11 +1,14 @@
 """A restored store holds what a seeded one holds, on real servers."""
 
+from contextlib import ExitStack
+
 import msgspec
 import numpy as np
 import psycopg
 import pytest
 from redis import Redis
 
+from fanbench.core.errors import ServiceError
 from fanbench.core.workload import Store
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.machine.affinity import Affinity
@@ -13,6 +16,7 @@ from fanbench.runner.deploy.checkouts import CheckoutProvider
 from fanbench.runner.deploy.local import LocalDeployer
 from fanbench.runner.deploy.selection import contenders_of
 from fanbench.runner.deploy.snapshots import Snapshots
+from fanbench.servers.server import Setup
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
@@ -160,3 +164,9 @@ def test_a_run_seeds_each_contender_once_and_its_restored_trials_answer_rightly(
     trials = summary_of("run", "feed/gate", *flags, "--out", tmp_path / "run")["trials"]
     assert seeded == ["push", "hybrid"]
     assert [trial["verdict"] for trial in trials] == ["valid"] * 4
+
+
+def test_a_snapshot_that_redis_refuses_is_an_error(supervisor, tmp_path):
+    (tmp_path / "appendonly.aof").write_bytes(b"SET name text\r\nSADD name 1\r\n")
+    with ExitStack() as stack, pytest.raises(ServiceError, match="WRONGTYPE"):
+        located("redis", supervisor).restore(Setup(supervisor, stack), tmp_path)

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -71,8 +72,10 @@ class Redis:
             ):
                 connection.sendall(b"CLIENT REPLY OFF\r\n")
                 connection.sendfile(commands)
-                connection.sendall(b"CLIENT REPLY ON\r\nINFO errorstats\r\nQUIT\r\n")
-                reply = replies.read().decode(errors="replace")
+                # The statistics of each kind of command take memory, which would count as stored data.
+                connection.sendall(b"CLIENT REPLY ON\r\nINFO errorstats\r\nCONFIG RESETSTAT\r\n")
+                replies.readline()
+                reply = b"".join(takewhile(lambda line: line != b"+OK\r\n", replies)).decode(errors="replace")
         except OSError as error:
             raise ServiceError(f"Redis could not be restored from its snapshot: {error}") from None
         if "# Errorstats" not in reply or "errorstat_" in reply:
