@@ -77,6 +77,7 @@ def gate(checkout: Path, out: Path, *arguments: str) -> dict:
     text = comment.read_text().replace("\\", "")
     headline = next(line for line in text.splitlines() if line.startswith("**Why:**"))
     deciding = [check["metric"] for check in found["checks"] if check["verdict"] == found["verdict"] != "pass"]
+    first_named = [each["name"] for each in (found["profile"] or {}).get("functions", [])[:1]]
     return {
         "verdict": found["verdict"],
         "seconds": round(seconds, 1),
@@ -85,7 +86,7 @@ def gate(checkout: Path, out: Path, *arguments: str) -> dict:
         "ratios": {check["metric"]: check["ratio"] for check in found["checks"] if check["ratio"]},
         "ruled_out": found["ruled_out"],
         "route_named": found["verdict"] == "regressed" and f"{ROUTE}.p50" in deciding and ROUTE in headline,
-        "function_named": FUNCTION in text,
+        "function_named": FUNCTION in text and first_named == [FUNCTION],
         "valid_pairs": [
             {key: [before.get(key), figure] for key, figure in after.items()}
             for pair in zip(base, new, strict=True)
