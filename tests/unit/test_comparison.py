@@ -136,6 +136,11 @@ def test_what_polling_cannot_tell_apart_is_undecided_and_no_reason_for_more_repe
     assert pair_of(trials("a", [50, 50, 50], metric_floors={P99.key: 40}), polled).outcome == "b_better"
 
 
+def test_a_metric_that_few_traces_exercise_is_no_reason_for_more_repeats():
+    pair = pair_of(trials("a", [None, 10, None]), trials("b", [None, 900, None]))
+    assert (pair.outcome, pair.repeats, is_open(pair)) == ("undecided", 1, False)
+
+
 def test_an_interval_that_was_watched_is_wider_and_the_last_one_less_so():
     sides = trials("a", [10, 11, 12, 10, 11]), trials("b", [13, 13, 13, 13, 13])
     stoppings = None, Stopping(60, ["a", "b"]), Stopping(60, ["a"])

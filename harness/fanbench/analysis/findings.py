@@ -161,7 +161,7 @@ def _misses(trials: Sequence[Trial]) -> list[str]:
     for name in dict.fromkeys(result.name for trial in trials for result in trial.limits):
         results = [result for trial in trials for result in trial.limits if result.name == name]
         if over := sum(not result.met for result in results):
-            how_often = f", in {over} of {len(trials)} repeats" if over < len(trials) else ""
+            how_often = f", in {over} of {len(results)} repeats" if over < len(results) else ""
             missed.append(f"{name} ≤ {format_quantity(results[0].limit_ms, 'ms')} ({limit_figure(results)}{how_often})")
     return missed
 

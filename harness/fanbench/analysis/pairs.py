@@ -14,6 +14,7 @@ from fanbench.analysis.ratios import Ratio
 from fanbench.core.summary import Metric, Pair, Summary, Trial
 
 POLLING, LOWER_BOUND = "closer than polling can tell", "only a lower bound is known"
+RARE = "most repeats have no samples"
 
 
 def pairs_of(summary: Summary, metric: Metric, groups: Mapping[str, Sequence[Trial]]) -> Iterator[Pair]:
@@ -27,7 +28,10 @@ def pairs_of(summary: Summary, metric: Metric, groups: Mapping[str, Sequence[Tri
         repeats = [repeat for repeat in measured[a] if repeat in measured[b]]
         pair = Pair(metric=metric.key, a=a, b=b, repeats=len(repeats), reason=doubts[a] or doubts[b])
         of_a, of_b = ([measured[label][repeat] for repeat in repeats] for label in (a, b))
-        yield _compared(pair, of_a, of_b, metric, _risk(summary, pair), summary.counts_only) if repeats else pair
+        if repeats:
+            pair = _compared(pair, of_a, of_b, metric, _risk(summary, pair), summary.counts_only)
+        is_rare = any(2 * len(measured[label]) < len(usable(groups[label])) for label in (a, b))
+        yield replace(pair, reason=RARE) if is_rare and is_open(pair) else pair
 
 
 def is_open(pair: Pair) -> bool:
