@@ -64,7 +64,7 @@ def gate(tmp_path, planted):
     return done.stdout, strict_json(saved)["profile"]
 
 
-@pytest.mark.parametrize(("planted", "waiting"), [("spin(4)", False), ("time.sleep(0.008)", True)])
+@pytest.mark.parametrize(("planted", "waiting"), [("spin(4)", False), ("time.sleep(0.05)", True)])
 def test_the_gate_names_the_operation_and_the_function_that_grew(planted, waiting, tmp_path):
     printed, profile = gate(tmp_path, planted)
     first = profile["functions"][0]

@@ -132,6 +132,14 @@ def test_work_that_explains_the_delay_is_not_called_waiting_on_a_busy_machine():
     assert (function.name, function.waiting) == ("planted", False)
 
 
+def test_work_is_not_called_waiting_when_all_work_takes_long():
+    new = SERVICE | {"main;search;planted": 100}
+    sides = [(SERVICE, "tree-a"), (new, "tree-b")]
+    profiles = [SideProfile(sampled(*side), sampled(*side, ms_each=0.03)) for side in sides]
+    [function] = with_findings(ProfileDiff(contender=""), *profiles, added_latency_ms=10).functions
+    assert (function.name, function.waiting) == ("planted", False)
+
+
 def test_a_side_without_samples_names_nothing():
     assert names({}, SERVICE) == names(SERVICE, {}) == []
     assert flame_boxes(diff(SERVICE, {})) == []

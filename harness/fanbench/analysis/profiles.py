@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from statistics import NormalDist
+from statistics import NormalDist, median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -26,9 +26,7 @@ _LEAST_OF_LARGEST = 0.2
 """A function that grew by less than this share of another's growth is not worth naming."""
 _NARROWEST_FRAME = 0.002
 # More work also makes requests wait for a core and for the interpreter's lock, so a delay must far exceed it to count.
-_WAITING_OVER_CPU = 5
-# On a busy machine a function that only computes takes several times its CPU time.
-_MOST_CPU_IN_WAITING = 0.1
+_WAITING_OVER_CPU, _WAITING_OVER_USUAL = 5, 3
 
 
 class SideProfile(NamedTuple):
@@ -59,7 +57,7 @@ def with_findings(diff: ProfileDiff, base: SideProfile, new: SideProfile, added_
         replace(each.function, waiting=True)
         for each in _grown(*walls)
         if min(each.least_ms, added_latency_ms) > _WAITING_OVER_CPU * cpu_ms
-        and _is_mostly_waiting(each.function, base.cpu, new.cpu)
+        and _is_mostly_waiting(each.function, base, new)
     ]
     waiting = {(each.name, each.file) for each in waits}
     functions = [*waits, *(each for each, _ in found if (each.name, each.file) not in waiting)]
@@ -79,10 +77,14 @@ def _added_ms(function: GrownFunction) -> float:
     return function.new_ms - function.base_ms
 
 
-def _is_mostly_waiting(grown: GrownFunction, base_cpu: Samples, new_cpu: Samples) -> bool:
+def _is_mostly_waiting(grown: GrownFunction, base: SideProfile, new: SideProfile) -> bool:
+    """Code that only computes also takes longer than its CPU time: it waits for a core, and py-spy stops it."""
+    cpu, wall = _costs(base.cpu.counts), _costs(base.wall.counts)
+    common = [f for f in cpu if f.in_checkout and min(cpu[f].samples, wall[f].samples) >= _LEAST_SAMPLES]
+    ratios = [_ms(wall[f].samples, base.wall) / (_ms(cpu[f].samples, base.cpu) or math.inf) for f in common]
     function = Function(grown.name, grown.file, True)
-    before, after = (_costs(side.counts)[function].samples * side.ms_each for side in (base_cpu, new_cpu))
-    return after - before < _MOST_CPU_IN_WAITING * _added_ms(grown)
+    added_cpu_ms = _ms(_costs(new.cpu.counts)[function].samples, new.cpu) - _ms(cpu[function].samples, base.cpu)
+    return _added_ms(grown) > max(_WAITING_OVER_CPU, _WAITING_OVER_USUAL * median_low(ratios or [1])) * added_cpu_ms
 
 
 def _grown(base: Samples, new: Samples) -> list[_Growth]:

@@ -31,9 +31,11 @@ exec 3<&0
 "$@" <&3 3<&- &
 wait $!
 """
-# Without --nonblocking, each sample would stop the service.
-_OPTIONS = "--format speedscope --function --full-filenames --subprocesses --nonblocking"
-_CPU_PER_S, _LEAST_CPU_PER_S, _CPU_PER_WALL = 1_000, 200, 5
+_OPTIONS = "--format speedscope --function --full-filenames --subprocesses"
+# A running thread is stopped for each sample, or its stack would change while it is read. Only one process at a time
+# can do that, and a blocked thread needs none of it.
+_WALL_OPTIONS = "--idle --nonblocking"
+_ALL_PER_S, _LEAST_PER_S, _MOST_PER_S, _CPU_PER_WALL = 1_000, 200, 500, 3
 _TIMEOUT_S, _POLL_S = 5, 0.02
 _THREAD_ID, _ALL_THREADS = re.compile(r"Thread (\d+) "), 0
 
@@ -103,7 +105,7 @@ class Recorders:
         except psutil.Error:
             raise ProfilerError("the service ended before the load began") from None
         # The workers share the rate, so that sampling many of them does not take over the machine.
-        self._cpu_per_s = max(_LEAST_CPU_PER_S, _CPU_PER_S // max(1, workers))
+        self._cpu_per_s = min(_MOST_PER_S, max(_LEAST_PER_S, _ALL_PER_S // max(1, workers)))
         self._wall_per_s = self._cpu_per_s // _CPU_PER_WALL
 
     def __enter__(self) -> Self:
@@ -121,7 +123,7 @@ class Recorders:
             spare = cores and (cores.difference(*(shell.cpu_affinity() for shell in self._cpu)) or cores)
             for shell in self._shells if spare else ():
                 shell.cpu_affinity(sorted(spare))
-        for shells, rate in ((self._cpu, f"{self._cpu_per_s}"), (self._wall, f"{self._wall_per_s} --idle")):
+        for shells, rate in ((self._cpu, f"{self._cpu_per_s}"), (self._wall, f"{self._wall_per_s} {_WALL_OPTIONS}")):
             for shell in shells:
                 self._file(shell, "options").write_text(f"{_OPTIONS} --rate {rate}")
         _signal(self._shells, signal.SIGUSR1)

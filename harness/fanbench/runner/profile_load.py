@@ -12,7 +12,7 @@ from fanbench.inputs.workloads import rescaled
 
 PROFILED_S = 4.0
 """How long each side is sent requests."""
-_BUSY_SHARE, _OPERATION_SHARE = 0.6, 0.9
+_BUSY_SHARE, _OPERATION_SHARE = 0.5, 0.9
 _MOST_FACTOR, _MOST_PER_S = 20, 2_000
 _LONGEST_TIMEOUT_S = 3.0
 
