@@ -65,10 +65,11 @@ def groups_by_session(root: Path = Path("/")) -> bool:
         return False
     mounts = root / "sys/fs/cgroup"
     for controllers, own in _control_groups(root):
+        lineage = (Path(own), *Path(own).parents)
         # Only the real top group has a release agent under cgroup v1, and only it lacks a weight under v2.
         if "cpu" in controllers.split(",") and not (mounts / "cpu" / own / "release_agent").exists():
             return False
-        if not controllers and any((mounts / each / "cpu.weight").exists() for each in (own, *Path(own).parents)):
+        if not controllers and any((mounts / each / "cpu.weight").exists() for each in lineage):
             return False
     return True
 
