@@ -84,7 +84,13 @@ def test_one_stall_names_nothing():
 
 
 @pytest.mark.parametrize(
-    ("was", "now"), [("main;", "main;decorator;"), ("score", "score@ranking.py"), ("home;", "home;extracted;")]
+    ("was", "now"),
+    [
+        ("main;", "main;decorator;"),
+        ("score", "score@ranking.py"),
+        ("home;", "home;extracted;"),
+        ("parse", "read@io.py"),
+    ],
 )
 def test_work_that_only_moved_is_not_named(was, now):
     moved = {stack.replace(was, now): count for stack, count in SERVICE.items()}

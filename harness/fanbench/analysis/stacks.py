@@ -1,7 +1,9 @@
 """The stacks that a profiler sampled, in a form in which two checkouts can be compared."""
 
+import itertools
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 PERIODS = 16
 _LONGEST_NAME = 120
+_SIMILAR_COST = math.log(1.5)
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python3[.\d]*t?)/(.+)", re.DOTALL)
 # These count as part of the function that holds them.
 _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
@@ -95,7 +98,7 @@ def merged(stacks: Iterable[tuple[Stack, NDArray[np.int64]]]) -> Counts:
 
 
 def with_new_names(base: Samples, new: Samples) -> Samples:
-    """Gives the base's functions their new names, where one was renamed in place or moved to another file."""
+    """Gives the base's functions their new names, where one was renamed or moved to another file."""
     added = [function for function in new.lines if function.in_checkout and function not in base.lines]
     by_name = {function.name: function for function in added}
     by_place = {(function.file, new.lines[function]): function for function in added}
@@ -104,6 +107,32 @@ def with_new_names(base: Samples, new: Samples) -> Samples:
         for function, line in base.lines.items()
         if function.in_checkout and function not in new.lines
     }
+    base = _renamed(base, names)
+    return _renamed(base, _replacements(base, new))
+
+
+def _replacements(base: Samples, new: Samples) -> dict[Function, Function]:
+    """Pairs each function that is gone with a new one that has the same caller and about the same cost."""
+    added, names = _calls_only_in(new, base), {}
+    for (caller, gone), ns in _calls_only_in(base, new).most_common():
+        gaps = {call: abs(math.log(each_ns / ns)) for call, each_ns in added.items() if call[0] == caller}
+        if gone not in names and gaps and gaps[nearest := min(gaps, key=gaps.__getitem__)] < _SIMILAR_COST:
+            names[gone] = nearest[1]
+            del added[nearest]
+    return names
+
+
+def _calls_only_in(side: Samples, other: Samples) -> Counter[tuple[Function, Function]]:
+    """Returns the nanoseconds of each caller and callee, where the other side has no such callee."""
+    calls: Counter[tuple[Function, Function]] = Counter()
+    for stack, periods in side.counts.items():
+        for caller, callee in dict.fromkeys(itertools.pairwise(stack)):
+            if callee.in_checkout and callee not in other.lines:
+                calls[caller, callee] += round(1e6 * side.ms_each * int(periods.sum()))
+    return +calls
+
+
+def _renamed(base: Samples, names: dict[Function, Function]) -> Samples:
     counts = merged((tuple(names.get(each, each) for each in stack), periods) for stack, periods in base.counts.items())
     return Samples(counts, {names.get(function, function): line for function, line in base.lines.items()}, base.ms_each)
 
