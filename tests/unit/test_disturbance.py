@@ -97,6 +97,7 @@ def test_stolen_time_disturbs(machine):
         pytest.param({SERVER: 1, KWORKER: 1}, {SERVER: 2}, id="the kernel's work"),
         pytest.param({SERVER: 1, HARNESS: 1}, {SERVER: 2}, id="the harness's work"),
         pytest.param({SERVER: 0.4, NEIGHBOUR: 1}, {SERVER: 0.01}, id="a neighbour that delays nothing"),
+        pytest.param({SERVER: 0.6, NEIGHBOUR: 1}, {SERVER: 0.15}, id="little more waiting than usual"),
         pytest.param({SERVER: 0.3, NEIGHBOUR: 0.5}, {SERVER: 2}, id="throttled while a core is free"),
         pytest.param({SPINNER: 2}, {}, id="a server that sleeps"),
     ],
@@ -109,9 +110,9 @@ def test_what_does_not_disturb(machine, cores, waiting):
 
 def test_a_hiccup_does_not_spoil_a_long_trial(machine):
     machine.watch()
-    machine.runs(0.2, {NEIGHBOUR: 1.6, SERVER: 0.4}, {SERVER: 0.5})
+    machine.runs(0.2, {NEIGHBOUR: 1.6, SERVER: 0.4}, {SERVER: 0.8})
     assert machine.reason()
-    machine.calm(60)
+    machine.calm(80)
     assert machine.reason() == ""
 
 

@@ -10,17 +10,29 @@ from fanbench.core.workload import Audit
 # Background work and stolen time below this share of the cores are what every machine has.
 _LEAST_SHARE = 0.2
 _SPAN_S = 1.0
-_TOLERATED_S = 0.05
+# An editor or a shell takes a core for this long now and then.
+_TOLERATED_S = 0.1
 # A shorter delay moves no percentile up to p99, and a long trial would never be free of one.
 _LEAST_SHARE_OF_TRIAL = 0.002
 
 
-def _delay_s(window: LoadWindow, cores: int) -> float:
-    """Waiting is put down to others only while they took much of full cores, and only up to what they took."""
+def _waiting(window: LoadWindow) -> float:
+    """Returns how many of our threads waited for a core, on average."""
+    return (window.servers_wait_s + window.generator_wait_s) / window.length_s
+
+
+def _usual_waiting(windows: Sequence[LoadWindow], cores: int) -> float:
+    """Our processes also wait for each other. This is the lower quartile, since a surge raises that for a while."""
+    calm = sorted(_waiting(each) for each in windows if each.others_cpu_s < _LEAST_SHARE * cores * each.length_s)
+    return calm[len(calm) // 4] if calm else 0
+
+
+def _delay_s(window: LoadWindow, cores: int, usual_waiting: float) -> float:
+    """Extra waiting is put down to others only while they took much of full cores, and only up to what they took."""
     least_s = _LEAST_SHARE * cores * window.length_s
     delay_s = window.stolen_s if window.stolen_s >= least_s else 0
     if window.others_cpu_s >= least_s and window.spare_s < max(1, cores / 4) * window.length_s:
-        delay_s += min(window.others_cpu_s, window.servers_wait_s + window.generator_wait_s)
+        delay_s += min(window.others_cpu_s, max(0, _waiting(window) - usual_waiting) * window.length_s)
     return min(delay_s, window.length_s)
 
 
@@ -28,7 +40,8 @@ def machine_load(windows: Sequence[LoadWindow], cores: int, pressure: float | No
     if not windows:
         return None
     starts = [window.at_s for window in windows]
-    delays = [_delay_s(window, cores) for window in windows]
+    usual_waiting = _usual_waiting(windows, cores)
+    delays = [_delay_s(window, cores, usual_waiting) for window in windows]
     so_far = [0, *accumulate(delays)]
     spans = [
         (so_far[bisect_left(starts, start + _SPAN_S)] - so_far[at], start)
