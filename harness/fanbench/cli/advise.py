@@ -50,7 +50,10 @@ def command(
 ) -> None:
     """Recommend the fan-out strategy and threshold that meet your limits on the least CPU, and try them."""
     if not flags.workload:
-        flags = replace(flags, duration=flags.duration or _DURATION, warmup=flags.warmup or _WARMUP)
+        flags = replace(flags, duration=flags.duration or _DURATION)
+        if flags.warmup is None:
+            until_steady = [f"load.max_warmup={MAX_WARMUP_S}", *(flags.assignments or ())]
+            flags = replace(flags, warmup=_WARMUP, assignments=until_steady)
     exactly, budget_s = options.whole("--repeats", repeats), options.budget(budget)
     if exactly and not _LEAST_REPEATS <= exactly <= _MOST_REPEATS:
         raise InputError(f"--repeats must be from {_LEAST_REPEATS} to {_MOST_REPEATS}; --no-trials makes none")
