@@ -91,9 +91,8 @@ def test_the_stores_take_their_settings_and_pass_their_health_checks(
     postgres = located("postgres", supervisor)
     settings = dict(flag.removeprefix("--").split("=") for flag in services["postgres"]["command"][1:])
     with ExitStack() as stack:
-        _, url = postgres._start(
-            Setup(supervisor, stack), "postgres", "fanbench", ["initdb", "--username=fanbench"], settings
-        )
+        folder = postgres._new_folder(setup := Setup(supervisor, stack), "fanbench")
+        _, url = postgres._start(setup, "postgres", folder, ["initdb", "--username=fanbench"], settings)
         assert passes(services["postgres"], 5432, urlsplit(url).port, str(postgres._programs))
     assert not passes(services["postgres"], 5432, urlsplit(url).port, str(postgres._programs))
 

@@ -10,6 +10,8 @@ from fanbench.analysis.pairs import is_open
 from fanbench.analysis.questions import headline_pairs
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.ratios import share_of_risk, student_quantile
+from fanbench.analysis.regression.verdict import compare
+from fanbench.core.comparison import Criteria
 from fanbench.core.summary import (
     Counterexample,
     Machine,
@@ -214,3 +216,15 @@ def test_a_rare_operation_that_fails_often_is_an_alarm():
     )
     summary = summary_of(trials("a", [1, 1], requests=Requests(1000, 993, 7), operations={"write": rare}))
     assert findings(summary)[0].text == "For a, 14.0% of write requests were not ok."
+
+
+def test_a_comparison_of_two_runs_judges_a_score_near_100_percent_on_its_misses():
+    def run(*scores):
+        machine = Machine("os", "cpu", 2, 1)
+        manifest = Manifest(started_at="", command="", workload={}, versions={}, machine=machine, placement="")
+        recall = replace(P99, label="recall", unit="%", better="higher", kind="quality")
+        return Run(manifest, replace(summary_of(trials("a", scores)), metrics=[recall]))
+
+    checks = compare(run(99.9, 99.91, 99.89), run(99, 99.1, 98.9), Criteria(metrics=[P99.key])).checks
+    [check] = [each for each in checks if each.metric == P99.key]
+    assert (check.label, check.verdict, round(check.ratio)) == ("misses of recall", "regressed", 10)

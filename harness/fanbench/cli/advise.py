@@ -18,7 +18,7 @@ from fanbench.cli.question_flags import Calibrate, QuestionFlags
 from fanbench.cli.running import config_of, say_how_to_resume
 from fanbench.cli.terminal import console, print_json
 from fanbench.core.errors import FanbenchError, InputError
-from fanbench.core.workload import Contender, Workload
+from fanbench.core.workload import MAX_WARMUP_S, Contender, Workload
 from fanbench.runner.config import RunConfig
 
 EXAMPLE = "fanbench advise --graph follows.csv --reads 1000 --posts 50 --latency 100ms --freshness 2s --memory 2GB"

@@ -4,10 +4,12 @@ import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from fanbench.analysis.comparison import CONFIDENCE, estimate, is_lower_bound
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
 from fanbench.analysis.metrics import figure_of
-from fanbench.analysis.outcome import MIN_EFFECT, may_be_worse, outcome_of
+from fanbench.analysis.outcome import MIN_EFFECT, is_near_100, may_be_worse, outcome_of
 from fanbench.analysis.ratios import Ratio
 from fanbench.analysis.regression.errors import LEAST_REPEATS, failing_unequally
 from fanbench.analysis.regression.sides import Sides
@@ -113,6 +115,9 @@ class TimingTest:
         valid = sides.valid(self.paired)
         found = figures_of(valid, metric)
         base, new = ([value for value in side if value is not None] for side in found)
+        if base and new and is_near_100(metric, [*base, *new]):
+            base, new = ([100 - value for value in side] for side in (base, new))
+            metric = replace(metric, label=f"misses of {metric.label}", better="lower")
         figures: dict[str, object] = {"unit": metric.unit, "base_repeats": base, "new_repeats": new}
         figures |= {name: estimate(side).value for name, side in (("base", base), ("new", new)) if side}
 
