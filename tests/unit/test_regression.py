@@ -524,7 +524,8 @@ def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential
         ("identical", "pass", 198, 200),
         ("identical, five times the noise", "regressed", 0, 2),
         ("identical, three routes and a noisy one", "pass", 185, 200),
-        ("everything 5% slower", "regressed", 0, 14),
+        # At the edge of the band 10 are expected, and chance adds up to three standard deviations.
+        ("everything 5% slower", "regressed", 0, 19),
         ("8% more CPU", "regressed", 180, 200),
         ("15% more in one route of three", "named", 180, 200),
     ],
