@@ -14,7 +14,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from fanbench.analysis.regression.errors import LEAST_REPEATS
 from fanbench.analysis.regression.stopping import needing_more_pairs
 from fanbench.analysis.regression.verdict import compare
 from fanbench.core.comparison import Comparison, Criteria
@@ -30,6 +29,7 @@ from fanbench.core.summary import (
     Summary,
     Trial,
 )
+from fanbench.core.workload import LEAST_REPEATS
 
 MEASURED_NOISE = Path(__file__).with_name("gate_noise.json")
 REPEATS_IN_BUDGET = 17

@@ -39,7 +39,7 @@ def main(workloads: list[str]) -> None:
     sound = []
     for workload in workloads:
         shutil.rmtree(ROOT / WHOLE / names[workload], ignore_errors=True)
-        if succeeds("run", workload, "--out", WHOLE / names[workload]):
+        if succeeds("run", workload, "--repeats", 3, "--out", WHOLE / names[workload]):
             sound.append(workload)
     # Only now, since a run records whether the checkout had changes.
     for workload in sound:

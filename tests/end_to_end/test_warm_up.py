@@ -15,7 +15,7 @@ from fanbench.core.workload import Contender
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.load.target import Target
 from fanbench.machine.ports import reserved_port
-from fanbench.runner.drive.warm_up import WarmUpUntilSteady
+from fanbench.runner.drive.warm_up import WarmUpUntilSteady, _warm_up_reads
 from fanbench.runner.protocols import RunningTarget, TrialSpec
 from fanbench.systems.registry import SYSTEMS
 from support.cli import eventually, running, summary_of
@@ -153,3 +153,12 @@ def test_ctrl_c_ends_the_warm_up_without_waiting_for_replies(file, tmp_path):
         run.send_signal(signal.SIGINT)
         _, errors = run.communicate(timeout=60)
     assert (run.returncode, "Traceback" in errors, "destroyed" in errors) == (130, False, False), errors
+
+
+def test_a_read_that_stores_its_answer_is_not_repeated(tmp_path):
+    assignments = ["load.per_second={read_feed=20, read_ranked=20}", "load.duration=1s"]
+    workload = resolve_workload("social/ranking", SYSTEMS, Adjustments(assignments, users=100))
+    paths = {
+        read.split()[1].partition(b"?")[0] for read in _warm_up_reads(SYSTEMS["social"].prepare(workload, tmp_path))
+    }
+    assert paths == {b"/v1/feed"}

@@ -76,7 +76,7 @@ def test_repeats_go_to_the_contenders_that_are_still_undecided(command):
 def test_what_cannot_be_decided_ends_with_the_budget_and_says_so(command):
     done = fanbench(*command(steady(10), wobbling(10.5)))
     assert done.returncode == 0
-    assert "Repeats: 10 of each contender. The budget ended with some comparisons undecided" in done.stdout
+    assert "Repeats: 10 of each contender. Some comparisons are still undecided" in done.stdout
 
 
 @pytest.mark.parametrize(("flags", "repeats"), [(["--repeats", 2], 2), (["--repeats", 4, "--budget", "1ms"], 4)])

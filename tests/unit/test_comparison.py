@@ -228,3 +228,16 @@ def test_a_comparison_of_two_runs_judges_a_score_near_100_percent_on_its_misses(
     checks = compare(run(99.9, 99.91, 99.89), run(99, 99.1, 98.9), Criteria(metrics=[P99.key])).checks
     [check] = [each for each in checks if each.metric == P99.key]
     assert (check.label, check.verdict, round(check.ratio)) == ("misses of recall", "regressed", 10)
+
+
+def test_one_cold_trial_is_left_out_and_the_others_are_ranked():
+    cold = replace(trials("a", [900])[0], repeat=3, warm_up=WarmUp(seconds=120, steady=False))
+    groups = [*trials("a", [10, 10, 10]), cold], trials("b", [20, 20, 20, 20])
+    assert ranks(*groups) == {"a": 1, "b": 2}
+    assert said(*groups) == "a is lowest, at 10 ms. Behind: b 20 ms (2 times the best over 3 shared repeats)."
+    assert "a, repeat 4, is left out" in notes_of(summary_of(*groups))[0].text
+
+
+def test_work_is_shown_for_the_repeats_that_every_contender_has():
+    summary = summary_of(trials("a", [50, 50, 50]), trials("b", [50, 50, 50, 900]))
+    assert [each.estimate.value for each in ranks_of(summary, replace(P99, kind="work"))] == [50, 50]

@@ -25,6 +25,7 @@ from fanbench.core.summary import (
     Requests,
     Stopping,
 )
+from fanbench.core.warm_up import WarmUp
 from fanbench.exports.junit import as_junit
 from fanbench.exports.markdown import as_markdown
 from fanbench.inputs.microbenchmarks import read_pyperf
@@ -509,11 +510,11 @@ def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential
         dice, wrong = random.Random(1), 0
         for _ in range(300):
             new = [dice.lognormvariate(0, 0.1) for _ in range(20)]
-            styles_of = (estimator([1] * count, new[:count], 0.05) for count in range(3, 21))
-            wrong += any(look.low is not None and not look.low <= 1 <= look.high for look in styles_of)
+            looks = (estimator([1] * count, new[:count], 0.05) for count in range(3, 21))
+            wrong += any(look.low is not None and not look.low <= 1 <= look.high for look in looks)
         return wrong / 300
 
-    assert share_ever_wrong(ratios.sequential) <= 0.05
+    assert share_ever_wrong(ratios.sequential_trimmed) <= 0.05
     assert share_ever_wrong(ratios.paired) > 0.15
 
 
@@ -533,3 +534,27 @@ def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential
 def test_the_gate_is_right_on_measured_noise(case, outcome, least, most):
     counts, _ = simulate(json.loads(MEASURED_NOISE.read_text()), 200, CASES[case])
     assert least <= counts[outcome] <= most
+
+
+def test_a_side_that_was_still_warming_up_decides_nothing():
+    cold = timed(30, 30.1, 29.9, warm_up=WarmUp(seconds=120, steady=False))
+    found = compared(STEADY, cold)
+    assert (found.verdict, "raise load.max_warmup" in headline(found)) == ("inconclusive", True)
+
+
+def test_the_luck_of_an_earlier_releases_only_trace_is_no_regression():
+    def with_own_traces(*p50s_ms):
+        trials = timed(*p50s_ms).summary.trials
+        return run_of([trials[0], *(replace(each, trace_sha256=str(each.repeat)) for each in trials[1:])])
+
+    assert compared(STEADY, with_own_traces(10, *[12, 12.1, 11.9] * 3)).verdict == "inconclusive"
+    assert compared(STEADY, with_own_traces(12, *[12, 12.1, 11.9] * 3)).verdict == "regressed"
+
+
+def test_a_noisy_operation_that_measures_much_slower_does_not_pass():
+    def with_put(*p99s_ms):
+        operations = [{"get": operation(10, 900), "put": operation(each, 100)} for each in p99s_ms]
+        return run_of([bare_trial(repeat=repeat, operations=each) for repeat, each in enumerate(operations)])
+
+    assert compared(with_put(6, 10, 16), with_put(16, 6, 10)).verdict == "pass"
+    assert compared(with_put(6, 10, 16), with_put(26, 10, 16)).verdict == "inconclusive"

@@ -203,3 +203,19 @@ def test_contenders_that_never_shared_a_run_are_told_apart():
     ((old, new),) = contenders_of_trends(trends_of(sourced(*runs), []))
     assert old.style.colour == new.style.colour
     assert old.style.dash != new.style.dash
+
+
+def test_a_service_that_broke_in_its_newest_commits_is_not_called_unchanged():
+    runs = history(*[10] * 12, verdict=lambda day: "wrong" if day > 8 else "valid")
+    found = as_document(trends_of(sourced(*runs), ["get.p99"]))["conclusion"]
+    assert found["outcome"] == "undecided"
+    assert found["text"].endswith("The search leaves out the last 4 runs of push (wrong answers) in shop/rush.")
+
+
+def test_a_kernel_patch_does_not_hide_a_step():
+    runs = [
+        replace(run, manifest=replace(run.manifest, machine=Machine(f"Linux 6.{day}", "Some CPU", 8, 16e9 + day)))
+        for day, run in enumerate(history(*[10] * 6, *[20] * 6))
+    ]
+    (trend,) = trends_of(sourced(*runs), ["get.p99"])
+    assert [change.at for change in trend.changes] == [6]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from fanbench.analysis.comparison import CONFIDENCE, NO_DOUBT, Rank, was_still_warming_up
 from fanbench.analysis.findings import limit_figure
 from fanbench.analysis.outcome import MIN_EFFECT
-from fanbench.analysis.rank_wording import describe_interval
+from fanbench.analysis.rank_wording import describe_interval, shared_repeats
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import curves
 from fanbench.analysis.wording import capital
@@ -102,7 +102,7 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
         details.append(f"against {pair.b}: {describe_interval(pair)}")
     elif pair is not None and pair.ratio is not None and round(pair.ratio, 2) != 1:
         times = f"{'≥ ' * ranked.lower_bound}{format_number(pair.ratio)}{TIMES}"
-        details.append(f"{times} {'the misses of ' * pair.of_misses}the best")
+        details.append(f"{times} {'the misses of ' * pair.of_misses}the best{shared_repeats(ranked, row)}")
     if ranked.rank > 1:
         return Cell(text, details, tag=f"beaten by {ranked.rank - 1}")
     outcomes = {each.outcome for each in ([pair] if pair else [r.to_best for r in rivals if r.rank == 1]) if each}

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from fanbench.advisor.advice import Tried
 from fanbench.advisor.forecast import MEMORY, Choice
 from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive
-from fanbench.analysis.comparison import CONFIDENCE, estimate, was_still_warming_up
+from fanbench.analysis.comparison import estimate, was_still_warming_up
 from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
-from fanbench.analysis.ratios import Ratio, paired, sequential
+from fanbench.analysis.pairs import risk_of
+from fanbench.analysis.ratios import Ratio, paired
 from fanbench.core.capacity import WRONG
 from fanbench.core.summary import Stopping, Trial
 
@@ -35,9 +36,7 @@ def ranked(
         sides = [[costs[label][at] for at in costs[labels[0]] if at in costs[labels[1]]] for label in labels]
         if len(sides[0]) < 2:
             return Ratio(sides[1][0] / sides[0][0]) if sides[0] else None
-        if stopping is None:
-            return paired(sides[0], sides[1], 1 - CONFIDENCE)
-        return sequential(sides[0], sides[1], 1 - CONFIDENCE, is_last=set(labels) <= set(stopping.out_of_budget))
+        return paired(sides[0], sides[1], risk_of(stopping, *labels, len(sides[0])))
 
     def place(each: Tried) -> tuple[bool, int, float]:
         # One that was settled early has had other traces than the rest, so its mean alone would not be a fair guide.

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from fanbench.analysis.failures import UNVERIFIED, failure_of, is_unverified
@@ -89,8 +89,9 @@ def verdict_of(trials: Sequence[Trial]) -> Verdict:
 
 
 def usable(trials: Sequence[Trial]) -> list[Trial]:
-    """Returns the trials to show: all but those that the generator made invalid, or all if none is left."""
-    return [trial for trial in trials if trial.verdict == "valid" or trial.unverified] or list(trials)
+    """Returns the trials to show. It leaves out those that are invalid or cold, as long as any other remains."""
+    sound = [trial for trial in trials if trial.verdict == "valid" or trial.unverified] or list(trials)
+    return [trial for trial in sound if not was_still_warming_up(trial)] or sound
 
 
 def share_not_ok(trials: Sequence[Trial], operation: str | None = None) -> float:
@@ -109,11 +110,18 @@ def failing_operations(trials: Sequence[Trial]) -> list[str]:
 
 def estimates_of(summary: Summary, metric: Metric) -> list[Rank]:
     """Returns each contender's estimate, as yet without a rank."""
-    return [_summarise(summary, label, trials, metric) for label, trials in trials_by_contender(summary).items()]
+    groups = trials_by_contender(summary)
+    # Work is set by the trace, so counts from different repeats would differ by the traces' luck alone.
+    made = [{trial.repeat for trial in usable(own)} for own in groups.values() if verdict_of(own) == "valid"]
+    shared = set.intersection(*made) if made and metric.kind == "work" else set()
+    return [_summarise(summary, label, trials, metric, shared) for label, trials in groups.items()]
 
 
-def _summarise(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric) -> Rank:
+def _summarise(summary: Summary, label: str, trials: Sequence[Trial], metric: Metric, repeats: Set[int]) -> Rank:
+    """It uses only these `repeats`, if the contender has several of them."""
     shown = usable(trials)
+    if len(among := [trial for trial in shown if trial.repeat in repeats]) > 1:
+        shown = among
     values = [value for trial in shown if (value := trial.metrics.get(metric.key)) is not None]
     if not values:
         return Rank(label, None, unranked_because="no samples")

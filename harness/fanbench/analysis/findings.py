@@ -40,7 +40,7 @@ def findings(summary: Summary) -> list[Finding]:
     found += _limits(steady, [label for label in groups if label not in steady]) + _overload(valid)
     found += _connection_limit(groups)
     found += _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
-    found += _repeats(summary, groups) + _warm_up(groups)
+    found += _repeats(summary, groups) + _warm_up(valid)
     if names := unchecked(summary):
         found.append(Finding("Not checked", f"This workload did not exercise {listed(names)}."))
     return found
@@ -76,7 +76,7 @@ def _repeats(summary: Summary, groups: dict[str, list[Trial]]) -> list[Finding]:
     counts = listed(f"{count} of {_some(labels, len(groups))}" for count, labels in sorted(by_count.items()))
     if not unsettled(summary.pairs):
         return [Finding("Repeats", f"{counts}. More would decide nothing further.")]
-    rest = "The budget ended with some comparisons undecided; a larger --budget adds repeats."
+    rest = "Some comparisons are still undecided, and a longer --budget allows more repeats."
     return [Finding("Repeats", f"{counts}. {rest}")]
 
 
@@ -93,7 +93,7 @@ def _warm_up(groups: dict[str, list[Trial]]) -> list[Finding]:
         for label, trials in groups.items()
         if (longest := max((t.warm_up.seconds for t in trials if t.warm_up and t.warm_up.steady), default=0))
     }
-    cold = [label for label, trials in groups.items() if any(map(comparison.was_still_warming_up, trials))]
+    cold = [label for label, trials in groups.items() if all(map(comparison.was_still_warming_up, trials))]
     by_time: dict[str, list[str]] = {}
     for label in sorted(tested.keys() - cold, key=lambda label: (round(tested[label]), label)):
         by_time.setdefault(format_duration(max(1, round(tested[label]))), []).append(label)

@@ -1,6 +1,6 @@
 """Writes the warnings and notes that say how far a run can be trusted."""
 
-from fanbench.analysis.comparison import trials_by_contender
+from fanbench.analysis.comparison import trials_by_contender, usable, was_still_warming_up
 from fanbench.analysis.wording import listed
 from fanbench.core.summary import Note, Summary
 from fanbench.core.units import format_duration
@@ -15,6 +15,8 @@ def notes_of(summary: Summary) -> list[Note]:
             where = f"{label}, repeat {trial.repeat + 1},"
             if trial.verdict == "invalid":
                 warnings.append(f"{where} is invalid: {'; '.join(trial.reasons)}.")
+            elif was_still_warming_up(trial) and not any(each is trial for each in usable(trials)):
+                warnings.append(f"{where} is left out: it was still getting faster when the warm-up reached its cap.")
             if trial.verdict == "valid" and trial.drain is not None and not trial.drain.drained:
                 warnings.append(
                     f"{where} had not drained after {format_duration(trial.drain.seconds)}. "

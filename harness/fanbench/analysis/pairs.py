@@ -11,7 +11,8 @@ from fanbench.analysis.comparison import CONFIDENCE, floors_of, is_lower_bound, 
 from fanbench.analysis.metrics import figure_of
 from fanbench.analysis.outcome import Direction, is_near_100, pair_outcome_of
 from fanbench.analysis.ratios import Ratio
-from fanbench.core.summary import Metric, Pair, Summary, Trial
+from fanbench.analysis.traces import only_shared_trace
+from fanbench.core.summary import Metric, Pair, Stopping, Summary, Trial
 
 POLLING, LOWER_BOUND = "closer than polling can tell", "only a lower bound is known"
 RARE = "most repeats have no samples"
@@ -29,7 +30,8 @@ def pairs_of(summary: Summary, metric: Metric, groups: Mapping[str, Sequence[Tri
         pair = Pair(metric=metric.key, a=a, b=b, repeats=len(repeats), reason=doubts[a] or doubts[b])
         of_a, of_b = ([measured[label][repeat] for repeat in repeats] for label in (a, b))
         if repeats:
-            pair = _compared(pair, of_a, of_b, metric, _risk(summary, pair), summary.counts_only)
+            risk = risk_of(summary.stopping, a, b, len(repeats))
+            pair = _compared(pair, of_a, of_b, metric, risk, summary.counts_only)
         is_rare = any(2 * len(measured[label]) < len(usable(groups[label])) for label in (a, b))
         yield replace(pair, reason=RARE) if is_rare and is_open(pair) else pair
 
@@ -56,11 +58,11 @@ def _inverse(value: float | None) -> float | None:
     return 1 / value if value else None
 
 
-def _risk(summary: Summary, pair: Pair) -> float:
-    if summary.stopping is None:
+def risk_of(stopping: Stopping | None, a: str, b: str, repeats: int) -> float:
+    """Returns the risk that this look at two contenders may take, which is less if repeats were added while looking."""
+    if stopping is None:
         return 1 - CONFIDENCE
-    is_last = {pair.a, pair.b} <= set(summary.stopping.out_of_budget)
-    return (1 - CONFIDENCE) * ratios.share_of_risk(pair.repeats, is_last)
+    return (1 - CONFIDENCE) * ratios.share_of_risk(repeats, is_last={a, b} <= set(stopping.out_of_budget))
 
 
 def _compared(pair: Pair, a: list[Trial], b: list[Trial], metric: Metric, risk: float, is_exact: bool) -> Pair:
@@ -75,6 +77,10 @@ def _compared(pair: Pair, a: list[Trial], b: list[Trial], metric: Metric, risk: 
         low = high = value
     if pair.reason or low is None or high is None:
         return pair
+    if shared := only_shared_trace(a, b):
+        at = a.index(shared[0])
+        on_it = _ratio([above[at]], [below[at]], risk).value
+        low, high = min(low, on_it), max(high, on_it)
     limited, reason = (value, value), ""
     if floors_of([*a, *b], metric):
         # A polled delay lies anywhere between the last poll that missed and the one that found it.

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from fanbench.analysis.comparison import NO_DOUBT, ONE_REPEAT, Rank, trials_by_contender
 from fanbench.analysis.failures import FAILURES
 from fanbench.analysis.outcome import MIN_EFFECT
@@ -34,6 +36,14 @@ def describe_interval(pair: Pair) -> str:
     return f"{format_number(pair.low)} to {format_number(pair.high)} times{' the misses' * pair.of_misses}"
 
 
+def shared_repeats(ranked: Rank, row: Sequence[Rank]) -> str:
+    """Explains a ratio that is not that of the two figures, since one of them is from more repeats."""
+    if (pair := ranked.to_best) is None:
+        return ""
+    counts = [each.estimate.repeats for each in row if each.estimate and each.contender in (pair.a, pair.b)]
+    return f" over {pair.repeats} shared repeats" * (max(counts) > pair.repeats)
+
+
 def _trend(summary: Summary, series: str, points: Sequence[tuple[SweepPoint, Rank]], metric: Metric) -> str:
     assert summary.sweep is not None
     valid = [(point, each) for point, each in points if each.unranked_because not in FAILURES]
@@ -49,8 +59,10 @@ def _trend(summary: Summary, series: str, points: Sequence[tuple[SweepPoint, Ran
     groups = trials_by_contender(summary)
     on_curve = {label: groups[label] for point, _ in valid for label, own in point.series.items() if own == series}
     is_flat = len(set(values)) > 1 and not any(each.unranked_because for _, each in valid)
-    is_flat = is_flat and not any(pair.outcome.endswith("_better") for pair in pairs_of(summary, metric, on_curve))
-    return f"{series}: {', '.join(quoted)}{'; no point is clearly better than another' * is_flat}."
+    # No repeat was added to tell these apart, so their intervals need not allow for early looks.
+    pairs = pairs_of(replace(summary, stopping=None), metric, on_curve)
+    is_flat = is_flat and not any(pair.outcome.endswith("_better") for pair in pairs)
+    return f"{series}: {', '.join(quoted)}{'; no difference between its points is decided' * is_flat}."
 
 
 def _leaders(summary: Summary, metric: Metric) -> str:
@@ -76,7 +88,7 @@ def _comparison(measured: Sequence[Rank], metric: Metric) -> str:
     ranked = [each for each in measured if each.rank is not None]
     sentences = _lead([each for each in ranked if each.rank == 1 or not each.to_best], len(ranked), metric)
     if behind := [each for each in ranked if each.rank != 1 and each.to_best]:
-        figures = [f"{each.contender} {_figure(each, metric)}{_times(each)}" for each in behind]
+        figures = [f"{each.contender} {_figure(each, metric)}{_times(each, ranked)}" for each in behind]
         sentences.append(f"Behind: {', '.join(figures)}.")
     for reason in dict.fromkeys(each.unranked_because for each in measured if each.rank is None):
         figures = [f"{each.contender} {_figure(each, metric)}" for each in measured if each.unranked_because == reason]
@@ -91,7 +103,8 @@ def _lead(leaders: Sequence[Rank], ranked: int, metric: Metric) -> list[str]:
     first, last = _figure(level[0], metric), _figure(level[-1], metric)
     if len(level) > 1:
         names, spread = listed(each.contender for each in level), first if first == last else f"{first} to {last}"
-        sentences = [f"{names} are equivalent, within {MIN_EFFECT:.0%} ({spread})."]
+        shared = next(filter(None, (shared_repeats(each, leaders) for each in level)), "")
+        sentences = [f"{names} are equivalent, within {MIN_EFFECT:.0%}{shared} ({spread})."]
     elif len(leaders) == 1 and ranked > 1:
         sentences = [f"{level[0].contender} is {'lowest' if metric.better == 'lower' else 'highest'}, at {first}."]
     else:
@@ -114,8 +127,9 @@ def _figure(ranked: Rank, metric: Metric) -> str:
     return f"{'at least ' * ranked.lower_bound}{format_quantity(_value(ranked), metric.unit)}"
 
 
-def _times(ranked: Rank) -> str:
+def _times(ranked: Rank, row: Sequence[Rank]) -> str:
     pair = ranked.to_best
     if pair is None or (pair.ratio or 0) <= 1.1:
         return ""
-    return f" ({format_number(float(f'{pair.ratio:.2g}'))} times {'the misses of ' * pair.of_misses}the best)"
+    times = format_number(float(f"{pair.ratio:.2g}"))
+    return f" ({times} times {'the misses of ' * pair.of_misses}the best{shared_repeats(ranked, row)})"

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-_FIRST_CHECK = 3
+from fanbench.core.workload import LEAST_REPEATS
+
 _LARGEST_LOG = 700
 _PAIRS_PER_TRIMMED = 5
 
@@ -29,7 +30,7 @@ def unpaired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
 
 
 def paired(base: Sequence[float], new: Sequence[float], risk: float) -> Ratio:
-    """Returns Student's interval, for a number of pairs that was fixed beforehand."""
+    """Returns Student's interval, which misses the true ratio with probability `risk`."""
     changes = _changes(base, new)
     return _student(statistics.fmean(changes), statistics.stdev(changes), len(changes), risk)
 
@@ -43,23 +44,18 @@ def paired_with_zeros(base: Sequence[float], new: Sequence[float], risk: float) 
     if len(base) < 2 or not risk:
         return Ratio(value)
     # A design that never does what the other always does is not a matter of luck, however the other's count varies.
-    if not any(base) or (not any(new) and all(base) and len(base) >= _FIRST_CHECK):
+    if not any(base) or (not any(new) and all(base) and len(base) >= LEAST_REPEATS):
         return Ratio(value, value, value)
     spread = statistics.stdev(after - before for before, after in zip(base, new, strict=True))
     half_width = student_quantile(len(base) - 1, risk) * spread / math.sqrt(len(base)) / statistics.fmean(base)
     return Ratio(value, max(0.0, value - half_width), value + half_width)
 
 
-def sequential(base: Sequence[float], new: Sequence[float], risk: float, is_last: bool = False) -> Ratio:
+def sequential_trimmed(base: Sequence[float], new: Sequence[float], risk: float, is_last: bool = False) -> Ratio:
     """Returns an interval that may be checked after every pair. `risk` is the chance that any check misses.
 
-    `is_last` says that the budget has ended, which is not the same as stopping because of what a check showed.
+    It is of Tukey and McLaughlin's trimmed mean, since one stall would dominate a plain mean.
     """
-    return paired(base, new, risk * share_of_risk(len(base), is_last))
-
-
-def sequential_trimmed(base: Sequence[float], new: Sequence[float], risk: float, is_last: bool = False) -> Ratio:
-    """Does the same for Tukey and McLaughlin's trimmed mean, since one stall would dominate a plain mean."""
     changes = sorted(_changes(base, new))
     cut = (len(changes) - 1) // _PAIRS_PER_TRIMMED
     kept = changes[cut : len(changes) - cut]
@@ -72,8 +68,9 @@ def share_of_risk(pairs: int, is_last: bool) -> float:
     """Spends the risk over the checks, as a group sequential test does.
 
     The checks from the third pair on add up to a half, however many there are. The last has all that is left.
+    `is_last` says that the budget has ended, which is not the same as stopping because of what a check showed.
     """
-    if pairs < _FIRST_CHECK:
+    if pairs < LEAST_REPEATS:
         return float(is_last)
     return 1 / 2 + 2 / (pairs + 1) if is_last else 2 / ((pairs + 1) * (pairs + 2))
 

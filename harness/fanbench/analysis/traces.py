@@ -29,3 +29,14 @@ def _by_repeat(trials: Sequence[Trial]) -> dict[int, str]:
     if len(trials) > 1 and len({trial.trace_sha256 for trial in trials}) == 1:
         return {0: trials[0].trace_sha256}
     return {trial.repeat: trial.trace_sha256 for trial in trials}
+
+
+def only_shared_trace(one: Sequence[Trial], other: Sequence[Trial]) -> tuple[Trial, Trial] | None:
+    """Returns the trials of the first repeat, if one side sent its trace every time and the other did not.
+
+    The luck of that trace is then in every repeat of one side, where an interval cannot see it.
+    """
+    firsts = [trial for trial in (*one, *other) if not trial.repeat]
+    is_mixed = (len(_by_repeat(one)) == 1) != (len(_by_repeat(other)) == 1)
+    is_shared = len(firsts) == 2 and firsts[0].trace_sha256 == firsts[1].trace_sha256
+    return (firsts[0], firsts[1]) if is_mixed and is_shared else None

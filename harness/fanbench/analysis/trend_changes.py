@@ -72,6 +72,23 @@ def series_of(points: Sequence[TrendPoint], timed: bool) -> list[Series]:
     ]
 
 
+def unsearched_in(points: Sequence[TrendPoint], all_series: Sequence[Series]) -> list[str]:
+    """Names each contender whose newest runs are not wholly searched, since the worst changes would hide there."""
+    searched = {(series.contender, at) for series in all_series for places in series.places for at in places}
+    sentences = []
+    for contender in points[-1].impls:
+        causes = []
+        for at in reversed(range(len(points))):
+            doubts = [each.doubt for each in points[at].figures if each.contender == contender and each.doubt]
+            if not doubts and (contender, at) in searched:
+                break
+            causes.append(doubts[0] if doubts else "too few commits on this trace, store and machine")
+        if causes:
+            runs = f"{len(causes):,} runs" if causes[1:] else "run"
+            sentences.append(f"the last {runs} of {contender} ({causes[0]})")
+    return sentences
+
+
 def changes_in(points: Sequence[TrendPoint], all_series: Sequence[Series], risk: float) -> list[TrendChange]:
     """Returns the change points, newest first. `risk` is the chance of a false alarm in one series."""
     kept: dict[tuple[str, str, bool], list[tuple[Series, TrendChange]]] = {}

@@ -33,16 +33,22 @@ class TrendPoint:
         commit = self.manifest.commit or ""
         return commit, "" if commit and not commit.endswith("-dirty") else self.source
 
+    @property
+    def hardware(self) -> Hashable:
+        """Hosted runners differ in their kernel's patch level and by a little memory, which must not split a series."""
+        machine = self.manifest.machine
+        return machine.cpu, machine.cores, machine.cpu_quota_cores
+
     def conditions(self, contender: str, timed: bool) -> Hashable:
         """Is equal for runs in which only the code can have moved this contender's figures."""
-        return self.traces, self.stores[contender], timed and self.manifest.machine
+        return self.traces, self.stores[contender], timed and self.hardware
 
     def break_from(self, earlier: "TrendPoint", timed: bool) -> str:
         """Says why a change between the two points may not come from the code, if there is a reason."""
         causes = {
             "another trace": self.traces != earlier.traces,
             "another store": any(earlier.stores.get(label, store) != store for label, store in self.stores.items()),
-            "another machine": timed and self.manifest.machine != earlier.manifest.machine,
+            "another machine": timed and self.hardware != earlier.hardware,
         }
         return " and ".join(cause for cause, holds in causes.items() if holds)
 

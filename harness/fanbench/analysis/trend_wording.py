@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from fanbench.analysis.change_points import LEAST_PER_LEVEL
 from fanbench.analysis.findings import Finding
 from fanbench.analysis.regression.wording import change as as_percent
+from fanbench.analysis.regression.wording import some_of
 from fanbench.analysis.trend_changes import TrendChange
 from fanbench.analysis.trend_points import TrendPoint
 from fanbench.analysis.trends import Trend
@@ -21,6 +22,8 @@ def conclusion(trends: Sequence[Trend]) -> str:
     if len(unsearched) == len(trends):
         return f"There are too few commits to look for change points: {needs}."
     caveat = f" There are too few commits of {listed(unsearched)}: {needs}." if unsearched else ""
+    if newest := [f"{each} in {trend.name}" for trend in trends for each in trend.unsearched]:
+        caveat += f" The search leaves out {some_of(newest)}."
     if not changes:
         return f"No change point was found.{caveat}"
     worse = sum(change.is_worse for _, change in changes)
@@ -40,7 +43,8 @@ def findings_of(trends: Sequence[Trend]) -> list[Finding]:
 
 def as_document(trends: Sequence[Trend]) -> dict[str, object]:
     changes = _newest_first(trends)
-    outcome = "changed" if changes else "unchanged" if all(each.series_searched for each in trends) else "undecided"
+    is_whole = all(each.series_searched and not each.unsearched for each in trends)
+    outcome = "changed" if changes else "unchanged" if is_whole else "undecided"
     return {
         "conclusion": {"outcome": outcome, "text": conclusion(trends)},
         "change_points": [_entry(trend, change) for trend, change in changes],

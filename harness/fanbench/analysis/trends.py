@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from fanbench.analysis.figures import metrics_of
 from fanbench.analysis.regression.timings import DEFAULT_METRICS, known_metrics
-from fanbench.analysis.trend_changes import FALSE_ALARMS, TrendChange, changes_in, series_of
+from fanbench.analysis.trend_changes import FALSE_ALARMS, TrendChange, changes_in, series_of, unsearched_in
 from fanbench.analysis.trend_points import TrendPoint, point_of
 from fanbench.core.errors import unknown
 from fanbench.core.summary import Metric, Run, Summary
@@ -22,6 +22,8 @@ class Trend:
     """Newest first."""
     series_searched: int
     """How many of its series have enough commits to show a change point."""
+    unsearched: list[str]
+    """The newest runs that could not be searched, in words."""
 
     @property
     def metrics(self) -> list[Metric]:
@@ -53,7 +55,8 @@ def trends_of(runs: Iterable[tuple[str, Run]], keys: Sequence[str]) -> list[Tren
     for (name, timed), points in sorted(groups.items()):
         own = series[name, timed]
         title = name if timed else f"{name}, counts"
-        trends.append(Trend(title, points, _breaks(points, timed), changes_in(points, own, risk), len(own)))
+        changes, unsearched = changes_in(points, own, risk), unsearched_in(points, own) if own else []
+        trends.append(Trend(title, points, _breaks(points, timed), changes, len(own), unsearched))
     return trends
 
 

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from fanbench.analysis.comparison import was_still_warming_up
 from fanbench.analysis.failures import failure_of, is_mostly_not_ok
 from fanbench.archive.folder import DASHBOARD, is_unfinished, refuse_if_used
 from fanbench.cli.command_line import repeat_command
@@ -102,6 +103,8 @@ def exit_for(summary: Summary, enforce_limits: bool) -> Exit:
     if down or failure_of(summary.trials):
         return Exit.FAILED
     valid = [trial for trial in summary.trials if trial.verdict == "valid"]
+    if enforce_limits:
+        valid = [trial for trial in valid if not was_still_warming_up(trial)]
     if enforce_limits and any(not limit.met for trial in valid for limit in trial.limits):
         return Exit.FAILED
     return Exit.DONE if len(valid) == len(summary.trials) else Exit.INVALID

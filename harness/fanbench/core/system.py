@@ -93,6 +93,8 @@ class PreparedWorkload:
     """Whether an invalid trial may be sent again without being asked for."""
     same_in_every_repeat: bool = False
     """Whether the trace is given, as a recording's is, and so need not be made again."""
+    reads_that_store: Sequence[str] = ()
+    """Operations that store something for each GET, which a longer warm-up must therefore not repeat."""
     scale: dict[str, float] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     events: list[Span] = field(default_factory=list)

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from fanbench.analysis.regression.errors import LEAST_REPEATS, failure_check
+from fanbench.analysis.regression.errors import failure_check
 from fanbench.analysis.regression.sides import match_up
 from fanbench.analysis.regression.stopping import needing_more_pairs
 from fanbench.analysis.regression.timings import chosen_metrics, known_metrics
@@ -21,6 +21,7 @@ from fanbench.core.comparison import Comparison, Criteria
 from fanbench.core.errors import FanbenchError
 from fanbench.core.summary import Run, Stopping, Trial
 from fanbench.core.units import NS_PER_S
+from fanbench.core.workload import LEAST_REPEATS
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig

@@ -43,7 +43,7 @@ def shortened(workload: Workload) -> Workload:
     load = replace(
         load, duration_s=PROFILED_S, warmup_s=0, max_warmup_s=None, timeout_s=min(load.timeout_s, _LONGEST_TIMEOUT_S)
     )
-    return replace(workload, load=load, events=events)
+    return replace(workload, load=load, events=events, repeats=1)
 
 
 def focused(workload: Workload, operations: Sequence[str], trials: Sequence[Trial]) -> Workload:

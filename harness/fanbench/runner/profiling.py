@@ -1,9 +1,7 @@
 """After a regression, runs one more trial on each side under py-spy. Nothing of it is saved but the profile."""
 
 import dataclasses
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
@@ -25,13 +23,13 @@ from fanbench.load.trace_file import read_schedules
 from fanbench.machine.processes import Supervisor
 from fanbench.machine.py_spy import NotPythonError, ProfilerError, Recorders, launcher
 from fanbench.runner.config import RunConfig
+from fanbench.runner.drive.time_slices import in_alternate_slices
 from fanbench.runner.gate_sides import checkouts_in
 from fanbench.runner.interrupts import Interrupt, deferrable_interrupt
 from fanbench.runner.points import ContenderAtPoint
 from fanbench.runner.profile_load import added_latency_ms, focused, operations_in, shortened, slower_checks
 from fanbench.runner.session import RunSession
 
-_LEAD_NS = 50_000_000
 _LONGEST_SLICE_S = 0.5
 _FEW_SAMPLES = 200
 _BY_HAND = (
@@ -139,13 +137,7 @@ def _record(
         for step in (Recorders.start, Recorders.wait_until_sampling, Recorders.begin):
             for recorders, _ in sides:
                 step(recorders)
-        thread, start_ns = ThreadPoolExecutor(1), time.monotonic_ns() + _LEAD_NS
-        # After a second Ctrl-C nothing is waited for. The thread ends when its generator does.
-        stack.callback(thread.shutdown, wait=False)
-        later = [thread.submit(load.send_trace, start_ns + slice_ns) for load in active[1:]]
-        active[0].send_trace(start_ns)
-        for sending in later:
-            sending.result()
+        in_alternate_slices([load.send_trace for load in active], slice_ns, stack)
         for step in (Recorders.stop, Recorders.wait_until_written):
             for recorders, _ in sides:
                 step(recorders)

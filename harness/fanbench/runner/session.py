@@ -141,7 +141,9 @@ class RunSession:
             interrupt=interrupt,
             show=show,
         )
-        return Environment(each.deployer, driver, show, WarmUpUntilSteady(self._never_cold, show))
+        # Sides that are not up together cannot agree to skip the warm-up, so neither does.
+        never_cold = set() if self.manifest.gate and not self.config.slice_s else self._never_cold
+        return Environment(each.deployer, driver, show, WarmUpUntilSteady(never_cold, show))
 
 
 @contextmanager

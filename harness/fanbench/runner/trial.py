@@ -1,17 +1,14 @@
 """One trial, from top to bottom. Each step takes values and returns one; `protocols` has their types."""
 
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from fanbench.core.summary import Drain, Trial
+from fanbench.runner.drive.time_slices import in_alternate_slices
 from fanbench.runner.protocols import ActiveLoad, Environment, Sent, TrialSpec
 from fanbench.runner.steps import check_answers, read_final_state, save_history, summarise
-
-# For the order to start to reach both generators.
-_LEAD_NS = 50_000_000
 
 
 def run_trial(spec: TrialSpec, env: Environment) -> Trial:
@@ -46,11 +43,7 @@ def run_sliced_trials(specs: Sequence[TrialSpec], envs: Sequence[Environment], s
         warm_ups = [envs[at].warm_up.run(specs[at], targets[at], always) for at in (0, 1)]
         with ExitStack() as generators:
             first, second = (generators.enter_context(envs[at].driver.start(specs[at], targets[at])) for at in (0, 1))
-            thread, start_ns = ThreadPoolExecutor(1), time.monotonic_ns() + _LEAD_NS
-            # After a second Ctrl-C nothing is waited for. The thread ends when its generator does.
-            generators.callback(thread.shutdown, wait=False)
-            later = thread.submit(drive, second, start_ns + slice_ns)
-            driven = [drive(first, start_ns), later.result()]
+            driven = in_alternate_slices([partial(drive, first), partial(drive, second)], slice_ns, generators)
             recordings = [first.stop(*driven[0]), second.stop(*driven[1])]
         tallies = list(map(save_history, specs, recordings))
         finals = list(map(read_final_state, specs, targets, recordings))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from fanbench.analysis.capacity.pairs import of_the_leader, pairs_of
 from fanbench.analysis.capacity.rate_search import RateSearch, searches_of
 from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.pairs import is_open
 from fanbench.core.capacity import Scope
 from fanbench.core.summary import Pair, Summary
 
@@ -42,8 +43,7 @@ def next_trials(summary: Summary, scope: Scope) -> list[NextTrial]:
 
 def open_pairs(summary: Summary, searches: Mapping[str, RateSearch]) -> list[Pair]:
     """Returns the leader's pairs that more trials could decide."""
-    pairs = of_the_leader(pairs_of(summary, searches))
-    return [pair for pair in pairs if pair.outcome == "undecided" and not pair.reason]
+    return list(filter(is_open, of_the_leader(pairs_of(summary, searches))))
 
 
 def _to_decide(pair: Pair, searches: Mapping[str, RateSearch]) -> Iterator[NextTrial]:

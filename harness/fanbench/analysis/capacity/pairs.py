@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 from fanbench.analysis.capacity.rate_search import RateSearch
-from fanbench.analysis.comparison import CONFIDENCE, NOT_COMPARABLE, ONE_REPEAT
+from fanbench.analysis.comparison import NOT_COMPARABLE, ONE_REPEAT
 from fanbench.analysis.outcome import pair_outcome_of
-from fanbench.analysis.ratios import Ratio, paired, sequential
+from fanbench.analysis.pairs import risk_of
+from fanbench.analysis.ratios import Ratio, paired
 from fanbench.core.summary import Pair, Summary
 
 NO_BOUND = "a capacity has no upper or no lower bound"
@@ -40,9 +41,7 @@ def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) 
         above, below = zip(*ends, strict=True)
         if len(ends) == 1:
             return Ratio(above[0] / below[0])
-        if summary.stopping is None:
-            return paired(below, above, 1 - CONFIDENCE)
-        return sequential(below, above, 1 - CONFIDENCE, is_last={a, b} <= set(summary.stopping.out_of_budget))
+        return paired(below, above, risk_of(summary.stopping, a, b, len(ends)))
 
     least = ratio([(one.low, other.high) for one, other in both])
     most = ratio([(one.high, other.low) for one, other in both])

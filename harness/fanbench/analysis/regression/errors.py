@@ -8,8 +8,8 @@ from fanbench.analysis.regression.sides import Sides
 from fanbench.core.comparison import Check, CheckVerdict
 from fanbench.core.summary import Trial
 from fanbench.core.units import format_number
+from fanbench.core.workload import LEAST_REPEATS
 
-LEAST_REPEATS = 3
 _RISK_OF_CHANCE = 0.001
 
 

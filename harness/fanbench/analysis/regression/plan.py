@@ -4,17 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from fanbench.analysis.regression import timings
-from fanbench.analysis.regression.errors import LEAST_REPEATS, failing_unequally
+from fanbench.analysis.regression.errors import failing_unequally
 from fanbench.analysis.regression.sides import Sides
 from fanbench.analysis.regression.timings import TAILS, WIDE_BAND, TimingTest, is_measured
 from fanbench.analysis.regression.wording import row_of, some_of
 from fanbench.core.comparison import Check, Criteria
 from fanbench.core.summary import Metric
+from fanbench.core.workload import LEAST_REPEATS
 
 # The main metrics must show the smallest changes, so they get most of the risk. A group splits its part evenly.
 _MAIN_WEIGHT, _OPERATIONS_WEIGHT, _WIDE_WEIGHT = 6, 3, 1
 # This is the most often that operations too noisy to pass leave identical code inconclusive.
 _RISK_OF_DOUBT = 0.1
+_MOST_UNJUDGED_CHANGE = 0.25
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class Plan:
             if (
                 test.is_last
                 and check.verdict == "inconclusive"
-                and _is_only_noisy(suspicious.check(sides, metric, name))
+                and _is_only_noisy(suspicious.check(sides, metric, name), _MOST_UNJUDGED_CHANGE)
             ):
                 too_noisy.append(f"{check.label} ({row_of(check).interval})")
             elif check.verdict == "inconclusive" and (why := failing_unequally(sides.valid(test.paired), name)):
@@ -78,9 +80,10 @@ def plan_for(sides: Sides, known: dict[str, Metric], criteria: Criteria) -> Plan
     return Plan(main, operations, wide, list(_unmeasured(sides, known, [*main, *wide], rare)))
 
 
-def _is_only_noisy(check: Check) -> bool:
-    """An interval that is too wide to pass, and that includes no change, is no evidence against the new code."""
-    return check.verdict == "inconclusive" and check.low is not None and check.low <= 1
+def _is_only_noisy(check: Check, most_change: float) -> bool:
+    """An interval that is too wide to pass is no evidence if it includes no change, and its middle is not far off."""
+    is_near = (check.ratio or 0) <= 1 + most_change
+    return check.verdict == "inconclusive" and check.low is not None and check.low <= 1 and is_near
 
 
 def _is_seldom_probed(check: Check, valid: Sides, metric: Metric, is_last: bool) -> bool:
@@ -90,7 +93,7 @@ def _is_seldom_probed(check: Check, valid: Sides, metric: Metric, is_last: bool)
         return False
     if min(len(base), len(new)) < LEAST_REPEATS:
         return check.ratio is not None and check.ratio <= 1 + WIDE_BAND
-    return is_last and _is_only_noisy(check) and (check.ratio or 0) <= 1 + WIDE_BAND
+    return is_last and _is_only_noisy(check, WIDE_BAND)
 
 
 def _unmeasured(sides: Sides, known: dict[str, Metric], judged: Sequence[Metric], rare: Sequence[str]) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Pairs each contender's trials in the base with its trials in the new run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,10 +25,10 @@ class Sides:
             new = [partners[trial.repeat] for trial in base]
         return Sides(self.label, base, new)
 
-    def undisturbed(self, paired: bool) -> "Sides":
-        """Leaves out the trials that the machine disturbed and, if `paired`, their partners."""
-        spoilt = {trial.repeat for trial in self.trials if trial.disturbed and paired}
-        base, new = ([t for t in side if not (t.disturbed or t.repeat in spoilt)] for side in (self.base, self.new))
+    def without(self, is_spoilt: Callable[[Trial], bool], paired: bool) -> "Sides":
+        """Leaves out these trials and, if `paired`, their partners."""
+        spoilt = {trial.repeat for trial in self.trials if paired and is_spoilt(trial)}
+        base, new = ([t for t in side if not (is_spoilt(t) or t.repeat in spoilt)] for side in (self.base, self.new))
         return Sides(self.label, base, new)
 
     @property

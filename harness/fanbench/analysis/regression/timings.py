@@ -11,13 +11,15 @@ from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
 from fanbench.analysis.metrics import figure_of
 from fanbench.analysis.outcome import MIN_EFFECT, is_near_100, may_be_worse, outcome_of
 from fanbench.analysis.ratios import Ratio
-from fanbench.analysis.regression.errors import LEAST_REPEATS, failing_unequally
+from fanbench.analysis.regression.errors import failing_unequally
 from fanbench.analysis.regression.sides import Sides
 from fanbench.analysis.regression.wording import at_most, change
+from fanbench.analysis.traces import only_shared_trace
 from fanbench.core.comparison import Check, CheckVerdict, Criteria
 from fanbench.core.errors import unknown
 from fanbench.core.summary import PERCENTILES, Metric, Summary
 from fanbench.core.units import format_quantity
+from fanbench.core.workload import LEAST_REPEATS
 
 DEFAULT_METRICS = ("latency.p50", "cpu", "value")
 """`value` is the metric of a microbenchmark."""
@@ -150,6 +152,8 @@ class TimingTest:
         ratio, *shared = self._interval(base, new, 2 * self.false_alarm_risk)
         _, *whole = self._interval(base, new, 2 * (1 - CONFIDENCE))
         low, high = (shared[0], whole[1]) if metric.better == "lower" else (whole[0], shared[1])
+        if (firsts := only_shared_trace(valid.base, valid.new)) and all(figure_of(t, metric.key) for t in firsts):
+            low, high = min(low, new[0] / base[0]), max(high, new[0] / base[0])
         ruled_out = max(0.0, high - 1 if metric.better == "lower" else 1 / low - 1)
         interval: dict[str, object] = {"ratio": ratio, "low": low, "high": high, "ruled_out": ruled_out}
         if outcome_of((low, high), self.band, metric.better) == "worse":

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from operator import attrgetter
 
 from fanbench.analysis import ratios
-from fanbench.analysis.comparison import CONFIDENCE
+from fanbench.analysis.comparison import CONFIDENCE, was_still_warming_up
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.regression import comparability, timings
 from fanbench.analysis.regression.counts import count_checks
 from fanbench.analysis.regression.errors import (
-    LEAST_REPEATS,
     disturbance_check,
     errors_check,
     failure_check,
@@ -22,7 +22,9 @@ from fanbench.analysis.regression.timings import WIDE_BAND, WIDEST_DEFAULT_BAND,
 from fanbench.core.comparison import WORST_FIRST, Check, CheckVerdict, Comparison, Criteria, Kind, Side
 from fanbench.core.errors import InputError
 from fanbench.core.summary import Run
+from fanbench.core.workload import LEAST_REPEATS
 
+_STILL_WARMING_UP = "a side was still getting faster when the warm-up reached its cap; raise load.max_warmup"
 _METHODS: dict[Kind, str] = {
     "counts": "Counts are exact, so there are no intervals.",
     "unpaired": "Intervals are Welch's. The runs were not interleaved, so any drift of the machine between them "
@@ -54,13 +56,17 @@ def compare(base: Run, new: Run, criteria: Criteria, sources: Sequence[str] = ("
         if final:
             checks.append(final)
             continue
-        sides = made.undisturbed(paired)
+        sides = made.without(attrgetter("disturbed"), paired)
         checks += [no_trials := trials_check(sides), errors_check(sides, widest_band, exact=kind == "counts")]
         if no_trials is not None:
             continue
         checks += comparability.missing_operations(sides)
         if kind == "counts":
             checks += count_checks(sides, band)
+            continue
+        sides = sides.without(was_still_warming_up, paired)
+        if not (sides.valid().base and sides.valid().new):
+            checks.append(sides.check("warm-up", "timings", "inconclusive", _STILL_WARMING_UP))
             continue
         if other_machine := comparability.other_machine_check(sides, base, new):
             checks += [other_machine, *(limit_checks(sides, True)[0] if criteria.enforce_limits else ())]

@@ -5,6 +5,10 @@ A machine's speed drifts within seconds. Trials in alternate slices meet the sam
 
 import dataclasses
 import hashlib
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,9 +18,11 @@ from numpy.typing import NDArray
 
 from fanbench.core.summary import Note, Span, Summary
 from fanbench.core.trace import Trace
-from fanbench.core.units import format_duration
+from fanbench.core.units import NS_PER_S, format_duration
 from fanbench.load.trace_file import read_schedules, write_trace
+from fanbench.runner.drive.generators import LocalGenerators
 
+T = TypeVar("T")
 Moments = TypeVar("Moments", int, NDArray[np.int64])
 
 
@@ -41,6 +47,15 @@ def sliced(trace: Trace, slice_ns: int) -> Trace:
         warmup_ns=span(trace.warmup_ns),
         probes=[replace(probe, due_ns=spread(probe.due_ns)) for probe in trace.probes],
     )
+
+
+def in_alternate_slices(sends: Sequence[Callable[[int], T]], slice_ns: int, stack: ExitStack) -> list[T]:
+    """Calls each with the moment at which it is to start, a second one a slice after the first and in a thread."""
+    thread, start_ns = ThreadPoolExecutor(1), time.monotonic_ns() + round(LocalGenerators.lead_s * NS_PER_S)
+    # After a second Ctrl-C nothing is waited for. The thread ends when its generator does.
+    stack.callback(thread.shutdown, wait=False)
+    later = [thread.submit(send, start_ns + slice_ns) for send in sends[1:]]
+    return [sends[0](start_ns), *(each.result() for each in later)]
 
 
 def described_as_sliced(summary: Summary, slice_s: float) -> Summary:

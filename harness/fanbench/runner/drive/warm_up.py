@@ -19,7 +19,7 @@ from fanbench.analysis.steady_state import SteadyState, Window
 from fanbench.core.deployment import UNCOUNTED_HEADER
 from fanbench.core.history import NoStatus
 from fanbench.core.summary import EXTERNAL
-from fanbench.core.trace import Trace
+from fanbench.core.system import PreparedWorkload
 from fanbench.core.units import NS_PER_S
 from fanbench.core.warm_up import WarmUp
 from fanbench.load.encoding import is_safe, uncounted
@@ -51,7 +51,7 @@ class WarmUpUntilSteady:
             return fixed
         if not (always or self.is_needed(spec)):
             return WarmUp(seconds=fixed.seconds, steady=True)
-        if not (reads := list(itertools.islice(_warm_up_reads(trace), _MOST_READS))):
+        if not (reads := list(itertools.islice(_warm_up_reads(spec.prepared), _MOST_READS))):
             return fixed
         # A service of the user's gets no more requests a second than it was promised.
         gap_s = fixed.seconds / len(reads) if spec.contender.store == EXTERNAL else 0
@@ -67,14 +67,15 @@ class WarmUpUntilSteady:
         return WarmUp(seconds=round(fixed.seconds + time.monotonic() - began_s, 1), steady=steady)
 
 
-def _warm_up_reads(trace: Trace) -> Iterator[bytes]:
+def _warm_up_reads(prepared: PreparedWorkload) -> Iterator[bytes]:
     """Yields the requests of the trace's warm-up that change nothing and need no earlier reply."""
+    trace = prepared.trace
     for rows in read_schedules(Path(trace.path)):
         assert rows.needs is not None
-        for due_ns, needs, request in zip(rows.due_ns, rows.needs, rows.requests, strict=True):
+        for due_ns, number, needs, request in zip(rows.due_ns, rows.operations, rows.needs, rows.requests, strict=True):
             if due_ns >= 0:
                 return
-            if needs < 0 and is_safe(request):
+            if needs < 0 and is_safe(request) and trace.operations[number] not in prepared.reads_that_store:
                 yield request if UNCOUNTED_HEADER.encode() in request else uncounted(request)
 
 

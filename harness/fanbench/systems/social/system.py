@@ -85,6 +85,7 @@ class Social(Feed):
             trace=trace,
             settle_s=_staleness_s(settings),
             checker=SocialChecker(feed_checker, dataset, settings),
+            reads_that_store=[Operation.read_ranked.name],
             api_seeder=_NoApiSeeder(),
             metrics=metrics_of(workload, settings, self.metrics),
             facts=prepared.facts | _facts(dataset, settings),
