@@ -38,7 +38,7 @@ ROUTE, FUNCTION = "checkout", "verify_coupon"
 
 _SERVER = "impls/fanbench_impls/serving/http.py"
 _BEFORE_ROUTING = "        try:\n            status, headers, body = await routes("
-_TRIAL_STEPS = 1_600
+_TRIAL_STEPS = 1_700
 _STALL = """\
         if scope.path == "/v1/feed" and __import__("random").random() < 0.02:
             await __import__("asyncio").sleep(0.15)
@@ -140,7 +140,7 @@ def prepare(case: str, supervisor: Supervisor) -> Callable[[], dict]:
     elif case == "cpu":
         plant_work(checkout, _TRIAL_STEPS)
         # With the band at the expected change, the gate stays undecided and goes on measuring.
-        flags = ["--metric", "cpu", "--noise", str(EXTRA_CPU), "--budget", "45s"]
+        flags = ["--metric", "cpu", "--noise", str(EXTRA_CPU), "--budget", "90s"]
         found = gate(checkout, supervisor.new_path("gate"), *arguments, *flags)
         extra = statistics.median(new / base for base, new in (pair["cpu"] for pair in found["valid_pairs"])) - 1
         plant_work(checkout, steps := round(_TRIAL_STEPS * EXTRA_CPU / extra))

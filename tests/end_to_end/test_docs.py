@@ -145,7 +145,9 @@ class Reader:
 
     def _run(self, words):
         done = fanbench(*words, *shrunk(words), cwd=self._folder)
-        assert done.returncode in STATUSES.get(words[0], (0,)), f"{shlex.join(words)}\n{done.stdout}{done.stderr}"
+        # The example of --match compares push with pull, whose reads are slower.
+        statuses = (1,) if "--match" in words else STATUSES.get(words[0], (0,))
+        assert done.returncode in statuses, f"{shlex.join(words)}\n{done.stdout}{done.stderr}"
 
     def _local(self, word, words):
         def ours(address):

@@ -57,7 +57,7 @@ def gate(tmp_path, planted):
     flags = ["--base", "HEAD", "--serve", serve, "--metric", "search.p50", "--markdown", tmp_path / "comment.md"]
     done = fanbench("gate", tmp_path / "shop.toml", *flags, "--out", tmp_path / "gate", cwd=folder)
     assert done.returncode == 1, done.stdout + done.stderr
-    assert not [each for each in psutil.process_iter(["cmdline"]) if SECRET in (each.info["cmdline"] or ())]
+    assert not [each for each in psutil.process_iter(["cmdline"]) if str(tmp_path) in (each.info["cmdline"] or ())]
     saved = (tmp_path / "gate/comparison.json").read_text()
     assert not any(text in saved for text in (SECRET, "tree-b", sys.base_prefix))
 

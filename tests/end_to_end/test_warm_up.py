@@ -73,7 +73,7 @@ def test_a_warm_up_of_a_given_length_is_exact_and_any_other_goes_on_until_steady
 
 @pytest.mark.parametrize(("name", "cap"), [("feed/steady", "1s"), ("shortener/cold-cache", "1m")])
 def test_a_cap_that_cannot_apply_is_refused(name, cap):
-    with pytest.raises(InputError, match=r"load\.max_warmup lengthens load\.warmup"):
+    with pytest.raises(InputError, match=r"load\.max_warmup needs a load\.warmup"):
         resolve_workload(name, SYSTEMS, Adjustments([f"load.max_warmup={cap}"]))
 
 

@@ -165,7 +165,7 @@ def test_a_contender_that_was_still_warming_up_is_not_ranked():
     warm = trials("warm", [9, 9, 9], warm_up=WarmUp(seconds=41.2, steady=True))
     assert ranks(cold, warm) == {"cold": "still warming up", "warm": 1}
     text = findings(summary_of(cold, warm))[-1].text
-    assert text.startswith("Reaching a steady state took up to 41 s for warm. cold had not stopped getting faster")
+    assert text.startswith("Warming up until steady took up to 41 s for warm. cold could not be shown to be steady")
 
 
 def test_who_gets_no_rank():

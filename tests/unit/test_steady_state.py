@@ -84,3 +84,8 @@ def test_a_server_that_is_still_improving_at_the_cap_is_not_steady():
 def test_a_warm_up_that_is_too_short_to_tell_gives_no_verdict():
     _, state = warmed(lambda _: 0.05, 0, cap_s=3)
     assert (state.verdict(), state.was_cold()) == (None, True)
+
+
+def test_a_plain_fall_shows_even_in_a_warm_up_that_is_too_short_for_the_usual_test():
+    _, state = warmed(lambda t: 0.05 - 0.008 * t, 0, cap_s=5)
+    assert state.verdict() is False

@@ -182,7 +182,7 @@ class Trials:
             session.open(out)
             session.save(stopping=None if repeats else Stopping(self.budget.seconds))
             planned = repeats and repeats * len(choices) - len(session.summary.trials)
-            self.progress.planned(planned, workload.load.duration_s, None if repeats else self.budget.seconds)
+            self.progress.planned(planned, workload.load.duration_s, None if repeats else self.budget)
             if (left := self._repeat(session, undecided)) and not repeats:
                 session.save(stopping=Stopping(self.budget.seconds, left))
             session.save(complete=True)

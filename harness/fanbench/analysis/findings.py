@@ -76,7 +76,7 @@ def _repeats(summary: Summary, groups: dict[str, list[Trial]]) -> list[Finding]:
     counts = listed(f"{count} of {_some(labels, len(groups))}" for count, labels in sorted(by_count.items()))
     if not unsettled(summary.pairs):
         return [Finding("Repeats", f"{counts}. More would decide nothing further.")]
-    rest = "Some comparisons are still undecided, and a longer --budget allows more repeats."
+    rest = "Some comparisons are still undecided. To allow more repeats, give a --budget of more than this run took."
     return [Finding("Repeats", f"{counts}. {rest}")]
 
 
@@ -100,10 +100,10 @@ def _warm_up(groups: dict[str, list[Trial]]) -> list[Finding]:
     sentences = []
     if by_time:
         times = listed(f"{time} for {_some(labels, len(groups))}" for time, labels in by_time.items())
-        sentences.append(f"Reaching a steady state took up to {times}.")
+        sentences.append(f"Warming up until steady took up to {times}.")
     if cold:
         sentences.append(
-            f"{_some(cold, 0)} had not stopped getting faster when the warm-up reached its cap, so "
+            f"{_some(cold, 0)} could not be shown to be steady before the warm-up reached its cap, so "
             "those timings are not ranked or held against limits. Raise load.max_warmup."
         )
     return [Finding("Warm-up", " ".join(sentences), "alarm" if cold else "plain")] if sentences else []

@@ -33,7 +33,8 @@ def describe_interval(pair: Pair) -> str:
         return pair.reason
     if not pair.low or pair.high is None or pair.high > _WIDEST * pair.low:
         return "too few repeats" if pair.low is None and pair.high is None else "the repeats scatter too widely"
-    return f"{format_number(pair.low)} to {format_number(pair.high)} times{' the misses' * pair.of_misses}"
+    times = f"{format_number(pair.low)} to {format_number(pair.high)} times{' the misses' * pair.of_misses}"
+    return times if pair.low <= 1 <= pair.high else f"{times}, so perhaps within {MIN_EFFECT:.0%}"
 
 
 def shared_repeats(ranked: Rank, row: Sequence[Rank]) -> str:
@@ -105,7 +106,9 @@ def _lead(leaders: Sequence[Rank], ranked: int, metric: Metric) -> list[str]:
         names, spread = listed(each.contender for each in level), first if first == last else f"{first} to {last}"
         shared = next(filter(None, (shared_repeats(each, leaders) for each in level)), "")
         sentences = [f"{names} are equivalent, within {MIN_EFFECT:.0%}{shared} ({spread})."]
-    elif len(leaders) == 1 and ranked > 1:
+    elif ranked == 1:
+        sentences = [f"{level[0].contender} has {first}, and no rival that can be ranked."]
+    elif len(leaders) == 1:
         sentences = [f"{level[0].contender} is {'lowest' if metric.better == 'lower' else 'highest'}, at {first}."]
     else:
         sentences = [f"{level[0].contender} has {first}."]

@@ -60,7 +60,8 @@ class SteadyState:
     def verdict(self) -> bool | None:
         """Says whether the contender is steady now that the warm-up has ended, or None if it was too short to tell."""
         if not self._first_span:
-            return None
+            is_falling = len(self._windows) >= _LEAST_WINDOWS and _has_gained_much(*_last_spans(self._windows))
+            return False if is_falling else None
         # Either of the last two looks will do, since False costs the contender its rank.
         return self._passed_last or not _has_fallen(*_last_spans(self._windows))
 

@@ -9,6 +9,7 @@ from rich.text import Text
 from fanbench.cli.terminal import VERDICT_STYLES, console
 from fanbench.core.summary import Trial
 from fanbench.core.units import format_duration, format_quantity
+from fanbench.runner.budget import Budget
 
 
 class ProgressBars:
@@ -42,10 +43,10 @@ class ProgressBars:
     def announce(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def planned(self, trials: int | None, each_s: float, budget_s: float | None = None) -> None:
+    def planned(self, trials: int | None, each_s: float, budget: Budget | None = None) -> None:
         """`trials` is None where it is not known how many there will be."""
         counted = "Trials" if trials is None else f"{trials} {'trial' if trials == 1 else 'trials'}"
-        until = f", repeated until decided, for up to {format_duration(budget_s)}" if budget_s else ""
+        until = f". Repeats are added until decided, {budget.describe()}." if budget else ""
         self.announce(f"{counted} of {format_duration(each_s)}{until}")
         self._done, self._planned = 0, trials
         self._count_trials()

@@ -19,7 +19,7 @@ def command(
         str | None, typer.Option(metavar="N", help="Exactly this many trials of each. Default: until decided.")
     ] = None,
     budget: Annotated[
-        str | None, typer.Option(metavar="D", help="The most time to take. Default: 20m, with 3 to 10 repeats.")
+        str | None, typer.Option(metavar="D", help="Add repeats for at most this long. Default: 20m, 3 to 10 repeats.")
     ] = None,
     targets: TargetFlags,
     counts: Counts = False,

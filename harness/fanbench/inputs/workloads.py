@@ -178,7 +178,10 @@ def _validate(workload: Workload, system: System) -> None:
     if load.timeout_s < 0.001:
         raise InputError("the timeout must be at least 1ms")
     if load.max_warmup_s is not None and not 0 < load.warmup_s <= load.max_warmup_s:
-        raise InputError("load.max_warmup lengthens load.warmup, which must be above 0 and no longer than it")
+        raise InputError(
+            f"load.max_warmup needs a load.warmup that is above 0 and no longer, and that is {load.warmup_s:g}s; "
+            "for a warm-up of a fixed length, give load.warmup alone"
+        )
     if load.connections and load.processes > load.connections:
         raise InputError("each generator process needs a connection; raise the connections or lower the processes")
     system.validate(workload)

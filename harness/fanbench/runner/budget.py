@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass, field
 
+from fanbench.core.units import format_duration
 from fanbench.core.workload import LEAST_REPEATS, Workload
 
 MOST_REPEATS, MOST_REPEATS_BY_DEFAULT = 200, 10
@@ -18,6 +19,9 @@ class Budget:
     least_rounds: int = 1
     most_rounds: int = MOST_REPEATS
     began_at: float = field(default_factory=time.monotonic)
+
+    def describe(self) -> str:
+        return f"for up to {format_duration(self.seconds)} or {self.most_rounds} repeats"
 
     def allows(self, rounds_done: int, next_round_s: float) -> bool:
         if rounds_done < self.least_rounds:

@@ -34,7 +34,7 @@ def find_capacity(config: RunConfig, scope: Scope, progress: Progress) -> Result
         rates = _Rates(session)
         session.open(config.out)
         session.save(stopping=Stopping(budget.seconds) if adds_repeats else None)
-        progress.planned(None, config.workload.load.duration_s, budget.seconds if adds_repeats else None)
+        progress.planned(None, config.workload.load.duration_s, budget if adds_repeats else None)
         stopped_by = None
         try:
             _search(session, rates, scope, budget)

@@ -46,7 +46,7 @@ def _run_rounds(session: RunSession, budget: Budget) -> None:
     done = {(trial.repeat, trial.contender) for trial in session.summary.trials}
     if workload.repeats is None and len(session.contenders) > 1:
         session.save(stopping=Stopping(budget.seconds))
-        session.progress.planned(None, trial_s, budget.seconds)
+        session.progress.planned(None, trial_s, budget)
     else:
         session.progress.planned(workload.least_repeats * len(session.contenders) - len(done), trial_s)
     took_s = dict.fromkeys((each.label for each in session.contenders), trial_s)

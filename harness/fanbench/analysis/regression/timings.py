@@ -161,7 +161,7 @@ class TimingTest:
         # One operation scatters more than all together. If it shows no sign of a change, no pairs are added for it.
         may_widen = self.is_last or (bool(operation) and ratio <= 1 + MIN_EFFECT / 2)
         if may_be_worse((low, high), self.widest_band if may_widen else self.band, metric.better):
-            return result("inconclusive", "a regression is not ruled out; add repeats", **interval)
+            return result("inconclusive", "these repeats do not rule out a regression", **interval)
         if not self.is_wide and may_be_worse((mean_ratio, mean_ratio), self.widest_band, metric.better):
             return result("inconclusive", f"a few pairs were far worse, for a mean of {change(mean_ratio)}", **interval)
         if any(is_lower_bound(trial, metric) for trial in valid.new):
