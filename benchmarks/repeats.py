@@ -90,6 +90,6 @@ def simulate(runs: int) -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["measure"]:
-        measure(int(sys.argv[2]) if sys.argv[2:] else 60)
+        measure(int(sys.argv[2]) if sys.argv[2:] else 40)
     else:
         simulate(int(sys.argv[1]) if sys.argv[1:] else 10_000)

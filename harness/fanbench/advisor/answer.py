@@ -1,6 +1,7 @@
 """Puts a recommendation into words, with the reasons and figures behind it."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -46,13 +47,7 @@ def advice_of(
         command=command,
         fingerprint=fingerprint,
         inputs=question.inputs,
-        outcome="nothing"
-        if choice is None
-        else "undecided"
-        if found.undecided
-        else "tie"
-        if found.equivalent
-        else "recommended",
+        outcome=_outcome(found),
         basis=found.basis,
         headline=_headline(found),
         choice=choice,
@@ -90,6 +85,14 @@ def untrusted(preliminary: Advice) -> Advice:
         reasons=[],
         warnings=[],
     )
+
+
+def _outcome(found: Recommendation) -> Literal["recommended", "tie", "undecided", "nothing"]:
+    if found.choice is None:
+        return "nothing"
+    if found.undecided:
+        return "undecided"
+    return "tie" if found.equivalent else "recommended"
 
 
 def _headline(found: Recommendation) -> str:
