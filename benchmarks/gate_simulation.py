@@ -126,7 +126,7 @@ def simulate(noise: dict, gates: int, case: Case) -> tuple[Counter[str], float]:
     return counts, statistics.fmean(repeats for _, repeats in results)
 
 
-def main(gates: int = 1_000, noise_file: Path | str = MEASURED_NOISE) -> None:
+def main(gates: int = 500, noise_file: Path | str = MEASURED_NOISE) -> None:
     noise = json.loads(Path(noise_file).read_text())
     print(f"{len(noise['valid_pairs'])} valid pairs of {noise['repeats']}")
     for key, column in zip(noise["metrics"], zip(*noise["valid_pairs"], strict=True), strict=True):
