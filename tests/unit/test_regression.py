@@ -522,7 +522,9 @@ def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential
 @pytest.mark.parametrize(
     ("case", "outcome", "least", "most"),
     [
-        ("identical", "pass", 198, 200),
+        # The p50 of a rare operation scatters so much that a few gates in a hundred cannot clear it.
+        ("identical", "pass", 190, 200),
+        ("identical", "regressed", 0, 0),
         ("identical, five times the noise", "regressed", 0, 2),
         ("identical, three routes and a noisy one", "pass", 185, 200),
         # At the edge of the band 10 are expected, and chance adds up to three standard deviations.
