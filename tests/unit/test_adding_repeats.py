@@ -129,3 +129,8 @@ def test_a_machine_that_stays_busy_gives_no_conclusion_and_the_run_can_be_resume
     assert "Machine too busy: Other work on the machine disturbed this run, so nothing can be concluded" in done.stdout
     summary = summary_of(*command(steady(10), steady(20)))
     assert (repeats_of(summary), outcomes(summary), len(summary["discarded"])) == ([3, 3], ["a_better"], trials)
+
+
+def test_the_demo_takes_the_budget_that_its_result_suggests(fake_trials, tmp_path):
+    small = ["--set", "store=memory", "--set", "impls=push,pull", "--set", "dataset.mean_followers=2"]
+    assert repeats_of(summary_of("demo", *small, "--budget", "1ms", "--out", tmp_path)) == [1, 1]

@@ -123,7 +123,7 @@ def test_unchecked_answers_are_not_called_right():
 def test_the_ranks_show_outcomes_intervals_and_ratios():
     push, pull, hybrid = first_metric(comparison().summary.trials)
     assert (push.text, push.tag, push.details) == ("9.97 ms", "undecided", ["7.77 to 12.8 ms"])
-    assert (hybrid.tag, hybrid.details[-1]) == ("undecided", "against push: 0.684 to 1.77 times")
+    assert (hybrid.tag, " ".join(hybrid.details[1:])) == ("undecided", "against push: 0.684 to 1.77 times")
     assert (pull.tag, pull.details[-1]) == ("beaten by 2", "10\N{MULTIPLICATION SIGN} the best")
 
 

@@ -1,5 +1,6 @@
 """Every contender on every metric, and against every limit."""
 
+import textwrap
 from collections.abc import Sequence
 
 from fanbench.analysis.comparison import CONFIDENCE, NO_DOUBT, Rank, was_still_warming_up
@@ -23,6 +24,7 @@ _HOW_TO_READ = (
 )
 # Two repeats that disagree give an interval from nanoseconds to days, whose ends say nothing.
 _WIDEST = 10_000
+_DETAIL_WIDTH = 28
 _POLLED = " A polled delay's interval reaches down to the last poll that did not yet see the write."
 
 
@@ -99,7 +101,8 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
         return Cell(text, [*details, "no other contender is ranked"])
     pair = ranked.to_best
     if pair is not None and pair.outcome == "undecided":
-        details.append(f"against {pair.b}: {describe_interval(pair)}")
+        # Details do not wrap, so a long one would push other contenders out of view.
+        details += textwrap.wrap(f"against {pair.b}: {describe_interval(pair)}", _DETAIL_WIDTH, break_long_words=False)
     elif pair is not None and pair.ratio is not None and round(pair.ratio, 2) != 1:
         times = f"{'≥ ' * ranked.lower_bound}{format_number(pair.ratio)}{TIMES}"
         details.append(f"{times} {'the misses of ' * pair.of_misses}the best{shared_repeats(ranked, row)}")
