@@ -13,9 +13,10 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
+from blank_trial import BLANK_TRIAL
 from fanbench.analysis.trend_changes import TrendChange
 from fanbench.analysis.trends import trends_of
-from fanbench.core.summary import Machine, Manifest, Metric, Percentiles, Requests, Run, Summary, Trial
+from fanbench.core.summary import Machine, Manifest, Metric, Run, Summary
 
 RUNS, STEP, NOISE, WITHIN = 60, 1.1, 0.03, 2
 PAGES = {"1 series": (1, 1), "4 contenders and 5 metrics": (4, 5)}
@@ -23,9 +24,6 @@ PAGES = {"1 series": (1, 1), "4 contenders and 5 metrics": (4, 5)}
 Noise = Callable[[random.Random], float]
 
 _MANIFEST = Manifest(started_at="", command="", workload={}, versions={}, machine=Machine("", "", 0, 0), placement="")
-_RATES = dict.fromkeys(("duration_s", "offered_per_s", "sent_per_s", "goodput_per_s"), 0)
-_TIMES = dict.fromkeys(("latency_ms", "service_ms", "lag_ms"), Percentiles())
-_TRIAL = Trial(contender="", impl="", store="", trace_sha256="", requests=Requests(1_000, 1_000), **_RATES, **_TIMES)
 
 
 def normal(deviation: float) -> Noise:
@@ -43,7 +41,9 @@ def changes_of(dice: random.Random, noise: Noise, page: tuple[int, int], step_at
     metrics = [Metric(f"m{number}", "a timing", "ms") for number in range(page[1])]
     keys, runs = [metric.key for metric in metrics], []
     for at in range(RUNS):
-        trials = [replace(_TRIAL, contender=each, metrics={key: noise(dice) for key in keys}) for each in contenders]
+        trials = [
+            replace(BLANK_TRIAL, contender=each, metrics={key: noise(dice) for key in keys}) for each in contenders
+        ]
         trials[0].metrics["m0"] *= STEP if at >= step_at else 1
         committed = datetime(2025, 1, 1, tzinfo=UTC) + timedelta(days=at)
         manifest = replace(_MANIFEST, commit=f"{at:08x}", committed_at=committed.isoformat())

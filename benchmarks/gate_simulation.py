@@ -14,6 +14,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from blank_trial import BLANK_TRIAL
 from fanbench.analysis.regression.stopping import needing_more_pairs
 from fanbench.analysis.regression.verdict import compare
 from fanbench.core.comparison import Comparison, Criteria
@@ -39,13 +40,10 @@ METRICS = ("latency.p50", "cpu", "latency.p99", "freshness_ordinary.p99")
 _MANIFEST = Manifest(
     started_at="", command="", workload={}, versions={}, machine=Machine("", "", 0, 0), placement="", gate="x"
 )
-_RATES = dict.fromkeys(("duration_s", "offered_per_s", "sent_per_s", "goodput_per_s"), 0)
-_TIMES = dict.fromkeys(("latency_ms", "service_ms", "lag_ms"), Percentiles())
 _PROBED = Freshness(
     delay_ms=Percentiles(), earliest_ms=Percentiles(), resolution_ms=Percentiles(), posts=1, samples=1, never_seen=0
 )
-_SEEN = {"requests": Requests(1_000, 1_000), "freshness": {"ordinary": _PROBED}}
-_TRIAL = Trial(contender="one", impl="one", store="", trace_sha256="", **_SEEN, **_RATES, **_TIMES)
+_TRIAL = replace(BLANK_TRIAL, contender="one", impl="one", freshness={"ordinary": _PROBED})
 _OPERATION = OperationSummary(
     requests=Requests(100, 100), goodput_per_s=0, latency_ms=Percentiles(), service_ms=Percentiles()
 )

@@ -14,8 +14,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from blank_trial import BLANK_TRIAL
 from fanbench.analysis.questions import headline_pairs, to_repeat
-from fanbench.core.summary import Metric, Percentiles, Requests, Stopping, Summary, Trial
+from fanbench.core.summary import Metric, Stopping, Summary
 from fanbench.core.workload import LEAST_REPEATS, Workload
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.budget import budget_of
@@ -29,10 +30,6 @@ LABELS = ["a", "b"]
 TRIAL_NOISE, GAP = 0.05, 1.2
 # A trial of feed/steady, with its start, warm-up and checks.
 TRIAL_S = 40
-
-_RATES = dict.fromkeys(("duration_s", "offered_per_s", "sent_per_s", "goodput_per_s"), 0)
-_TIMES = dict.fromkeys(("latency_ms", "service_ms", "lag_ms"), Percentiles())
-_TRIAL = Trial(contender="", impl="", store="", trace_sha256="", requests=Requests(1, 1), **_RATES, **_TIMES)
 
 
 def measure(pairs: int) -> None:
@@ -60,7 +57,9 @@ def one_run(changes: list[dict[str, float]], gap: float, rounds: int, dice: rand
         # Which twin is which is arbitrary.
         sign, drawn = dice.choice((1, -1)), dice.choice(changes)
         figures = dict.fromkeys(drawn, 1.0), {key: gap * math.exp(sign * change) for key, change in drawn.items()}
-        new = [replace(_TRIAL, contender=c, repeat=repeat, metrics=m) for c, m in zip(LABELS, figures, strict=True)]
+        new = [
+            replace(BLANK_TRIAL, contender=c, repeat=repeat, metrics=m) for c, m in zip(LABELS, figures, strict=True)
+        ]
         summary = replace(summary, trials=[*summary.trials, *new])
     return [pair.outcome for pair in headline_pairs(summary)], repeat
 

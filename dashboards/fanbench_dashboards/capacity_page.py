@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from fanbench.analysis.capacity.findings import pair_outcome
+from fanbench.analysis.capacity.findings import outcome_in_words
 from fanbench.analysis.findings import Finding
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.core.capacity import WRONG, Capacities, Capacity, RateStep
@@ -66,7 +66,7 @@ def _pairs_table(found: Capacities) -> Table | None:
     rows = [
         [
             Cell(f"{pair.a} against {pair.b}"),
-            Cell(pair_outcome(pair), [pair.reason] if pair.reason else []),
+            Cell(outcome_in_words(pair), [pair.reason] if pair.reason else []),
             *(Cell(f"{value:.2f}") if value else EMPTY for value in (pair.ratio, pair.low, pair.high)),
             Cell(str(pair.repeats)),
         ]

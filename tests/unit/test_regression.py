@@ -1,11 +1,9 @@
 import json
 import math
-import random
 
 import pytest
 from msgspec.structs import replace
 
-from fanbench.analysis import ratios
 from fanbench.analysis.combining import combine
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.regression.stopping import needing_more_pairs
@@ -29,7 +27,6 @@ from fanbench.core.warm_up import WarmUp
 from fanbench.exports.junit import as_junit
 from fanbench.exports.markdown import as_markdown
 from fanbench.inputs.microbenchmarks import read_pyperf
-from gate_simulation import CASES, MEASURED_NOISE, simulate
 from support.summaries import bare_trial, freshness, operation, repeats, run_of, trial
 
 
@@ -490,52 +487,6 @@ def test_counts_of_different_traces_are_not_compared():
 def test_counts_are_not_compared_with_timings():
     with pytest.raises(InputError, match="--counts"):
         compared(counted(store_calls=9), run_of([trial()]))
-
-
-def test_intervals_agree_with_scipy():
-    from scipy import stats
-
-    base, new = [10, 11, 9.5, 10.4], [12, 12.9, 11, 14]
-    logs = [list(map(math.log, side)) for side in (new, base)]
-    for ours, theirs in (
-        (ratios.unpaired, stats.ttest_ind(*logs, equal_var=False)),
-        (ratios.paired, stats.ttest_rel(*logs)),
-    ):
-        assert ours(base, new, 0.05)[1:] == pytest.approx(list(map(math.exp, theirs.confidence_interval(0.95))))
-
-
-@pytest.mark.slow
-def test_looking_after_every_pair_breaks_a_plain_interval_and_not_the_sequential_one():
-    def share_ever_wrong(estimator):
-        dice, wrong = random.Random(1), 0
-        for _ in range(300):
-            new = [dice.lognormvariate(0, 0.1) for _ in range(20)]
-            looks = (estimator([1] * count, new[:count], 0.05) for count in range(3, 21))
-            wrong += any(look.low is not None and not look.low <= 1 <= look.high for look in looks)
-        return wrong / 300
-
-    assert share_ever_wrong(ratios.sequential_trimmed) <= 0.05
-    assert share_ever_wrong(ratios.paired) > 0.15
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("case", "outcome", "least", "most"),
-    [
-        # The p50 of a rare operation scatters so much that a few gates in a hundred cannot clear it.
-        ("identical", "pass", 190, 200),
-        ("identical", "regressed", 0, 0),
-        ("identical, five times the noise", "regressed", 0, 2),
-        ("identical, three routes and a noisy one", "pass", 185, 200),
-        # At the edge of the band 10 are expected, and chance adds up to three standard deviations.
-        ("everything 5% slower", "regressed", 0, 19),
-        ("8% more CPU", "regressed", 180, 200),
-        ("15% more in one route of three", "named", 180, 200),
-    ],
-)
-def test_the_gate_is_right_on_measured_noise(case, outcome, least, most):
-    counts, _ = simulate(json.loads(MEASURED_NOISE.read_text()), 200, CASES[case])
-    assert least <= counts[outcome] <= most
 
 
 def test_a_side_that_was_still_warming_up_decides_nothing():

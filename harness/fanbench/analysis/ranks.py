@@ -19,14 +19,11 @@ def ranks_of(summary: Summary, metric: Metric) -> list[Rank]:
     losers = [pair.a if pair.outcome == "b_better" else pair.b for pair in pairs if pair.outcome.endswith("_better")]
     ranks = {label: 1 + losers.count(label) for label in values}
     best = min(values, key=lambda label: (ranks[label], values[label]))
-    to_best = {other: turned(pair, other) for pair in pairs for one, other in _both_ways(pair.a, pair.b) if one == best}
+    rivals = {pair.b if pair.a == best else pair.a: pair for pair in pairs if best in (pair.a, pair.b)}
+    to_best = {label: turned(pair, label) for label, pair in rivals.items()}
     return [replace(each, rank=ranks.get(each.contender), to_best=to_best.get(each.contender)) for each in row]
 
 
 def _unless_single(each: Rank) -> Rank:
     is_single = each.estimate is not None and each.estimate.interval is None
     return replace(each, unranked_because=each.unranked_because or ONE_REPEAT) if is_single else each
-
-
-def _both_ways(a: str, b: str) -> list[tuple[str, str]]:
-    return [(a, b), (b, a)]

@@ -5,7 +5,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from fanbench.analysis.capacity.findings import pair_in_words, pair_outcome
+from fanbench.analysis.capacity.findings import outcome_in_words, pair_in_words
 from fanbench.cli.pages import print_page_path, write_page
 from fanbench.cli.terminal import figures_table, print_labelled, print_warnings
 from fanbench.core.capacity import Capacities
@@ -32,7 +32,7 @@ def show_capacities(found: Capacities, run: Run, page: Path, out: Console) -> No
         print_labelled(each.contender, each.text, out)
     for pair in found.pairs:
         if words := pair_in_words(pair):
-            print_labelled(pair_outcome(pair), f"{words}, over {pair.repeats} repeats.", out)
+            print_labelled(outcome_in_words(pair), f"{words}, over {pair.repeats} repeats.", out)
     print_warnings(found.warnings, out)
     write_page(page, render_capacities(found, run))
     print_page_path(page, out)

@@ -1,5 +1,7 @@
 """Makes one repeat of one contender, and makes it again if something other than the contender spoiled it."""
 
+import time
+
 from fanbench.analysis.failures import has_lost_a_worker
 from fanbench.core.history import NoStatus, describe_status
 from fanbench.core.summary import Trial
@@ -14,8 +16,9 @@ MOST_DISTURBED = 8
 _LONGEST_WAIT_S, _MOST_WAITS_IN_VAIN = 15, 2
 
 
-def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_retry: bool) -> None:
-    """`may_retry` allows one more attempt after a trial that was invalid and not disturbed."""
+def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_retry: bool) -> float:
+    """Returns the mean seconds of an attempt. `may_retry` allows one more after an invalid, undisturbed trial."""
+    began_at, discarded_before = time.monotonic(), len(session.summary.discarded)
     disturbed = waits_in_vain = 0
     while True:
         with deferrable_interrupt() as interrupt:
@@ -33,7 +36,7 @@ def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_r
                 session.save(trials=[*session.summary.trials, trial])
             session.progress.finished(trial, retry)
         if not retry:
-            return
+            return (time.monotonic() - began_at) / (1 + len(session.summary.discarded) - discarded_before)
         if trial.disturbed:
             session.progress.show("waiting for the machine to become quiet")
             waits_in_vain += not wait_until_quiet(_LONGEST_WAIT_S)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import time
 
 from msgspec.structs import replace
 
@@ -54,10 +53,8 @@ def _search(session: RunSession, rates: "_Rates", scope: Scope, budget: Budget) 
             if longest_s and not budget.allows(scope.repeats if each.is_extra else each.repeat, longest_s):
                 _end_early(session, scope, budget, least_repeats=1)
                 return
-            began_at, discarded = time.monotonic(), len(session.summary.discarded)
-            run_and_save(session, rates.at(each.series, each.rate, each.repeat), each.repeat, may_retry=True)
-            attempts = 1 + len(session.summary.discarded) - discarded
-            longest_s = max(longest_s, (time.monotonic() - began_at) / attempts)
+            took_s = run_and_save(session, rates.at(each.series, each.rate, each.repeat), each.repeat, may_retry=True)
+            longest_s = max(longest_s, took_s)
             if ends_the_run(session.summary.trials[-1]):
                 if session.summary.trials[-1].disturbed:
                     _end_early(session, scope, budget, scope.repeats)

@@ -1,7 +1,6 @@
 """A run: rounds of one trial for each contender, until their comparison is decided or the budget ends."""
 
 import itertools
-import time
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -61,9 +60,7 @@ def _run_rounds(session: RunSession, budget: Budget) -> None:
                 session.save(stopping=Stopping(budget.seconds, labels))
             break
         for each in left:
-            began_at, discarded = time.monotonic(), len(session.summary.discarded)
-            run_and_save(session, each, repeat, may_retry=True)
+            took_s[each.label] = run_and_save(session, each, repeat, may_retry=True)
             if ends_the_run(session.summary.trials[-1]):
                 return
-            took_s[each.label] = (time.monotonic() - began_at) / (1 + len(session.summary.discarded) - discarded)
     session.save(complete=True)

@@ -160,7 +160,7 @@ def _rank(found: Capacity, pairs: Sequence[Pair]) -> int | None:
     return 1 + sum(pair.outcome == ("b_better" if pair.a == found.contender else "a_better") for pair in own)
 
 
-def pair_outcome(pair: Pair) -> str:
+def outcome_in_words(pair: Pair) -> str:
     return {"a_better": f"{pair.a} is better", "b_better": f"{pair.b} is better"}.get(pair.outcome, pair.outcome)
 
 
