@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.systems.feed.api.contract import NewPost
-from fanbench.systems.feed.api.habits import are_pulled, tiers_of
+from fanbench.systems.feed.api.habits import ACTIVE, are_pulled, tiers_of
 from fanbench.systems.feed.api.seed import Index, Seed
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.pairs import pulled_by
@@ -29,6 +29,16 @@ class Users(NamedTuple):
     authors: NDArray[np.bool_]
 
 
+class PassiveUsers(NamedTuple):
+    """Users who all have the same sources and the same inbox, so that a store can make them in bulk."""
+
+    users: range
+    sources: NDArray[np.int32]
+    last_read_ms: int
+    floor: int
+    positions: Positions
+
+
 class Seeding:
     def __init__(self, seed: Seed, layout: Layout, settings: Settings, only: Users | None = None) -> None:
         """With `only`, the sources, the followers and the inboxes of everyone else are left out."""
@@ -38,6 +48,7 @@ class Seeding:
             theirs = only.readers[seed.followers] | only.authors[seed.followees]
             seed = replace(seed, followers=seed.followers[theirs], followees=seed.followees[theirs])
         self._seed = seed
+        self._has_passive_users = only is None
         self.layout = layout
         self.id_limit = seed.id_limit
         self.entries: list[Entry] = list(zip(seed.post_ids.tolist(), seed.post_authors.tolist(), strict=True))
@@ -58,8 +69,16 @@ class Seeding:
     def timelines(self) -> Iterator[tuple[UserId, Positions]]:
         return _occupied(self._posts)
 
-    def sources(self) -> Iterator[tuple[UserId, NDArray[np.int32]]]:
+    def passive_users(self) -> Iterator[PassiveUsers]:
+        """They have all read just now, so that each has a live inbox if the layout has inboxes."""
+        for users, sources in self._seed.passive_ranges() if self._has_passive_users else ():
+            floor, positions = self._trimmed(np.sort(self._posts.gather(sources[~self._pulled[sources]])[0]))
+            yield PassiveUsers(users, sources, int(self._seed.last_read_ms.max()), floor, positions)
+
+    def sources(self, passive: bool = True) -> Iterator[tuple[UserId, NDArray[np.int32]]]:
         seed = self._seed
+        for each in self.passive_users() if passive else ():
+            yield from ((reader, each.sources) for reader in each.users)
         yield from _occupied(self._followees, self._only.readers)
         if isinstance(self._is_pushed, np.ndarray):
             pulled = Index.of(seed.followers[~self._is_pushed], seed.followees[~self._is_pushed], seed.id_limit)
@@ -71,22 +90,30 @@ class Seeding:
     def follower_groups(self) -> Iterator[tuple[UserId, dict[int, list[UserId]]]]:
         if self.layout.inboxes:
             readers, authors = self._pushed_follows()
-            tiers = reader_tiers(self._seed).tolist()
-            for author, followers in _occupied(Index.of(authors, readers, self.id_limit), self._only.authors):
-                yield author, self.layout.grouping.split(followers.tolist(), tiers)
+            passive = dict(zip(self._seed.passive_authors.tolist(), self._seed.passive_counts.tolist(), strict=True))
+            tiers = reader_tiers(self._seed).tolist() + [ACTIVE] * max(passive.values(), default=0)
+            active = Index.of(authors, readers, self.id_limit)
+            for author in np.flatnonzero(self._only.authors).tolist():
+                theirs = range(self.id_limit, self.id_limit + passive.get(author, 0))
+                if followers := [*active[author].tolist(), *theirs]:
+                    yield author, self.layout.grouping.split(followers, tiers)
 
-    def inboxes(self) -> Iterator[tuple[UserId, int, int, Positions]]:
+    def inboxes(self, passive: bool = True) -> Iterator[tuple[UserId, int, int, Positions]]:
         """Yields each reader, with the time of the last read, the floor and the entries."""
         if not self.layout.inboxes:
             return
-        size, kept = self._settings.inbox_size, self._settings.inbox_kept
         for reader, positions in self._pushed_posts():
-            floor = 0
-            if len(positions) > size:
-                # Where writing them one by one, with a trim at each overflow, would have left it.
-                depth = kept + (len(positions) - size - 1) % (size + 1 - kept)
-                floor, positions = self.entries[positions[-depth - 1]][0], positions[-depth:]
-            yield reader, int(self._seed.last_read_ms[reader]), floor, positions
+            yield reader, int(self._seed.last_read_ms[reader]), *self._trimmed(positions)
+        for each in self.passive_users() if passive else ():
+            yield from ((reader, each.last_read_ms, each.floor, each.positions) for reader in each.users)
+
+    def _trimmed(self, positions: Positions) -> tuple[int, Positions]:
+        """Returns the floor and the entries that writing these one by one, with a trim at each overflow, leaves."""
+        size, kept = self._settings.inbox_size, self._settings.inbox_kept
+        if len(positions) <= size:
+            return 0, positions
+        depth = kept + (len(positions) - size - 1) % (size + 1 - kept)
+        return self.entries[positions[-depth - 1]][0], positions[-depth:]
 
     def _pushed_follows(self) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
         return self._seed.followers[self._is_pushed], self._seed.followees[self._is_pushed]

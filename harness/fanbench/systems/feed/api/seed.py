@@ -1,6 +1,7 @@
 """The neutral dataset file: the state from which every trial starts, whatever the strategy or store."""
 
 from dataclasses import dataclass, field, fields, replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,12 @@ class Seed:
     """The long-run rates that a service would have learnt by now, by user id."""
     probe_follows: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
     """The positions of the follows that one repeat adds for its freshness probes. The rest is the same in all."""
+    passive_authors: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
+    passive_counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+    """Each of these authors is also followed by so many passive users, whose ids run from `id_limit`.
+
+    A passive user follows nobody else, makes no traffic and is in none of the arrays above.
+    """
 
     def shared(self) -> "Seed":
         """Returns the part that is the same in every repeat."""
@@ -36,7 +43,17 @@ class Seed:
         return len(self.last_read_ms)
 
     def follower_counts(self) -> NDArray[np.intp]:
-        return np.bincount(self.followees, minlength=self.id_limit)
+        counts = np.bincount(self.followees, minlength=self.id_limit)
+        counts[self.passive_authors] += self.passive_counts
+        return counts
+
+    def passive_ranges(self) -> list[tuple[range, NDArray[np.int32]]]:
+        """Returns each range of passive users who follow the same authors, with those authors."""
+        ends = np.unique(self.passive_counts[self.passive_counts > 0]).tolist()
+        return [
+            (range(self.id_limit + start, self.id_limit + end), self.passive_authors[self.passive_counts >= end])
+            for start, end in pairwise([0, *ends])
+        ]
 
     def save(self, path: Path) -> None:
         with writing_to(path), path.open("wb") as file:

@@ -16,8 +16,8 @@ from fanbench_impls.feed.stores.cassandra.inboxes import CassandraInboxes
 from fanbench_impls.feed.stores.cassandra.outbox import Move, Outbox, Publish, Relate, Write
 from fanbench_impls.feed.stores.jobs import claim_of
 from fanbench_impls.feed.stores.redis.backend import RedisBackend
-from fanbench_impls.feed.stores.redis.content import RedisPages
 from fanbench_impls.feed.stores.redis.jobs import RedisJobs
+from fanbench_impls.feed.stores.redis.pages import RedisPages
 
 if TYPE_CHECKING:
     from fanbench_impls.feed.seeding import Seeding

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fanbench_impls.clients.redis import RedisClient, ignored, unchanged
 from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, Store, UserId
-from fanbench_impls.feed.stores.redis.content import Versions
+from fanbench_impls.feed.stores.redis.celebrities import Versions
 from fanbench_impls.feed.stores.redis.schema import Keys
 
 T = TypeVar("T")

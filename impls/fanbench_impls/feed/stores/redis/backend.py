@@ -16,9 +16,13 @@ from fanbench_impls.clients.redis_namespace import (
 )
 from fanbench_impls.feed.ports import Store
 from fanbench_impls.feed.stores.jobs import claim_of
-from fanbench_impls.feed.stores.redis.content import RedisCelebrities, RedisInboxes, RedisPages, RedisPosts
-from fanbench_impls.feed.stores.redis.graph import RedisFollowers, RedisRelations
+from fanbench_impls.feed.stores.redis.celebrities import RedisCelebrities
+from fanbench_impls.feed.stores.redis.followers import RedisFollowers
+from fanbench_impls.feed.stores.redis.inboxes import RedisInboxes
 from fanbench_impls.feed.stores.redis.jobs import RedisJobs, create_queue
+from fanbench_impls.feed.stores.redis.pages import RedisPages
+from fanbench_impls.feed.stores.redis.posts import RedisPosts
+from fanbench_impls.feed.stores.redis.relations import RedisRelations
 from fanbench_impls.feed.stores.redis.schema import SCRIPTS, Keys
 
 if TYPE_CHECKING:

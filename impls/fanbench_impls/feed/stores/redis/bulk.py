@@ -9,7 +9,7 @@ import numpy as np
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.redis import Command
 from fanbench_impls.feed.seeding import Seeding
-from fanbench_impls.feed.stores.redis.content import inbox_ttl_ms
+from fanbench_impls.feed.stores.redis.inboxes import inbox_ttl_ms
 from fanbench_impls.feed.stores.redis.schema import ENTRY, TRAILER, Keys
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
