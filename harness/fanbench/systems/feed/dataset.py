@@ -66,9 +66,17 @@ class Dataset:
     def followers_of(self, authors: Sequence[int]) -> NDArray[np.int32]:
         return self.seed.followers[np.isin(self.seed.followees, authors)]
 
-    def with_probes(self, probes: Mapping[int, Sequence[int]]) -> "Dataset":
-        """Each author's probe readers are spread evenly through the order in which the author was followed."""
+    def passive_followers_of(self, author: int) -> range:
         seed = self.seed
+        return range(seed.id_limit, seed.id_limit + int(seed.passive_counts[seed.passive_authors == author].sum()))
+
+    def with_probes(self, probes: Mapping[int, Sequence[int]]) -> "Dataset":
+        """Each author's probe readers are spread evenly through the order in which the author was followed.
+
+        An author with passive followers is probed by followers whom it already has.
+        """
+        seed = self.seed
+        probes = {author: own for author, own in probes.items() if not self.passive_followers_of(author)}
         places = np.flatnonzero(np.isin(seed.followees, list(probes))).astype(np.int32)
         places_of = Index.of(seed.followees[places], places, seed.id_limit)
         at, readers, authors = [], [], []
@@ -87,7 +95,7 @@ class Dataset:
         """Hashes the dataset without the users' rates, which follow from the rest and from the load."""
         digest, seed = hashlib.sha256(), self.seed
         posts = (seed.post_ids, seed.post_authors, seed.post_texts)
-        for part in (seed.followers, seed.followees, *posts, seed.last_read_ms):
+        for part in (seed.followers, seed.followees, *posts, seed.last_read_ms, seed.passive_counts):
             digest.update(np.ascontiguousarray(part).view(np.uint8).data)
         return digest.digest()
 
@@ -123,6 +131,8 @@ def build_dataset(spec: DatasetSpec, seed: int, posts_per_view: float | None = N
         for activity, mean in ((reading, spec.loads_per_day), (posting, posts_per_day))
     )
     state = Seed(followers, followees, post_ids, authors, texts, PRESENT_MS - absence_ms, views, posts)
+    if any(counts := spec.passive_followers):
+        state = replace(state, passive_authors=np.array(named, np.int32), passive_counts=np.array(counts, np.int64))
     return Dataset(state, users, probe_readers, named, reading, posting)
 
 

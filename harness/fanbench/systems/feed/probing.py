@@ -1,6 +1,9 @@
 """Chooses which posts of the trace are probed, and by whom."""
 
+from itertools import pairwise
+
 import numpy as np
+from numpy.typing import NDArray
 
 from fanbench.core.trace import Probe
 from fanbench.core.units import NS_PER_S
@@ -12,6 +15,7 @@ from fanbench.systems.feed.texts import TRACED, tag_of
 ORDINARY, CELEBRITY = "ordinary", "celebrity"
 
 _READERS = {ORDINARY: 2, CELEBRITY: 16}
+_NEIGHBOURS = 20
 _MOST_POSTS = {ORDINARY: 400, CELEBRITY: 16}
 # Polls cost the server too, so they stay a few percent of the traffic.
 _OPERATIONS_PER_PROBED_POST = 200
@@ -30,6 +34,36 @@ class ProbePlan:
         self._celebrity_posts = 0
         self.probes: list[Probe] = []
         self.readers_of: dict[int, list[int]] = {}
+        self._own_readers: dict[int, list[int]] = {}
+        self._probed_follows: list[int] = []
+        for author in dataset.celebrities:
+            if passive := dataset.passive_followers_of(author):
+                self._choose_among_followers(author, passive)
+
+    def _choose_among_followers(self, author: int, passive: range) -> None:
+        """Takes the last follower of each equal part of the list, in which the passive followers come last."""
+        seed = self._dataset.seed
+        follows = np.flatnonzero(seed.followees == author)
+        followees = np.bincount(seed.followers)
+        total, parts = len(follows) + len(passive), _READERS[CELEBRITY]
+        readers = self._own_readers[author] = []
+        for start, end in pairwise(sorted({total * part // parts for part in range(parts + 1)})):
+            if end > len(follows):
+                readers.append(passive[end - 1 - len(follows)])
+            else:
+                # In a quiet feed, later posts do not push the awaited one off the page.
+                near = follows[max(start, end - _NEIGHBOURS) : end]
+                follow = int(near[np.argmin(followees[seed.followers[near]])])
+                self._probed_follows.append(follow)
+                readers.append(int(seed.followers[follow]))
+
+    def sparing(self, follows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Replaces those of these positions in the graph on which a probe depends, so that no request ends them."""
+        if self._probed_follows and (probed := np.isin(follows, self._probed_follows)).any():
+            first = np.arange(min(len(self._probed_follows) + 1, len(self._dataset.seed.followers)))
+            if len(others := np.setdiff1d(first, self._probed_follows)):
+                return np.where(probed, others[0], follows)
+        return follows
 
     def offer(self, row: int, due_ns: int, author: int, is_event: bool) -> None:
         if author in self._dataset.celebrities:
@@ -47,6 +81,8 @@ class ProbePlan:
 
     def readers_for(self, author: int, kind: str) -> list[int]:
         """Returns the author's probe readers, who will follow the author from the start."""
+        if author in self._own_readers:
+            return self.readers_of.setdefault(author, self._own_readers[author])
         if author not in self.readers_of:
             stride = PROBE_READERS // _READERS[kind]
             spread = self._dataset.probe_readers[len(self.readers_of) * 37 % stride :: stride]

@@ -20,7 +20,8 @@ _NOTICEABLE_COMPRESSION = 2
 def resize(spec: DatasetSpec, settings: Settings, users: int, fixed: Collection[str]) -> tuple[DatasetSpec, Settings]:
     """Celebrities scale with the users, and with them the threshold and group size that tell them apart."""
     factor = users / spec.users
-    celebrities = [max(1, min(users - 1, round(followers * factor))) for followers in spec.celebrities]
+    passive = round(spec.passive_users * factor)
+    celebrities = [max(1, min(users + passive - 1, round(followers * factor))) for followers in spec.celebrities]
     mean_followers = min(spec.mean_followers, max(1.0, users * _DENSEST))
     # Ordinary authors keep their followers, so the two must not shrink down among them.
     least = min([round(4 * mean_followers), *celebrities])
@@ -32,7 +33,7 @@ def resize(spec: DatasetSpec, settings: Settings, users: int, fixed: Collection[
         )
         if name not in fixed
     }
-    resized = replace(spec, users=users, celebrities=celebrities, mean_followers=mean_followers)
+    resized = replace(spec, users=users, passive_users=passive, celebrities=celebrities, mean_followers=mean_followers)
     return resized, replace(settings, **scaled)
 
 
@@ -51,6 +52,12 @@ def describe(
     if dataset.celebrities:
         counts = " and ".join(f"{followers[author]:,}" for author in dataset.celebrities)
         facts["Named celebrities"] = f"{counts} followers; in the freshness figures, all other authors are ordinary"
+    if passive := int(dataset.seed.passive_counts.max(initial=0)):
+        counts = " and ".join(f"{count:,}" for count in dataset.seed.passive_counts)
+        facts["Passive followers"] = (
+            f"{counts} of those, who are {passive:,} further users. Each has an inbox, and makes no traffic. "
+            "The celebrities post only in the events"
+        )
     cap = f"each capped at {settings.delivery_cap:,.0f} deliveries a second" if settings.delivery_cap else "no cap"
     facts["Fan-out"] = f"{settings.workers} workers, {cap}; celebrity threshold {settings.celebrity_threshold:,}; " + (
         f"groups of {settings.group_size:,}" if settings.group_assignment == "sequential" else "hash groups"

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from fanbench.core.units import Count, Rate, Share
 from fanbench.inputs.tables import FileName
-from fanbench.systems.feed.graph.graph import MAX_USERS
+from fanbench.systems.feed.graph.graph import MAX_PASSIVE_USERS, MAX_USERS
 
 
 class Operation(IntEnum):
@@ -23,6 +23,8 @@ class Operation(IntEnum):
 
 class DatasetSpec(Struct, frozen=True, kw_only=True):
     users: Annotated[Count, Meta(ge=2, le=MAX_USERS)] = 10_000
+    passive_users: Annotated[Count, Meta(ge=0, le=MAX_PASSIVE_USERS)] = 0
+    """Further users, who make no traffic and follow nobody but celebrities."""
     mean_followers: Rate = 200.0
     celebrities: Annotated[list[Annotated[Count, Meta(ge=1)]], Meta(max_length=100)] = []
     """Their follower counts. With a graph file, as many of its most followed accounts take their place."""
@@ -36,3 +38,15 @@ class DatasetSpec(Struct, frozen=True, kw_only=True):
     loads_per_day: Annotated[float, Meta(gt=0, le=100_000)] = 10.0
     graph: FileName | None = None
     undirected: bool = False
+
+    @property
+    def active_followers(self) -> list[int]:
+        """Each celebrity has the same share of the active users as of the passive ones."""
+        share = self.users / (self.users + self.passive_users)
+        return [min(round(followers * share), self.users - 1) for followers in self.celebrities]
+
+    @property
+    def passive_followers(self) -> list[int]:
+        if not self.passive_users:
+            return [0] * len(self.celebrities)
+        return [total - active for total, active in zip(self.celebrities, self.active_followers, strict=True)]

@@ -79,6 +79,8 @@ class Feed(BaseSystem):
         validate_traffic(workload, self.event_kinds)
         if spec.graph is None:
             _validate_graph(spec)
+        elif spec.passive_users:
+            raise InputError("a graph file names every follower, so it takes no dataset.passive_users; set that to 0")
         if settings.staleness_s > 600:
             raise InputError("page_cache and replica_lag come to over 10m, which the final reads would have to wait")
         _validate_replica(workload.store, settings)
@@ -164,11 +166,18 @@ def _validate_replica(store: Store, settings: Settings) -> None:
 def _validate_graph(spec: DatasetSpec) -> None:
     follows = round(spec.users * spec.mean_followers)
     heavy_follows = round(spec.users * spec.heavy_reader_share) * min(spec.heavy_reader_follows, spec.users - 1)
-    if (most := max(follows, sum(spec.celebrities)) + heavy_follows) > MAX_FOLLOWS * 1.05:
+    if (most := max(follows, sum(spec.active_followers)) + heavy_follows) > MAX_FOLLOWS * 1.05:
         raise InputError(f"the dataset would have about {most:,} follows, over the limit of {MAX_FOLLOWS:,}")
     if not follows:
         raise InputError("dataset.mean_followers leaves the graph without a single follow")
-    if max([spec.mean_followers, *spec.celebrities]) > spec.users - 1 or len(spec.celebrities) > spec.users:
+    everyone = spec.users + spec.passive_users
+    if spec.passive_users and max(spec.celebrities, default=0) >= everyone:
+        raise InputError(
+            f"dataset.celebrities must stay below dataset.users and dataset.passive_users together ({everyone:,}); "
+            "--users scales them all"
+        )
+    most_followed = max([spec.mean_followers, *(spec.active_followers if spec.passive_users else spec.celebrities)])
+    if most_followed > spec.users - 1 or len(spec.celebrities) > spec.users:
         raise InputError(
             f"dataset.mean_followers and dataset.celebrities must stay below dataset.users ({spec.users:,}); "
             "--users scales them all together"

@@ -46,6 +46,13 @@ def new_rows(due_ns: NDArray[np.int64], operation: int | NDArray[np.int16]) -> R
     return rows
 
 
+def _steady_posting(dataset: Dataset) -> NDArray[np.float64]:
+    """A celebrity with passive followers posts only in events: one chance post would outweigh all the others."""
+    posting = dataset.posting.copy()
+    posting[dataset.seed.passive_authors] = 0
+    return posting
+
+
 class Traffic:
     operations: Sequence[IntEnum] = list(Operation)
     bound_fields: Sequence[str] = ("next_cursor", "post_id")
@@ -66,7 +73,7 @@ class Traffic:
         self._mix = Mix(list(mixed.values()), mix_random if load.arrivals == "poisson" else None)
         self._steady = Stream(steady_arrivals(load, next(streams)))
         self.probe_plan = ProbePlan(dataset, load, next(streams))
-        self._readers, self._authors = dataset.picker(dataset.reading), dataset.picker(dataset.posting)
+        self._readers, self._authors = dataset.picker(dataset.reading), dataset.picker(_steady_posting(dataset))
         self._surges: list[tuple[Stream, Picker]] = []
         for event, random in zip(self._events, streams, strict=True):
             if (surge := event.read_surge) is not None and surge.lasting_s:
@@ -117,6 +124,7 @@ class Traffic:
         relations = on_existing | (rows["operation"] == Operation.follow)
         # The followee of a random follow is an author drawn by popularity.
         follows = random.integers(len(seed.followers), size=np.count_nonzero(relations))
+        follows = self.probe_plan.sparing(follows)
         subjects[relations] = seed.followees[follows]
         actors[on_existing] = seed.followers[follows[on_existing[relations]]]
         same = relations & (actors == subjects)

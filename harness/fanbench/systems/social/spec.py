@@ -66,5 +66,7 @@ class DatasetSpec(feed.DatasetSpec, frozen=True, kw_only=True):
     media_size: Size = 100_000
 
     def __post_init__(self) -> None:
+        if self.passive_users:
+            raise ValueError('passive_users is for system = "feed"')
         if not 0 < self.media_size <= MAX_MEDIA_BYTES:
             raise ValueError("media_size must be from 1 byte to 32MiB")

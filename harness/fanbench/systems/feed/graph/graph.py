@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 MAX_USERS = 10_000_000
+MAX_PASSIVE_USERS = 1_000_000_000
+"""User ids stay within 32 bits."""
 MAX_FOLLOWS = 100_000_000
 
 

@@ -26,8 +26,9 @@ def generate_graph(spec: DatasetSpec, random: np.random.Generator) -> tuple[Grap
     shuffled = random.permutation(users)
     celebrities, ordinary = np.split(shuffled, [len(spec.celebrities)])
     quotas = np.zeros(users, dtype=np.int64)
-    quotas[celebrities] = spec.celebrities
-    quotas[ordinary] = _heavy_tail(len(ordinary), round(users * spec.mean_followers) - sum(spec.celebrities), users)
+    quotas[celebrities] = spec.active_followers
+    ordinary_follows = round(users * spec.mean_followers) - sum(spec.active_followers)
+    quotas[ordinary] = _heavy_tail(len(ordinary), ordinary_follows, users)
 
     # Heavy readers choose first, among accounts that still have followers to find.
     heavy = random.choice(users, round(users * spec.heavy_reader_share), replace=False)
