@@ -1,21 +1,20 @@
-"""granian answering every request with the same bytes: `python constant_reply.py PORT BYTES`."""
+"""The services' HTTP server, answering every request with the same bytes: `python constant_reply.py PORT BYTES`."""
 
 import sys
 
 import uvloop
-from granian.constants import HTTPModes, Interfaces
-from granian.log import LogLevels
-from granian.server.embed import Server
+
+from fanbench_impls.serving.http import JSON, Reply, Request
+from fanbench_impls.serving.server import serve
 
 
 async def main(port: int, size: int) -> None:
-    headers, body = [("content-type", "application/json")], b"x" * size
+    reply = 200, JSON, b"x" * size
 
-    async def application(scope, exchange):  # type: ignore[no-untyped-def]
-        exchange.response_bytes(200, headers, body)
+    async def routes(_: Request) -> Reply:
+        return reply
 
-    options = {"http": HTTPModes.http1, "websockets": False, "log_level": LogLevels.error, "backpressure": 16_384}
-    await Server(application, port=port, interface=Interfaces.RSGI, **options).serve()
+    await serve(routes, "127.0.0.1", port)
 
 
 if __name__ == "__main__":

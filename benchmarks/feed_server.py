@@ -1,4 +1,4 @@
-"""The hybrid feed, read-only, beside granian with a constant reply of the same size.
+"""The hybrid feed, read-only, beside its HTTP server with a constant reply of the same size.
 
     python benchmarks/feed_server.py [SECONDS [ROUNDS]]
 
@@ -69,7 +69,7 @@ def main(seconds: int = 5, rounds: int = 3) -> None:
             pages = [client.get("/v1/feed", {"X-User-Id": str(user)})[1] for user in range(2, users, users // 500)]
         size, port = round(statistics.fmean(map(len, pages))), free_port()
         command = [sys.executable, str(Path(__file__).with_name("constant_reply.py")), str(port), str(size)]
-        wait_for(stack.enter_context(supervisor.start("granian", command, on_core(SERVER_CORE))), port)
+        wait_for(stack.enter_context(supervisor.start("constant", command, on_core(SERVER_CORE))), port)
         script = supervisor.new_path("wrk.lua")
         script.write_text(_WRK_SCRIPT % users)
         stack.enter_context(idle_spinners((CLIENT_CORE, SERVER_CORE), supervisor))

@@ -22,8 +22,9 @@ from fanbench.core.workload import Contender
 from fanbench_impls.clients.servers import Servers
 from fanbench_impls.serving.clock import Clock, VirtualClock, clock_of
 from fanbench_impls.serving.errors import StoreUnavailable
-from fanbench_impls.serving.http import Routes, serve
+from fanbench_impls.serving.http import Routes
 from fanbench_impls.serving.scheduler import Scheduler, WallClockScheduler
+from fanbench_impls.serving.server import serve
 from fanbench_impls.serving.stepping import SteppedScheduler
 from fanbench_impls.serving.strategies import StrategyRegistry
 

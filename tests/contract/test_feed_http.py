@@ -91,7 +91,7 @@ def test_the_callers_faults_are_json_errors(api):
     for method, path, user, body, status in cases:
         reply = api.request(method, path, headers=as_user(user), content=body)
         assert (reply.status_code, list(reply.json())) == (status, ["error"]), (method, path, user[:20])
-        assert (reply.headers.get("connection") == "close") == (len(body or "") > 1024)
+        assert "connection" not in reply.headers
 
 
 def test_every_route_of_the_openapi_document_answers_as_documented(api):

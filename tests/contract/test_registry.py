@@ -18,7 +18,7 @@ after_feed = providers()
 stores = [list(provider.stores()) for provider in PROVIDERS.values()]
 print(json.dumps([answers, after_looking, after_feed, stores, list(sys.modules)]))
 """
-HEAVY = {"aiohttp", "cassandra", "granian", "numpy", "obstore", "psycopg", "redis", "sklearn", "tantivy", "usearch"}
+HEAVY = {"aiohttp", "cassandra", "numpy", "obstore", "psycopg", "redis", "sklearn", "tantivy", "usearch"}
 
 
 def test_a_provider_is_loaded_when_it_is_asked_for_and_brings_no_heavy_library():

@@ -17,7 +17,7 @@ from fanbench.core.workload import Workload
 from fanbench.machine.git import git
 from fanbench.machine.kernel import cpu_quota_cores, own_cores, processor_name
 
-_PACKAGES = ("fanbench", "granian", "hiredis", "httptools", "numpy", "uvloop")
+_PACKAGES = ("fanbench", "hiredis", "httptools", "numpy", "uvloop")
 
 
 def manifest_of(workload: Workload, command: str, servers: Mapping[str, str], placement: str) -> Manifest:

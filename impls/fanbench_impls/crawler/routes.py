@@ -12,7 +12,7 @@ from fanbench_impls.crawler.search import Search
 from fanbench_impls.crawler.store import CrawlStore
 from fanbench_impls.crawler.urls import canonical
 from fanbench_impls.serving.errors import RequestError
-from fanbench_impls.serving.http import JSON, Exchange, Reply, Scope, read_json, whole_number
+from fanbench_impls.serving.http import JSON, Reply, Request, read_json, whole_number
 from fanbench_impls.serving.metadata import WorkReporter
 
 _METHODS = dict.fromkeys(("/v1/search", "/v1/documents", "/v1/stats", "/healthz"), "GET") | {"/v1/crawl": "GET or POST"}
@@ -22,15 +22,15 @@ class CrawlerRoutes:
     def __init__(self, store: CrawlStore, search: Search, reporter: WorkReporter) -> None:
         self._store, self._search, self._reporter = store, search, reporter
 
-    async def __call__(self, scope: Scope, exchange: Exchange) -> Reply:
-        query = dict(parse_qsl(scope.query_string))
-        match scope.method, scope.path:
+    async def __call__(self, request: Request) -> Reply:
+        query = dict(parse_qsl(request.query_string))
+        match request.method, request.path:
             case "GET", "/v1/search":
-                self._reporter.begin_request(scope.headers, "search")
+                self._reporter.begin_request(request.headers, "search")
                 limit = whole_number(query["limit"], "limit", MAX_RESULTS) if "limit" in query else RESULTS
                 return 200, JSON, self._search.answer(query.get("q", ""), limit)
             case "POST", "/v1/crawl":
-                return await self._start(await read_json(scope, exchange, Crawl, MAX_CRAWL_BYTES))
+                return await self._start(await read_json(request, Crawl, MAX_CRAWL_BYTES))
             case "GET", "/v1/crawl":
                 return 200, JSON, msgspec.json.encode((await self._store.progress())[0])
             case "GET", "/v1/documents":
@@ -39,8 +39,8 @@ class CrawlerRoutes:
                 return await self._reporter.stats((await self._store.progress())[1])
             case "GET", "/healthz":
                 return await self._reporter.health()
-        if scope.path in _METHODS:
-            raise RequestError(405, f"this route takes {_METHODS[scope.path]}")
+        if request.path in _METHODS:
+            raise RequestError(405, f"this route takes {_METHODS[request.path]}")
         raise RequestError(404, "no such route")
 
     async def _start(self, crawl: Crawl) -> Reply:

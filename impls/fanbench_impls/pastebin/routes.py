@@ -7,7 +7,7 @@ from fanbench_impls.codes.base62 import CODE
 from fanbench_impls.codes.routes import CodeRoutes, require
 from fanbench_impls.pastebin.service import Pastebin
 from fanbench_impls.serving.errors import RequestError
-from fanbench_impls.serving.http import JSON, Exchange, Reply, Scope, read_json
+from fanbench_impls.serving.http import JSON, Reply, Request, read_json
 from fanbench_impls.serving.metadata import Metadata
 from fanbench_impls.serving.work import UNCOUNTED
 
@@ -31,16 +31,16 @@ class PastebinRoutes(CodeRoutes):
         super().__init__(metadata)
         self._pastebin = pastebin
 
-    async def read(self, code: str, scope: Scope) -> Reply | None:
+    async def read(self, code: str, request: Request) -> Reply | None:
         if (text := await self._pastebin.read(code)) is None:
             return None
-        if scope.method == "GET":
+        if request.method == "GET":
             self._pastebin.count_view(code)
         return 200, _INERT_TEXT, text
 
-    async def create(self, scope: Scope, exchange: Exchange) -> str:
+    async def create(self, request: Request) -> str:
         largest = self._pastebin.settings.max_paste_size
-        paste = await read_json(scope, exchange, NewPaste, largest * _MOST_ESCAPED + _ENVELOPE_BYTES)
+        paste = await read_json(request, NewPaste, largest * _MOST_ESCAPED + _ENVELOPE_BYTES)
         if len(text := paste.text.encode()) > largest:
             raise RequestError(413, f"a paste may have at most {largest:,} bytes")
         return await self._pastebin.create(text, paste.expires_in_s)
@@ -49,12 +49,12 @@ class PastebinRoutes(CodeRoutes):
         self.reporter.work_counters.charge_to(UNCOUNTED)
         return await self._pastebin.backlog()
 
-    async def other(self, scope: Scope) -> Reply:
-        match scope.path.split("/")[1:]:
+    async def other(self, request: Request) -> Reply:
+        match request.path.split("/")[1:]:
             case ["v1", "pastes", code, "views"] if CODE.fullmatch(code):
-                require(scope, "GET")
-                self.reporter.begin_request(scope.headers, "read_views")
+                require(request, "GET")
+                self.reporter.begin_request(request.headers, "read_views")
                 if (views := await self._pastebin.views(code)) is None:
                     raise RequestError(404, "no such code")
                 return 200, JSON, msgspec.json.encode({"views": views})
-        return await super().other(scope)
+        return await super().other(request)

@@ -9,7 +9,7 @@ from random import Random, SystemRandom
 
 from fanbench.core.deployment import CLOCK_HEADER, CLOCK_PATH
 from fanbench_impls.serving.clock import Clock, VirtualClock
-from fanbench_impls.serving.http import Exchange, Reply, Routes, Scope
+from fanbench_impls.serving.http import Reply, Request, Routes
 from fanbench_impls.serving.scheduler import BackgroundTask
 
 # A store reclaims space by the wall clock, which may run ahead of the virtual one. This outlasts any trial.
@@ -42,14 +42,14 @@ class SteppedScheduler:
         self._after_each.append(finish)
 
     def around(self, routes: Routes) -> Routes:
-        async def step(scope: Scope, exchange: Exchange) -> Reply:
-            if (now_ms := scope.headers.get(CLOCK_HEADER)) is None:
-                return await routes(scope, exchange)
+        async def step(request: Request) -> Reply:
+            if (now_ms := request.headers.get(CLOCK_HEADER)) is None:
+                return await routes(request)
             await self._advance_to(int(now_ms))
-            if scope.path == CLOCK_PATH:
+            if request.path == CLOCK_PATH:
                 return 204, [], b""
             try:
-                return await routes(scope, exchange)
+                return await routes(request)
             finally:
                 for finish in self._after_each:
                     await finish()

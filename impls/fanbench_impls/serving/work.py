@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 
 from fanbench.core.deployment import Stats
 
@@ -54,8 +55,10 @@ class WorkCounters:
         return taken
 
 
-_context: ContextVar[WorkContext] = ContextVar("work_context", default=WorkContext(WorkCounters(), UNCOUNTED))  # noqa: B039
+_NOT_COUNTING = WorkContext(WorkCounters(), UNCOUNTED)
+_context: ContextVar[WorkContext] = ContextVar("work_context", default=_NOT_COUNTING)
 current_context = _context.get
+stop_counting = partial(_context.set, _NOT_COUNTING)
 
 
 def count(name: str, amount: int = 1) -> None:

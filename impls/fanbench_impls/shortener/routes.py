@@ -9,7 +9,7 @@ from fanbench.systems.shortener.api.contract import MAX_BODY_BYTES, MAX_URL_BYTE
 from fanbench_impls.codes.base62 import CODE, RESERVED
 from fanbench_impls.codes.routes import CodeRoutes
 from fanbench_impls.serving.errors import RequestError
-from fanbench_impls.serving.http import Exchange, Reply, Scope, read_json, whole_number
+from fanbench_impls.serving.http import Reply, Request, read_json, whole_number
 from fanbench_impls.serving.metadata import Metadata
 from fanbench_impls.shortener.ports import NOBODY
 from fanbench_impls.shortener.service import Shortener
@@ -30,7 +30,7 @@ def _checked(url: str) -> bytes:
 
 
 def _location(url: bytes) -> str:
-    """A header is ASCII, and granian drops one that is not. Escaped, other characters lead to the same place."""
+    """A header is ASCII. Escaped, other characters lead to the same place."""
     return (url if url.isascii() else _NOT_ASCII.sub(lambda byte: b"%%%02X" % ord(byte[0]), url)).decode()
 
 
@@ -42,13 +42,13 @@ class ShortenerRoutes(CodeRoutes):
         super().__init__(metadata)
         self._shortener = shortener
 
-    async def read(self, code: str, scope: Scope) -> Reply | None:
+    async def read(self, code: str, request: Request) -> Reply | None:
         url = await self._shortener.resolve(code)
         return None if url is None else (301, [("location", _location(url))], b"")
 
-    async def create(self, scope: Scope, exchange: Exchange) -> str:
-        link = await read_json(scope, exchange, NewLink, MAX_BODY_BYTES)
-        user = scope.headers.get(USER_HEADER)
+    async def create(self, request: Request) -> str:
+        link = await read_json(request, NewLink, MAX_BODY_BYTES)
+        user = request.headers.get(USER_HEADER)
         url, owner = _checked(link.url), NOBODY if user is None else whole_number(user, "the header X-User-Id")
         if link.alias is None:
             return await self._shortener.shorten(url, owner)

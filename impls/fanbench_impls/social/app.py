@@ -17,7 +17,7 @@ from fanbench_impls.clients.redis import RedisClient
 from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, Relation, Store, UserId
 from fanbench_impls.feed.rendering import parse_cursor
 from fanbench_impls.serving.clock import Clock
-from fanbench_impls.serving.http import JSON, Exchange, Reply, Scope, read_json, whole_number
+from fanbench_impls.serving.http import JSON, Reply, Request, read_json, whole_number
 from fanbench_impls.serving.scheduler import BackgroundTask
 from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.social.schema import Keys
@@ -34,19 +34,18 @@ def json_reply(value: object, status: int = 200) -> Reply:
 
 @dataclass
 class Call:
-    scope: Scope
-    exchange: Exchange
+    request: Request
     subject: str
     """What stands in the path in place of the route's `*`."""
     page_size: int
 
     @cached_property
     def user(self) -> UserId:
-        return whole_number(self.scope.headers.get(USER_HEADER), "the header X-User-Id")
+        return whole_number(self.request.headers.get(USER_HEADER), "the header X-User-Id")
 
     @cached_property
     def query(self) -> dict[str, str]:
-        return dict(parse_qsl(self.scope.query_string))
+        return dict(parse_qsl(self.request.query_string))
 
     @property
     def id(self) -> int:
@@ -61,7 +60,7 @@ class Call:
         return Page(parse_cursor(self.query["cursor"]) if "cursor" in self.query else END_OF_TIME, self.limit)
 
     async def body(self, shape: type[T]) -> T:
-        return await read_json(self.scope, self.exchange, shape, MAX_BODY_BYTES)
+        return await read_json(self.request, shape, MAX_BODY_BYTES)
 
 
 class Route(NamedTuple):

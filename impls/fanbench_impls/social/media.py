@@ -6,7 +6,7 @@ from datetime import timedelta
 from fanbench.systems.social.api.contract import MAX_MEDIA_BYTES, NewMedia, Upload, media_id_of
 from fanbench_impls.clients.bucket import Bucket
 from fanbench_impls.serving.errors import RequestError
-from fanbench_impls.serving.http import Reply, read_body
+from fanbench_impls.serving.http import Reply
 from fanbench_impls.serving.work import count
 from fanbench_impls.social.app import NO_CONTENT, App, Call, json_reply
 
@@ -34,11 +34,11 @@ class Media:
     async def _grant(self, call: Call) -> Reply:
         media_id = media_id_of(call.user, (await call.body(NewMedia)).name)
         if self._is_proxied:
-            return json_reply(Upload(media_id, f"http://{call.scope.headers.get('host')}/v1/media/{media_id}"), 201)
+            return json_reply(Upload(media_id, f"http://{call.request.headers.get('host')}/v1/media/{media_id}"), 201)
         return json_reply(Upload(media_id, self._bucket.upload_url(media_id, _URL_LIFE)), 201)
 
     async def _pass_on(self, call: Call) -> Reply:
-        key, content = _key_of(call), await read_body(call.scope, call.exchange, MAX_MEDIA_BYTES)
+        key, content = _key_of(call), await call.request.body(MAX_MEDIA_BYTES)
         count("bytes_through_api", len(content))
         await self._bucket.put(key, bytes(content))
         return NO_CONTENT

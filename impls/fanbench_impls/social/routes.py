@@ -9,7 +9,7 @@ from fanbench_impls.feed.routes import FeedRoutes
 from fanbench_impls.feed.service import Feed
 from fanbench_impls.feed.strategy import Parts, Strategy
 from fanbench_impls.serving.errors import RequestError
-from fanbench_impls.serving.http import Exchange, Reply, Scope
+from fanbench_impls.serving.http import Reply, Request
 from fanbench_impls.social.app import App, Call, Published, Related
 from fanbench_impls.social.text import parse
 
@@ -45,26 +45,26 @@ class SocialRoutes(FeedRoutes):
         self._app = app
         self._writes_begun = 0
 
-    async def __call__(self, scope: Scope, exchange: Exchange) -> Reply:
-        is_write = scope.method != "GET"
+    async def __call__(self, request: Request) -> Reply:
+        is_write = request.method != "GET"
         self._writes_begun += is_write
         try:
-            return await self._answer(scope, exchange)
+            return await self._answer(request)
         finally:
             self._writes_begun -= is_write
 
-    async def _answer(self, scope: Scope, exchange: Exchange) -> Reply:
-        path, method, subject = scope.path, scope.method, ""
+    async def _answer(self, request: Request) -> Reply:
+        path, method, subject = request.path, request.method, ""
         if path not in self._app.routes and len(segments := path.split("/")) > 3:
             subject, segments[3] = segments[3], "*"
             path = "/".join(segments)
         if (routes := self._app.routes.get(path)) is None or (method, path) == ("DELETE", "/v1/posts/*"):
-            return await super().__call__(scope, exchange)
+            return await super().__call__(request)
         if (route := routes.get(method)) is None:
             raise RequestError(405, f"this route takes {' or '.join(routes)}")
-        goes_on = route.continued and "cursor=" in scope.query_string
-        self.reporter.begin_request(scope.headers, route.continued if goes_on else route.operation)
-        return await route.handle(Call(scope, exchange, subject, self._app.settings.page_size))
+        goes_on = route.continued and "cursor=" in request.query_string
+        self.reporter.begin_request(request.headers, route.continued if goes_on else route.operation)
+        return await route.handle(Call(request, subject, self._app.settings.page_size))
 
     async def _stats(self) -> Reply:
         # A write that its client gave up on may still be here, and is about to queue more.
