@@ -1,6 +1,7 @@
 """A restored store holds what a seeded one holds, on real servers."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -107,6 +108,8 @@ def test_an_author_whom_the_probe_readers_make_a_celebrity_is_restored_as_one(su
     prepared = SYSTEMS["feed"].prepare(workload_of("feed/gate", "hybrid", store), tmp_path)
     seed = Seed.load(prepared.dataset_file)
     author = np.intersect1d(seed.followees[seed.probe_follows], seed.post_authors)[0]
+    seed = replace(seed, passive_authors=np.array([author]), passive_counts=np.array([5]))
+    seed.save(prepared.dataset_file)
     workload = workload_of("feed/gate", "hybrid", store, f"celebrity_threshold={seed.follower_counts()[author]}")
     deployer, contender = deployer_of(workload, supervisor)
     snapshot = deployer.snapshot_of(contender, prepared.dataset_file, print)

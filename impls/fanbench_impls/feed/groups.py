@@ -2,10 +2,18 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from itertools import pairwise
+from typing import TYPE_CHECKING, Protocol
 
 from fanbench.systems.feed.api.habits import ACTIVE, TIERS
 from fanbench_impls.feed.ports import Followers, Groups, UserId
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Ids = NDArray[np.int32]
+    Tiers = NDArray[np.int8]
 
 _REUSED_BELOW = 0.7
 _GOLDEN_RATIO_64 = 0x9E3779B97F4A7C15
@@ -20,7 +28,7 @@ class Grouping(Protocol):
 
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None: ...
 
-    def split(self, followers: list[UserId], tiers: list[int]) -> dict[int, list[UserId]]:
+    def split(self, followers: "Ids", tiers: "Tiers") -> dict[int, "Ids"]:
         """Returns the groups that result when these followers join in this order. `tiers` is indexed by user id."""
 
     def in_order(self, groups: Iterable[int]) -> list[int]:
@@ -37,6 +45,27 @@ def _hashed(follower: UserId, places: int) -> int:
     return (follower * _GOLDEN_RATIO_64 & 0xFFFFFFFFFFFFFFFF) * places >> 64
 
 
+def _all_hashed(followers: "Ids", places: int) -> "NDArray[np.uint16]":
+    """Does what `_hashed` does, in halves, since an array has no product of 128 bits."""
+    high = followers.astype("u8")
+    high *= _GOLDEN_RATIO_64
+    low = high & 0xFFFFFFFF
+    low *= places
+    low >>= 32
+    high >>= 32
+    high *= places
+    high += low
+    high >>= 32
+    return high.astype("u2")
+
+
+def _by_label(followers: "Ids", labels: "NDArray[np.uint16]") -> dict[int, "Ids"]:
+    order = labels.argsort(kind="stable")
+    followers, labels = followers[order], labels[order]
+    starts = [0, *((labels[1:] != labels[:-1]).nonzero()[0] + 1).tolist(), len(labels)]
+    return {int(labels[start]): followers[start:end] for start, end in pairwise(starts) if start < end}
+
+
 @dataclass(frozen=True)
 class HashGroups:
     """Hashing needs no state, but it spreads even a small author's followers over every group."""
@@ -50,13 +79,8 @@ class HashGroups:
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None:
         await followers.remove(author, follower, _hashed(follower, self.groups))
 
-    def split(self, followers: list[UserId], tiers: list[int]) -> dict[int, list[UserId]]:
-        if self.groups == 1:
-            return {0: followers}
-        groups: dict[int, list[UserId]] = {}
-        for follower in followers:
-            groups.setdefault(_hashed(follower, self.groups), []).append(follower)
-        return groups
+    def split(self, followers: "Ids", tiers: "Tiers") -> dict[int, "Ids"]:
+        return {0: followers} if self.groups == 1 else _by_label(followers, _all_hashed(followers, self.groups))
 
     def in_order(self, groups: Iterable[int]) -> list[int]:
         return sorted(groups)
@@ -97,12 +121,12 @@ class SequentialGroups:
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None:
         await followers.remove(author, follower, None)
 
-    def split(self, followers: list[UserId], tiers: list[int]) -> dict[int, list[UserId]]:
+    def split(self, followers: "Ids", tiers: "Tiers") -> dict[int, "Ids"]:
         lanes = {0: followers}
         if self.lanes > 1:
-            lanes = {}
-            for follower in followers:
-                lanes.setdefault(self._lane_of(follower, tiers[follower]), []).append(follower)
+            labels = _all_hashed(followers, self.zones)
+            labels += tiers[followers].astype("u2") * (self.by_tier * self.zones)
+            lanes = _by_label(followers, labels)
         return {
             place * self.lanes + lane: members[start : start + self.capacity]
             for lane, members in lanes.items()

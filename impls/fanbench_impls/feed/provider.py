@@ -73,8 +73,8 @@ class FeedProvider(BaseProvider[Settings]):
     async def prepare_shared(self, servers: Servers, deployment: Deployment) -> None:
         from fanbench_impls.feed.seeding import Seeding
 
-        contender = deployment.contender
-        seeding = Seeding(_seed_of(deployment).shared(), self._layout(contender), self.settings(contender))
+        contender, shared = deployment.contender, _seed_of(deployment).shared()
+        seeding = Seeding(shared, self._layout(contender), self.settings(contender), is_amended_later=True)
         await self._backend(servers, deployment).prepare(seeding)
 
     async def prepare_repeat(self, servers: Servers, deployment: Deployment) -> None:

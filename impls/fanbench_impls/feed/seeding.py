@@ -23,10 +23,11 @@ _ENTRIES_AT_ONCE = 2_000_000
 
 
 class Users(NamedTuple):
-    """Two masks, by user id."""
+    """Two masks, by user id, and whether the passive users are among the readers."""
 
     readers: NDArray[np.bool_]
     authors: NDArray[np.bool_]
+    passive: bool = True
 
 
 class PassiveUsers(NamedTuple):
@@ -40,15 +41,20 @@ class PassiveUsers(NamedTuple):
 
 
 class Seeding:
-    def __init__(self, seed: Seed, layout: Layout, settings: Settings, only: Users | None = None) -> None:
-        """With `only`, the sources, the followers and the inboxes of everyone else are left out."""
+    def __init__(
+        self, seed: Seed, layout: Layout, settings: Settings, only: Users | None = None, is_amended_later: bool = False
+    ) -> None:
+        """With `only`, the sources, the followers and the inboxes of everyone else are left out.
+
+        If the store `is_amended_later`, it may leave to that step whatever is quicker to make than to restore.
+        """
+        self.is_amended_later = is_amended_later
         self._pulled = _listed(seed, layout)
-        self._only = only or Users(*np.ones((2, seed.id_limit), dtype=bool))
+        self._only = only or Users(np.ones(seed.id_limit, dtype=bool), np.ones(seed.id_limit, dtype=bool))
         if only is not None:
             theirs = only.readers[seed.followers] | only.authors[seed.followees]
             seed = replace(seed, followers=seed.followers[theirs], followees=seed.followees[theirs])
         self._seed = seed
-        self._has_passive_users = only is None
         self.layout = layout
         self.id_limit = seed.id_limit
         self.entries: list[Entry] = list(zip(seed.post_ids.tolist(), seed.post_authors.tolist(), strict=True))
@@ -71,13 +77,13 @@ class Seeding:
 
     def passive_users(self) -> Iterator[PassiveUsers]:
         """They have all read just now, so that each has a live inbox if the layout has inboxes."""
-        for users, sources in self._seed.passive_ranges() if self._has_passive_users else ():
+        for users, sources in self._seed.passive_ranges():
             floor, positions = self._trimmed(np.sort(self._posts.gather(sources[~self._pulled[sources]])[0]))
             yield PassiveUsers(users, sources, int(self._seed.last_read_ms.max()), floor, positions)
 
     def sources(self, passive: bool = True) -> Iterator[tuple[UserId, NDArray[np.int32]]]:
         seed = self._seed
-        for each in self.passive_users() if passive else ():
+        for each in self.passive_users() if passive and self._only.passive else ():
             yield from ((reader, each.sources) for reader in each.users)
         yield from _occupied(self._followees, self._only.readers)
         if isinstance(self._is_pushed, np.ndarray):
@@ -87,15 +93,20 @@ class Seeding:
     def celebrities(self) -> list[UserId]:
         return [int(author) for author in np.flatnonzero(self._pulled)]
 
-    def follower_groups(self) -> Iterator[tuple[UserId, dict[int, list[UserId]]]]:
+    def follower_groups(self) -> Iterator[tuple[UserId, dict[int, NDArray[np.int32]]]]:
         if self.layout.inboxes:
             readers, authors = self._pushed_follows()
             passive = dict(zip(self._seed.passive_authors.tolist(), self._seed.passive_counts.tolist(), strict=True))
-            tiers = reader_tiers(self._seed).tolist() + [ACTIVE] * max(passive.values(), default=0)
+            tiers = np.full(self.id_limit + max(passive.values(), default=0), ACTIVE, np.int8)
+            known = reader_tiers(self._seed)
+            tiers[: len(known)] = known
             active = Index.of(authors, readers, self.id_limit)
             for author in np.flatnonzero(self._only.authors).tolist():
-                theirs = range(self.id_limit, self.id_limit + passive.get(author, 0))
-                if followers := [*active[author].tolist(), *theirs]:
+                followers = active[author]
+                if author in passive:
+                    theirs = np.arange(self.id_limit, self.id_limit + passive[author], dtype=np.int32)
+                    followers = np.concatenate([followers, theirs])
+                if len(followers):
                     yield author, self.layout.grouping.split(followers, tiers)
 
     def inboxes(self, passive: bool = True) -> Iterator[tuple[UserId, int, int, Positions]]:
@@ -104,7 +115,7 @@ class Seeding:
             return
         for reader, positions in self._pushed_posts():
             yield reader, int(self._seed.last_read_ms[reader]), *self._trimmed(positions)
-        for each in self.passive_users() if passive else ():
+        for each in self.passive_users() if passive and self._only.passive else ():
             yield from ((reader, each.last_read_ms, each.floor, each.positions) for reader in each.users)
 
     def _trimmed(self, positions: Positions) -> tuple[int, Positions]:
@@ -137,11 +148,12 @@ class Seeding:
 
 def around_probes(seed: Seed, layout: Layout, settings: Settings) -> tuple[Seeding, Seeding]:
     """Returns the seedings without and with the probe readers' follows, of only the users whom those affect."""
-    shared, only = seed.shared(), Users(*np.zeros((2, seed.id_limit), dtype=bool))
-    only.readers[seed.followers[seed.probe_follows]] = only.authors[seed.followees[seed.probe_follows]] = True
+    shared, (readers, authors) = seed.shared(), np.zeros((2, seed.id_limit), dtype=bool)
+    readers[seed.followers[seed.probe_follows]] = authors[seed.followees[seed.probe_follows]] = True
     # An author whom they lift over the celebrity threshold is no longer in any follower's inbox.
     is_lifted = _listed(seed, layout) != _listed(shared, layout)
-    only.readers[seed.followers[is_lifted[seed.followees]]] = True
+    readers[seed.followers[is_lifted[seed.followees]]] = True
+    only = Users(readers, authors, passive=bool(is_lifted[seed.passive_authors].any()))
     return Seeding(shared, layout, settings, only), Seeding(seed, layout, settings, only)
 
 

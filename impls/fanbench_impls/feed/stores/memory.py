@@ -329,7 +329,7 @@ class MemoryBackend:
         for reader, sources in seeding.sources():
             self._relations.of[reader] = dict.fromkeys(sources.tolist(), Relation.FOLLOW.value)
         for author, groups in seeding.follower_groups():
-            self._followers.members[author] = {group: sorted(members) for group, members in groups.items()}
+            self._followers.members[author] = {group: sorted(members.tolist()) for group, members in groups.items()}
             if seeding.layout.grouping.capacity is not None:
                 self._followers.current[author] = max(groups)
         self._celebrities.versions.update(dict.fromkeys(seeding.celebrities(), 0))

@@ -31,8 +31,8 @@ def seed_statements(keyspace: Keyspace, seeding: Seeding) -> Iterator[Statement]
         sizes = {group: len(members) for group, members in groups.items()}
         yield bound(cql.SET_AUDIENCE, 1, max(groups) if is_counted else 0, sizes, author)
         for group, members in groups.items():
-            yield from batches(bound(cql.SET_MEMBER, group, author, member) for member in members)
-            yield from batches(bound(cql.ADD_FOLLOWER, author, group, member, 1) for member in members)
+            yield from batches(bound(cql.SET_MEMBER, group, author, member) for member in members.tolist())
+            yield from batches(bound(cql.ADD_FOLLOWER, author, group, member, 1) for member in members.tolist())
 
     for reader, last_read_ms, floor, positions in seeding.inboxes():
         head = [bound(cql.OPEN_INBOX, 1, last_read_ms, reader), bound(cql.COMPLETE_INBOX, 1, reader)]

@@ -38,7 +38,7 @@ def _rows(seeding: Seeding) -> dict[str, set[Row]]:
     for author, own in seeding.follower_groups():
         for group, members in own.items():
             groups.append((author, group, len(members)))
-            rows["followers"].update((author, group, member) for member in members)
+            rows["followers"].update((author, group, member) for member in members.tolist())
     for reader, last_read_ms, floor, positions in seeding.inboxes():
         rows["inboxes"].add((reader, last_read_ms, floor, len(positions), 0))
         rows["entries"].update((reader, *seeding.entries[at]) for at in positions.tolist())

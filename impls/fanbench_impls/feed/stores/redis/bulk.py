@@ -1,21 +1,25 @@
 """The commands that load a dataset."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, product
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.redis import Command
 from fanbench_impls.feed.seeding import Seeding
 from fanbench_impls.feed.stores.redis.inboxes import inbox_ttl_ms
-from fanbench_impls.feed.stores.redis.schema import ENTRY, TRAILER, Keys
+from fanbench_impls.feed.stores.redis.schema import CHUNK_HEADER, CHUNK_NAME, ENTRY, GROUP_INDEX, TRAILER, Keys
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
 # Short commands keep a server that others share responsive. Even, so that pairs stay together.
 _ARGUMENTS_AT_ONCE = 10_000
+_USERS_AT_ONCE = 1_000
+_CHUNKS_AT_ONCE = 100
+_COPY_FIRST_KEY = b"local call, keys = redis.call, KEYS for i = 2, #keys do call('COPY', keys[1], keys[i]) end"
 
 
 def _split(name: bytes, key: bytes, arguments: Sequence[bytes | int]) -> Iterator[Command]:
@@ -27,12 +31,16 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, 
     """Yields the commands for one shard's users. Every shard holds the whole set of celebrities."""
     yield from _post_commands(seeding, keys, shard, shards)
     yield from _follow_commands(seeding, keys, settings, shard, shards)
+    # A snapshot would hold commands for each passive user, and replaying those takes longer than this.
+    if not seeding.is_amended_later:
+        yield from _passive_commands(seeding, keys, settings, shard, shards)
 
 
 def amending_commands(before: Seeding, after: Seeding, keys: Keys, settings: Settings) -> Iterator[Command]:
     for key in dict.fromkeys(command[1] for command in _follow_commands(before, keys, settings, 0, 1)):
         yield (b"DEL", key)
     yield from _follow_commands(after, keys, settings, 0, 1)
+    yield from _passive_commands(after, keys, settings, 0, 1)
 
 
 def _own(shard: int, shards: int, rows: Iterable[Row]) -> Iterator[Row]:
@@ -63,24 +71,70 @@ def _follow_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: in
     yield from _split(b"ZADD", keys.versions, [n for each in celebrities if each % shards == shard for n in (0, each)])
 
     # In rising order, a small set grows at its end without moving its members.
-    for reader, sources in _own(shard, shards, seeding.sources()):
-        yield from _split(b"SADD", keys.sources % reader, encoded[np.sort(sources)].tolist())
+    for reader, sources in _own(shard, shards, seeding.sources(passive=False)):
+        yield from _source_commands(keys, reader, encoded[np.sort(sources)].tolist())
     counted = seeding.layout.grouping.capacity is not None
     for author, groups in _own(shard, shards, seeding.follower_groups()):
-        sizes: list[bytes | int] = [b"total", sum(map(len, groups.values()))]
-        if counted:
-            sizes += (b"current", max(groups))
-        for group, members in groups.items():
-            sizes += (group, len(members))
-            yield from _split(b"SADD", keys.group % (author, group), encoded[np.sort(members)].tolist())
-            if counted and group:
-                yield from _split(b"HSET", keys.group_of % author, [n for member in members for n in (member, group)])
-        yield from _split(b"HSET", keys.groups % author, sizes)
+        yield from _follower_commands(keys, author, groups, counted, settings.scan_size)
+    for reader, last_read_ms, floor, positions in _own(shard, shards, seeding.inboxes(passive=False)):
+        yield from _inbox_commands(keys.inbox % reader, last_read_ms, floor, packed[positions].tobytes(), settings)
 
-    ttl_ms = inbox_ttl_ms(settings)
-    for reader, last_read_ms, floor, positions in _own(shard, shards, seeding.inboxes()):
-        # Appending leaves the room to grow that an inbox in use has. Set whole, each would be copied
-        # by its first delivery, and a short trial would measure little else.
-        yield (b"SET", keys.inbox % reader, ENTRY.pack(floor, 0), b"PX", ttl_ms)
-        rest = packed[positions].tobytes() + TRAILER.pack(last_read_ms, len(positions), 0)
-        yield (b"APPEND", keys.inbox % reader, rest)
+
+def _source_commands(keys: Keys, reader: int, sources: Sequence[bytes | int]) -> Iterator[Command]:
+    return _split(b"SADD", keys.sources % reader, sources)
+
+
+def _inbox_commands(key: bytes, last_read_ms: int, floor: int, entries: bytes, settings: Settings) -> Iterator[Command]:
+    # Appending leaves the room to grow that an inbox in use has. Set whole, each would be copied
+    # by its first delivery, and a short trial would measure little else.
+    yield (b"SET", key, ENTRY.pack(floor, 0), b"PX", inbox_ttl_ms(settings))
+    yield (b"APPEND", key, entries + TRAILER.pack(last_read_ms, len(entries) // ENTRY.size, 0))
+
+
+def _passive_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
+    """Makes the first user of each range as any other, and has the server copy that user's keys."""
+    for each in seeding.passive_users():
+        if not (users := each.users[(shard - each.users.start) % shards :: shards]):
+            continue
+        model, names = users[0], [keys.sources]
+        yield from _source_commands(keys, model, sorted(each.sources.tolist()))
+        if seeding.layout.inboxes:
+            names.append(keys.inbox)
+            entries = seeding.packed_entries()[each.positions].tobytes()
+            yield from _inbox_commands(keys.inbox % model, each.last_read_ms, each.floor, entries, settings)
+        for name, start in product(names, range(1, len(users), _USERS_AT_ONCE)):
+            some = users[start : start + _USERS_AT_ONCE]
+            yield (b"EVAL", _COPY_FIRST_KEY, 1 + len(some), name % model, *[name % user for user in some])
+
+
+def _follower_commands(
+    keys: Keys, author: int, groups: dict[int, NDArray[np.int32]], counted: bool, chunk_size: int
+) -> Iterator[Command]:
+    sizes: list[bytes | int] = [b"total", sum(map(len, groups.values()))]
+    if counted:
+        sizes += (b"current", max(groups))
+    sizes += chain.from_iterable((group, len(members)) for group, members in groups.items())
+    yield from _split(b"HSET", keys.groups % author, sizes)
+
+    lists = [_chunks(group, np.sort(members)[:, None], chunk_size) for group, members in groups.items()]
+    if counted and (
+        indexed := [(members.astype(np.int64) << 32) | group for group, members in groups.items() if group]
+    ):
+        pairs = np.concatenate(indexed)
+        pairs.sort()
+        lists.append(_chunks(GROUP_INDEX, pairs.astype(">u8").view(">u4").reshape(-1, 2), chunk_size))
+    chunks = chain.from_iterable(lists)
+    while some := list(islice(chunks, _CHUNKS_AT_ONCE)):
+        yield (b"HSET", keys.chunks % author, *chain.from_iterable(some))
+        names = [part for name, _ in some if CHUNK_NAME.unpack(name)[1] for part in (b"0", name)]
+        yield from _split(b"ZADD", keys.chunk_names % author, names)
+
+
+def _chunks(list_id: int, records: NDArray[np.integer], size: int) -> Iterator[tuple[bytes, bytes]]:
+    """Yields each chunk's name and value. A record is a row that begins with an id, and the rows are sorted."""
+    lowest = 0
+    for end in range(size, len(records) + size, size):
+        following = int(records[end, 0]) if end < len(records) else 0
+        packed = records[end - size : end].astype(">u4").tobytes()
+        yield CHUNK_NAME.pack(list_id, lowest), CHUNK_HEADER.pack(following, 4) + packed
+        lowest = following

@@ -1,25 +1,28 @@
 """The author's side of the follow graph."""
 
+import sys
+from array import array
 from collections.abc import Awaitable
-from typing import Any
 
 from fanbench_impls.clients.redis import RedisClient, ignored
 from fanbench_impls.feed.ports import Groups, Refill, UserId
 from fanbench_impls.feed.stores.jobs import encode_job
 from fanbench_impls.feed.stores.redis import schema
-from fanbench_impls.feed.stores.redis.schema import Keys
+from fanbench_impls.feed.stores.redis.schema import CHUNK_HEADER, CHUNK_NAME, Keys
 
 
 def _number(reply: bytes | None) -> int:
     return int(reply or 0)
 
 
-def _users(reply: list[bytes]) -> list[UserId]:
-    return list(map(int, reply))
-
-
-def _scanned(reply: list[Any]) -> tuple[int, list[UserId]]:
-    return int(reply[0]), _users(reply[1])
+def _scanned(chunk: bytes | None) -> tuple[int, list[UserId]]:
+    if chunk is None:
+        return 0, []
+    following, width = CHUNK_HEADER.unpack_from(chunk)
+    ids = array("I" if width == 4 else "Q", chunk[CHUNK_HEADER.size :])
+    if sys.byteorder == "little":
+        ids.byteswap()
+    return following, ids.tolist()
 
 
 def _groups(reply: list[bytes]) -> Groups:
@@ -39,33 +42,23 @@ class RedisFollowers:
         return self._redis.call((b"HGETALL", self._keys.groups % author), _groups)
 
     def add(self, author: UserId, follower: UserId, group: int, capacity: int | None) -> Awaitable[bool]:
-        keys = self._keys
-        touched = (
-            keys.groups % author,
-            keys.group_of % author,
-            keys.group % (author, 0),
-            keys.group % (author, group),
-        )
-        return self._redis.call(schema.ADD_FOLLOWER(touched, follower, group, capacity or b""), bool)
+        command = schema.ADD_FOLLOWER(self._keys_of(author), follower.to_bytes(8), group, capacity or b"")
+        return self._redis.call(command, bool)
 
-    async def remove(self, author: UserId, follower: UserId, group: int | None) -> None:
-        keys, remembered = self._keys, group is None
-        while True:
-            if group is None:
-                group = await self._redis.call((b"HGET", keys.group_of % author, follower), _number)
-            touched = (keys.groups % author, keys.group_of % author, keys.group % (author, group))
-            if await self._redis.call(schema.REMOVE_FOLLOWER(touched, follower, group, int(remembered)), bool):
-                return
-            group = None
+    def remove(self, author: UserId, follower: UserId, group: int | None) -> Awaitable[None]:
+        command = schema.REMOVE_FOLLOWER(self._keys_of(author), follower.to_bytes(8), b"" if group is None else group)
+        return self._redis.call(command, ignored)
 
     def move(self, refill: Refill, source: int, target: int, capacity: int) -> Awaitable[None]:
-        keys, author = self._keys, refill.author
-        touched = (keys.jobs, keys.backlog, keys.groups % author, keys.group_of % author)
-        members = (keys.group % (author, source), keys.group % (author, target))
-        command = schema.MOVE_FOLLOWERS(
-            touched + members, source, target, capacity, encode_job(refill), *refill.readers
-        )
+        touched = (self._keys.jobs, self._keys.backlog, *self._keys_of(refill.author))
+        readers = [reader.to_bytes(8) for reader in refill.readers]
+        command = schema.MOVE_FOLLOWERS(touched, source, target, capacity, encode_job(refill), *readers)
         return self._redis.call(command, ignored)
 
     def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, list[UserId]]]:
-        return self._redis.call((b"SSCAN", self._keys.group % (author, group), cursor, b"COUNT", about), _scanned)
+        """Returns one chunk. A chunk is split but never removed, so a cursor always names one."""
+        return self._redis.call((b"HGET", self._keys.chunks % author, CHUNK_NAME.pack(group, cursor)), _scanned)
+
+    def _keys_of(self, author: UserId) -> tuple[bytes, bytes, bytes]:
+        keys = self._keys
+        return keys.groups % author, keys.chunks % author, keys.chunk_names % author

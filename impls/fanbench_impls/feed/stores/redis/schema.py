@@ -12,6 +12,12 @@ ENTRY = struct.Struct(">QQ")
 # An inbox is one string: the floor as an entry with no author, the entries oldest first, then this
 # trailer of last read, entry count and rebuild token (0 once whole). One GETRANGE serves a page.
 TRAILER = struct.Struct(">dII")
+# A chunk of followers is named by its list and its lowest possible id. Its header is the next chunk's lowest id, or 0,
+# and the bytes in each of its ids.
+CHUNK_NAME = struct.Struct(">IQ")
+CHUNK_HEADER = struct.Struct(">QB")
+# Each group is a list. This one holds the members of counted groups other than 0, each followed by its group.
+GROUP_INDEX = 0xFFFFFFFF
 CONSUMER_GROUP = b"workers"
 
 
@@ -26,9 +32,9 @@ class Keys:
         self.timeline = prefix + b"timeline:%d"  # sorted set of entries, by bytes
         self.sources = prefix + b"sources:%d"  # set of authors whose posts are shown
         self.hidden = prefix + b"hidden:%d"  # hash: muted or blocked author -> relation bits
-        self.group = prefix + b"followers:%d:%d"  # set; takes the author and the group
+        self.chunks = prefix + b"followers:%d"  # hash: list and lowest id -> chunk; see lua/chunks.lua
+        self.chunk_names = prefix + b"chunks:%d"  # sorted set of those fields, but for each list's first
         self.groups = prefix + b"groups:%d"  # hash: group -> size, with `total` and `current`
-        self.group_of = prefix + b"group-of:%d"  # hash: follower -> group, for counted groups but 0
         self.inbox = prefix + b"inbox:%d"
         self.celebrities = prefix + b"celebrities"  # set
         self.versions = prefix + b"celebrity-versions"  # sorted set: author by last change
@@ -53,9 +59,9 @@ DELETE_POST = _script("delete_post")
 READ_TIMELINES = _script("read_timelines")
 CHANGE_RELATION = _script("queue", "change_relation")
 FOLLOWS = _script("follows")
-ADD_FOLLOWER = _script("add_follower")
-REMOVE_FOLLOWER = _script("remove_follower")
-MOVE_FOLLOWERS = _script("queue", "move_followers")
+ADD_FOLLOWER = _script("chunks", "add_follower")
+REMOVE_FOLLOWER = _script("chunks", "remove_follower")
+MOVE_FOLLOWERS = _script("queue", "chunks", "move_followers")
 READ_INBOX = _script("read_inbox")
 ADD_TO_INBOXES = _script("inbox", "add_to_inboxes")
 BEGIN_INBOX = _script("begin_inbox")

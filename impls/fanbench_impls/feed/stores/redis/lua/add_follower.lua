@@ -1,16 +1,10 @@
-local groups, group_of, first_group, members = unpack(KEYS)
-local follower, group, capacity = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local follower, group, capacity = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
 
 if capacity then
-  if redis.call('HEXISTS', group_of, follower) + redis.call('SISMEMBER', first_group, follower) > 0 then
-    return 1
-  end
-  if redis.call('SCARD', members) >= capacity then return 0 end
-  redis.call('HSET', groups, 'current', group)
-  if group ~= '0' then redis.call('HSET', group_of, follower, group) end
+  if find(INDEX, follower).found or find(ZEROS, follower).found then return 1 end
+  if size_of(group) >= capacity then return 0 end
+  call('HSET', sizes, 'current', group)
+  set_index(follower, group)
 end
-if redis.call('SADD', members, follower) == 1 then
-  redis.call('HINCRBY', groups, group, 1)
-  redis.call('HINCRBY', groups, 'total', 1)
-end
+set_member(group, follower, true)
 return 1

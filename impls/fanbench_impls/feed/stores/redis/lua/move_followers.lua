@@ -1,13 +1,11 @@
-local groups, group_of, source_members, target_members = unpack(KEYS, 3)
-local source, target, capacity, job = unpack(ARGV, 1, 4)
+local source, target, capacity, job = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
 
-local room = capacity - redis.call('SCARD', target_members)
+local room = capacity - size_of(target)
 for i = 5, #ARGV do
-  if room > 0 and redis.call('SMOVE', source_members, target_members, ARGV[i]) == 1 then
+  if room > 0 and set_member(source, ARGV[i], false) then
     room = room - 1
-    redis.call('HINCRBY', groups, source, -1)
-    redis.call('HINCRBY', groups, target, 1)
-    if target == '0' then redis.call('HDEL', group_of, ARGV[i]) else redis.call('HSET', group_of, ARGV[i], target) end
+    set_member(target, ARGV[i], true)
+    set_index(ARGV[i], target)
   end
 end
 enqueue(job, #ARGV - 4)

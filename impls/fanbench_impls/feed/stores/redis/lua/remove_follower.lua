@@ -1,11 +1,7 @@
--- Returns 0 if the follower was moved since the caller looked the group up.
-local groups, group_of, members = unpack(KEYS)
-local follower, group, remembered = unpack(ARGV)
+local follower, group = ARGV[1], tonumber(ARGV[2])
 
-if remembered == '1' and (redis.call('HGET', group_of, follower) or '0') ~= group then return 0 end
-if redis.call('SREM', members, follower) == 1 then
-  redis.call('HDEL', group_of, follower)
-  redis.call('HINCRBY', groups, group, -1)
-  redis.call('HINCRBY', groups, 'total', -1)
+if not group then
+  group = decode('>I4', find(INDEX, follower).found or ZEROS)
+  set_index(follower, 0)
 end
-return 1
+set_member(group, follower, false)
