@@ -112,6 +112,8 @@ class RedisClient(asyncio.Protocol):
         self._reads = 0
         self._failure = _CLOSED
         self.batches = batches or Batches()
+        self.write_number = 0
+        """While this stays the same, Redis has seen none of the commands that were given since it changed."""
 
     def call(self, command: Command, decode: Callable[[Any], T]) -> "asyncio.Future[T]":
         """Sends a command, and counts it as work of the current operation."""
@@ -139,6 +141,7 @@ class RedisClient(asyncio.Protocol):
     def _refused_for_silence(self) -> "asyncio.Future[Any]":
         if self._connecting is None:
             self._connecting = self._loop.create_task(self._connect())
+        self.write_number += 1
         _refuse(future := self._loop.create_future(), self._silence())
         return future
 
@@ -153,6 +156,7 @@ class RedisClient(asyncio.Protocol):
     def _flush(self) -> None:
         if self._ready and self._transport is not None:
             self._transport.write(b"".join(self._unsent))
+            self.write_number += 1
             self._unsent.clear()
         elif self._connecting is None and self._unsent:
             self._connecting = self._loop.create_task(self._connect())
@@ -240,6 +244,7 @@ class RedisClient(asyncio.Protocol):
         self._failure = _CLOSED
         self._unsent.clear()
         self.batches.number += 1
+        self.write_number += 1
         while self._waiting:
             _refuse(self._waiting.popleft()[0], failure)
 

@@ -23,8 +23,11 @@ class Adaptive(Push):
     async def candidates(self, reader: UserId, page: Page) -> list[Entry]:
         if self._reviews.is_due_after_view(reader):
             await self._reviews.review(reader)
+        caught_up = self._store.cache and self._store.cache.catch_up()
         authors = self._store.relations.sources(pulled_by(reader))
         pushed = await super().candidates(reader, page)
+        if caught_up is not None:
+            await caught_up
         after = pushed[-1][0] if len(pushed) == page.limit else 0
         pulled = await pull_from(self._store, await authors, page, after)
         # A pair that changed sides has posts on both; the merge keeps each once.

@@ -1,7 +1,8 @@
 """Celebrities' recent posts, cached once in each API process for all readers."""
 
 from bisect import bisect_left
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fanbench_impls.feed.merge import newest_first
 from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, PostId, UserId
@@ -9,7 +10,7 @@ from fanbench_impls.feed.strategy import Parts
 from fanbench_impls.serving.work import count
 
 
-class _List(NamedTuple):
+class _List(Struct, frozen=True):
     version: int
     newest: PostId
     entries: list[Entry]
@@ -35,19 +36,28 @@ class CelebrityLists:
         if not followed:
             return pushed
         lists = self._live_lists()
-        if stale := [(author, version) for author, version in followed if lists.get(author, _UNKNOWN)[0] < version]:
-            await self._load(lists, dict(stale))
         after = pushed[-1][0] if len(pushed) == page.limit else 0
+        stale: dict[UserId, int] = {}
+        reaching: list[UserId] = []
+        for author, version in followed:
+            known = lists.get(author, _UNKNOWN)
+            if known.version < version:
+                stale[author] = version
+            elif known.newest > after:
+                reaching.append(author)
+        if stale:
+            await self._load(lists, stale)
+            reaching += stale
         pulled: list[Entry] = []
         too_short: list[UserId] = []
-        for author, _ in followed:
-            _, newest, entries = lists[author]
-            if newest > after:
-                start, end = bisect_left(entries, (after + 1,)), bisect_left(entries, (page.before,))
-                if start == 0 and end < page.limit and len(entries) == self._size:
-                    too_short.append(author)
-                else:
-                    pulled += entries[max(start, end - page.limit) : end]
+        oldest, newest = (after + 1,), (page.before,)
+        for author in reaching:
+            entries = lists[author].entries
+            start, end = bisect_left(entries, oldest), bisect_left(entries, newest)
+            if start == 0 and end < page.limit and len(entries) == self._size:
+                too_short.append(author)
+            else:
+                pulled += entries[max(start, end - page.limit) : end]
         count("list_lookups", len(followed))
         count("list_hits", len(followed) - len(stale))
         if too_short:

@@ -1,5 +1,6 @@
 """Merges entries, and builds a feed from authors' own timelines."""
 
+from collections.abc import Sequence
 from operator import itemgetter
 
 from fanbench_impls.feed.ports import Entry, Page, PostId, Store, UserId
@@ -16,14 +17,27 @@ def newest_first(entries: list[Entry], limit: int) -> list[Entry]:
 
 
 async def pull(store: Store, reader: UserId, page: Page) -> list[Entry]:
-    return await pull_from(store, await store.relations.sources(reader), page)
+    caught_up = store.cache and store.cache.catch_up()
+    sources = await store.relations.sources(reader)
+    if caught_up is not None:
+        await caught_up
+    return await pull_from(store, sources, page)
 
 
-async def pull_from(store: Store, sources: list[UserId], page: Page, floor: PostId = 0) -> list[Entry]:
-    """Looks at each source's latest post first, and opens only timelines that can reach the page above `floor`."""
+async def pull_from(store: Store, sources: Sequence[UserId], page: Page, floor: PostId = 0) -> list[Entry]:
+    """Returns a page of the sources' posts above `floor`. The store's cache must have caught up."""
     count("follows_read", len(sources))
+    cached: list[Entry] = []
+    if sources and store.cache is not None:
+        cached, sources = await store.cache.newest(sources, page, floor)
     if not sources:
-        return []
+        return cached
+    stored = await _pull_stored(store, sources, page, cached[-1][0] if len(cached) == page.limit else floor)
+    return newest_first(cached + stored, page.limit) if cached else stored
+
+
+async def _pull_stored(store: Store, sources: Sequence[UserId], page: Page, floor: PostId) -> list[Entry]:
+    """Looks at each source's latest post first, and opens only timelines that can reach the page."""
     latest = await store.posts.latest(sources)
     count("entries_read", len(latest))
     if floor:
@@ -42,5 +56,5 @@ async def pull_from(store: Store, sources: list[UserId], page: Page, floor: Post
     count("entries_read", len(entries))
     if after and len(entries) < page.limit:
         # A post was deleted between the two reads, and a short page would end the feed.
-        return await pull_from(store, sources, page, floor)
+        return await _pull_stored(store, sources, page, floor)
     return newest_first(entries, page.limit)

@@ -108,7 +108,7 @@ class Relations(Protocol):
 
     def follows(self, reader: UserId, author: UserId) -> Awaitable[bool]: ...
 
-    def sources(self, reader: UserId) -> Awaitable[list[UserId]]:
+    def sources(self, reader: UserId) -> Awaitable[Sequence[UserId]]:
         """Returns the authors who are followed, and neither muted nor blocked."""
 
     def are_sources(self, reader: UserId, authors: Sequence[UserId]) -> Awaitable[Sequence[int]]: ...
@@ -172,6 +172,24 @@ class PageCache(Protocol):
     def drop(self, reader: UserId) -> Awaitable[None]: ...
 
 
+class Cache(Protocol):
+    """What an API process keeps of the store. A read catches up first, so that it is never served anything stale."""
+
+    def catch_up(self) -> Awaitable[object]:
+        """Once this is done, the other methods miss no write that was acknowledged before it was called."""
+
+    def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
+        """Fetches those that it lacks. The body of a deleted post is None or empty."""
+
+    def may_hide(self, reader: UserId) -> bool:
+        """Returns False only if every author in the reader's inbox is one of the reader's sources."""
+
+    def newest(
+        self, sources: Sequence[UserId], page: Page, floor: PostId
+    ) -> Awaitable[tuple[list[Entry], Sequence[UserId]]]:
+        """Returns a page above `floor` of the sources whose timelines it holds, and the sources that it left out."""
+
+
 @dataclass(frozen=True)
 class Store:
     posts: Posts
@@ -184,3 +202,4 @@ class Store:
     metadata: Metadata
     up_to_date: Callable[[], AbstractContextManager[object]] = nullcontext
     """Reads in here miss no write, even where others go to a replica. What is kept must be read so."""
+    cache: Cache | None = None

@@ -1,3 +1,5 @@
+from collections.abc import Awaitable
+
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.merge import pull
 from fanbench_impls.feed.ports import Entry, Page, UserId
@@ -17,5 +19,5 @@ class Pull:
     async def plan(self, entry: Entry) -> Plan:
         return Plan()
 
-    async def candidates(self, reader: UserId, page: Page) -> list[Entry]:
-        return await pull(self._store, reader, page)
+    def candidates(self, reader: UserId, page: Page) -> Awaitable[list[Entry]]:
+        return pull(self._store, reader, page)

@@ -1,3 +1,5 @@
+from collections.abc import Awaitable
+
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.inboxes import InboxReader
 from fanbench_impls.feed.ports import Entry, FanOut, Page, UserId
@@ -19,5 +21,5 @@ class Push:
     async def plan(self, entry: Entry) -> Plan:
         return Plan(FanOut(entry))
 
-    async def candidates(self, reader: UserId, page: Page) -> list[Entry]:
-        return await self._inboxes.read(reader, page)
+    def candidates(self, reader: UserId, page: Page) -> Awaitable[list[Entry]]:
+        return self._inboxes.read(reader, page)

@@ -24,11 +24,14 @@ class Feed:
     def __init__(self, parts: Parts, strategy: type[Strategy], ids: Snowflakes) -> None:
         self._store = parts.store
         self._clock = parts.clock
-        self._cache_ms = round(parts.settings.page_cache_s * 1000)
+        self._page_life_ms = round(parts.settings.page_cache_s * 1000)
         self._strategy = strategy(parts)
         self._layout = strategy.layout(parts.settings)
         self._inboxes = InboxReader(parts)
         self._ids = ids
+        self._cache = parts.store.cache
+        self._first_page = Page(END_OF_TIME, parts.settings.page_size)
+        self._first_candidates = Page(END_OF_TIME, parts.settings.page_size + 1)
 
     async def publish(self, author: UserId, post: NewPost) -> PostId:
         entry = (self._ids.next(), author)
@@ -58,11 +61,11 @@ class Feed:
         if needs_job and is_follow:
             # The job would do this too, but the author's next post should already count this follower.
             await align_followers(self._store, self._layout, reader, author)
-        if self._cache_ms:
+        if self._page_life_ms:
             await self._store.pages.drop(reader)
 
     def read(self, reader: UserId, page: Page) -> Awaitable[bytes]:
-        if self._cache_ms and page.before == END_OF_TIME:
+        if self._page_life_ms and page.before == END_OF_TIME:
             return self._read_through_cache(reader, page)
         return self._fill(self._strategy.candidates, reader, page, self._layout.inboxes)
 
@@ -85,8 +88,8 @@ class Feed:
                 return cached[_CACHE_STAMP.size :]
         body = await self._fill(self._strategy.candidates, reader, page, self._layout.inboxes)
         # The life runs from before the read, so that a slow read cannot stretch the staleness.
-        stamp = _CACHE_STAMP.pack(now_ms + self._cache_ms, page.limit)
-        await self._store.pages.put(reader, stamp + body, self._cache_ms)
+        stamp = _CACHE_STAMP.pack(now_ms + self._page_life_ms, page.limit)
+        await self._store.pages.put(reader, stamp + body, self._page_life_ms)
         return body
 
     async def _fill(
@@ -98,23 +101,28 @@ class Feed:
     ) -> bytes:
         """Takes candidates until the page is full and one more shows that the feed goes on."""
         before, limit = page
-        asked = limit + 1
+        asked, cache = limit + 1, self._cache
+        # Begun first, so that it shares the round trip of the candidates.
+        caught_up = cache and cache.catch_up()
+        entries = await candidates(user, self._first_candidates if page == self._first_page else Page(before, asked))
+        if caught_up is not None:
+            await caught_up
         shown: list[Entry] = []
         bodies: list[bytes] = []
-        while entries := await candidates(user, Page(before, asked)):
-            fetching = self._store.posts.bodies(entries)
-            allowed = None
-            if may_be_hidden:
-                allowed = await self._store.relations.are_sources(user, [author for _, author in entries])
-            found = await fetching
-            count("posts_read", len(entries))
-            if all(found) and (allowed is None or all(allowed)):
-                shown += entries
-                bodies += cast(list[bytes], found)
+        while entries:
+            if cache is None or (may_be_hidden and cache.may_hide(user)):
+                found = await self._visible_bodies(user, entries, may_be_hidden)
             else:
-                kept = [body and ok for body, ok in zip(found, allowed or found, strict=True)]
-                shown += compress(entries, kept)
-                bodies += cast(list[bytes], compress(found, kept))
+                found = await cache.bodies(entries)
+            count("posts_read", len(entries))
+            if not all(found):
+                shown += compress(entries, found)
+                bodies += filter(None, found)
+            elif not shown and len(entries) > limit:
+                return render_page(cast("list[bytes]", found[:limit]), entries[limit - 1][0])
+            else:
+                shown += entries
+                bodies += cast("list[bytes]", found)
             if len(shown) > limit:
                 return render_page(bodies[:limit], shown[limit - 1][0])
             if len(entries) < asked or entries[-1][0] >= before:
@@ -123,4 +131,20 @@ class Feed:
             before = entries[-1][0]
             asked = 2 * (limit + 1 - len(shown)) if asked == limit + 1 and shown else 2 * asked + 1
             asked = min(asked, _MOST_CANDIDATES)
+            entries = await candidates(user, Page(before, asked))
         return render_page(bodies, None)
+
+    async def _visible_bodies(self, reader: UserId, entries: list[Entry], may_be_hidden: bool) -> list[bytes | None]:
+        """A post that is deleted, or whose author is hidden from the reader, has no body."""
+        posts, relations = self._store.posts, self._store.relations
+        if not may_be_hidden:
+            return await posts.bodies(entries)
+        authors = [author for _, author in entries]
+        # The call that is made first is on its way while the other is awaited.
+        if self._cache is None:
+            fetching = posts.bodies(entries)
+            allowed, found = await relations.are_sources(reader, authors), await fetching
+        else:
+            asking = relations.are_sources(reader, authors)
+            found, allowed = await self._cache.bodies(entries), await asking
+        return found if all(allowed) else [body if ok else None for body, ok in zip(found, allowed, strict=True)]

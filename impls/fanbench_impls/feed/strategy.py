@@ -1,5 +1,6 @@
 """What makes a strategy: the state it keeps, what it does on publish, and where a read looks."""
 
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -43,5 +44,5 @@ class Strategy(Protocol):
 
     async def plan(self, entry: Entry) -> Plan: ...
 
-    async def candidates(self, reader: UserId, page: Page) -> list[Entry]:
+    def candidates(self, reader: UserId, page: Page) -> Awaitable[list[Entry]]:
         """A short page means the end. Deleted posts, and in inboxes hidden authors, are filtered later."""

@@ -44,13 +44,12 @@ class ClusterBackend:
             blocking = stack.enter_context(closing(RedisClient(url, relocate=relocate)))
             keys = Keys(self._namespace, tag)
             shards.append(Shard(redis, keys, store_on(redis, blocking, keys, self._settings)))
-        celebrities = ShardedCelebrities(shards)
         return Store(
-            ShardedPosts(shards, celebrities),
+            ShardedPosts(shards),
             ShardedRelations(shards),
             ShardedFollowers(shards),
             ShardedInboxes(shards),
-            celebrities,
+            ShardedCelebrities(shards),
             ShardedPages(shards),
             ShardedJobs([cast(RedisJobs[Job], shard.store.jobs) for shard in shards]),
             ShardedMetadata([shard.store.metadata for shard in shards]),

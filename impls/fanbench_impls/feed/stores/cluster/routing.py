@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable, Generator, Sequence
 from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
-from fanbench_impls.clients.redis import RedisClient, ignored, unchanged
+from fanbench_impls.clients.redis import RedisClient
 from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, Store, UserId
-from fanbench_impls.feed.stores.redis.celebrities import Versions
+from fanbench_impls.feed.stores.redis.celebrities import Mirror, Versions, mirrored
 from fanbench_impls.feed.stores.redis.schema import Keys
 
 T = TypeVar("T")
@@ -52,38 +52,24 @@ class _Sharded:
 
 
 class ShardedCelebrities(_Sharded):
-    """The set is copied to every shard, to be intersected with readers' sources. A version is with its author."""
+    """A celebrity's version is in the author's shard, and each process mirrors those of all the shards."""
 
     def __init__(self, shards: Sequence[Shard]) -> None:
         super().__init__(shards)
-        self._mirror: dict[bytes, tuple[UserId, int]] = {}
+        self._mirror: Mirror = {}
         self._versions = [Versions(shard.redis, shard.keys, self._mirror) for shard in shards]
-
-    async def announce(self, author: UserId) -> None:
-        """Tells the other shards, before the post that lists the author. Until that post, no reader has a version."""
-        own = self._shards[author % self._count]
-        others = [shard for shard in self._shards if shard is not own]
-        await Joined([each.redis.call((b"SADD", each.keys.celebrities, author), ignored) for each in others], ignored)
 
     def includes(self, author: UserId) -> Awaitable[bool]:
         return self._of(author).celebrities.includes(author)
 
     def among_sources(self, reader: UserId) -> Awaitable[list[tuple[UserId, int]]]:
-        redis, keys, _ = self._shards[reader % self._count]
-        followed = redis.call((b"SINTER", keys.celebrities, keys.sources % reader), unchanged)
-        calls = [followed, *(versions.refresh() for versions in self._versions)]
-        return Joined(calls, lambda replies: list(filter(None, map(self._mirror.get, replies[0]))))
+        calls = [*(versions.refresh() for versions in self._versions), self._of(reader).relations.sources(reader)]
+        return Joined(calls, lambda replies: mirrored(self._mirror, replies[-1]))
 
 
 class ShardedPosts(_Sharded):
-    def __init__(self, shards: Sequence[Shard], celebrities: ShardedCelebrities) -> None:
-        super().__init__(shards)
-        self._celebrities = celebrities
-
-    async def publish(self, entry: Entry, body: bytes, job: Job | None, listed: bool) -> None:
-        if listed:
-            await self._celebrities.announce(entry[1])
-        await self._of(entry[1]).posts.publish(entry, body, job, listed)
+    def publish(self, entry: Entry, body: bytes, job: Job | None, listed: bool) -> Awaitable[None]:
+        return self._of(entry[1]).posts.publish(entry, body, job, listed)
 
     def delete(self, entry: Entry) -> Awaitable[bool]:
         return self._of(entry[1]).posts.delete(entry)
@@ -116,7 +102,7 @@ class ShardedRelations(_Sharded):
     def follows(self, reader: UserId, author: UserId) -> Awaitable[bool]:
         return self._of(reader).relations.follows(reader, author)
 
-    def sources(self, reader: UserId) -> Awaitable[list[UserId]]:
+    def sources(self, reader: UserId) -> Awaitable[Sequence[UserId]]:
         return self._of(reader).relations.sources(reader)
 
     def are_sources(self, reader: UserId, authors: Sequence[UserId]) -> Awaitable[Sequence[int]]:

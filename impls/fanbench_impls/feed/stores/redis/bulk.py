@@ -11,6 +11,7 @@ from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.redis import Command
 from fanbench_impls.feed.seeding import Seeding
 from fanbench_impls.feed.stores.redis.inboxes import inbox_ttl_ms
+from fanbench_impls.feed.stores.redis.relations import pack_sources
 from fanbench_impls.feed.stores.redis.schema import CHUNK_HEADER, CHUNK_NAME, ENTRY, GROUP_INDEX, TRAILER, Keys
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
@@ -28,7 +29,7 @@ def _split(name: bytes, key: bytes, arguments: Sequence[bytes | int]) -> Iterato
 
 
 def seed_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
-    """Yields the commands for one shard's users. Every shard holds the whole set of celebrities."""
+    """Yields the commands for one shard's users."""
     yield from _post_commands(seeding, keys, shard, shards)
     yield from _follow_commands(seeding, keys, settings, shard, shards)
     # A snapshot would hold commands for each passive user, and replaying those takes longer than this.
@@ -64,24 +65,17 @@ def _post_commands(seeding: Seeding, keys: Keys, shard: int, shards: int) -> Ite
 
 def _follow_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
     packed = seeding.packed_entries()
-    # Each id is encoded once, not once for each follow.
-    encoded = np.array([b"%d" % user for user in range(seeding.id_limit)], dtype=object)
-    celebrities = seeding.celebrities()
+    celebrities = [each for each in seeding.celebrities() if each % shards == shard]
     yield from _split(b"SADD", keys.celebrities, celebrities)
-    yield from _split(b"ZADD", keys.versions, [n for each in celebrities if each % shards == shard for n in (0, each)])
+    yield from _split(b"ZADD", keys.versions, [n for each in celebrities for n in (0, each)])
 
-    # In rising order, a small set grows at its end without moving its members.
     for reader, sources in _own(shard, shards, seeding.sources(passive=False)):
-        yield from _source_commands(keys, reader, encoded[np.sort(sources)].tolist())
+        yield (b"SET", keys.sources % reader, pack_sources(sources))
     counted = seeding.layout.grouping.capacity is not None
     for author, groups in _own(shard, shards, seeding.follower_groups()):
         yield from _follower_commands(keys, author, groups, counted, settings.scan_size)
     for reader, last_read_ms, floor, positions in _own(shard, shards, seeding.inboxes(passive=False)):
         yield from _inbox_commands(keys.inbox % reader, last_read_ms, floor, packed[positions].tobytes(), settings)
-
-
-def _source_commands(keys: Keys, reader: int, sources: Sequence[bytes | int]) -> Iterator[Command]:
-    return _split(b"SADD", keys.sources % reader, sources)
 
 
 def _inbox_commands(key: bytes, last_read_ms: int, floor: int, entries: bytes, settings: Settings) -> Iterator[Command]:
@@ -97,7 +91,7 @@ def _passive_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: i
         if not (users := each.users[(shard - each.users.start) % shards :: shards]):
             continue
         model, names = users[0], [keys.sources]
-        yield from _source_commands(keys, model, sorted(each.sources.tolist()))
+        yield (b"SET", keys.sources % model, pack_sources(each.sources))
         if seeding.layout.inboxes:
             names.append(keys.inbox)
             entries = seeding.packed_entries()[each.positions].tobytes()

@@ -28,12 +28,12 @@ class RedisPosts:
     def publish(self, entry: Entry, body: bytes, job: Job | None, listed: bool) -> Awaitable[None]:
         keys, author = self._keys, entry[1]
         touched = (keys.jobs, keys.backlog, keys.posts, keys.latest, keys.timeline % author)
-        touched_too = (keys.groups % author, keys.celebrities, keys.versions)
+        touched_too = (keys.groups % author, keys.celebrities, keys.versions, keys.changes)
         command = schema.PUBLISH(touched + touched_too, *entry, ENTRY.pack(*entry), body, encode_job(job), int(listed))
         return self._redis.call(command, ignored)
 
     def delete(self, entry: Entry) -> Awaitable[bool]:
-        keys = (self._keys.posts, self._keys.latest, self._keys.timeline % entry[1])
+        keys = (self._keys.posts, self._keys.latest, self._keys.timeline % entry[1], self._keys.changes)
         return self._redis.call(schema.DELETE_POST(keys, *entry, ENTRY.pack(*entry)), bool)
 
     def exists(self, post_id: PostId) -> Awaitable[bool]:

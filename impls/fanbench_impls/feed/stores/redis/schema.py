@@ -19,6 +19,8 @@ CHUNK_HEADER = struct.Struct(">QB")
 # Each group is a list. This one holds the members of counted groups other than 0, each followed by its group.
 GROUP_INDEX = 0xFFFFFFFF
 CONSUMER_GROUP = b"workers"
+# Readers share a filter bit if their ids are this far apart, which costs them only a needless check.
+FILTER_BITS = 2**23
 
 
 class Keys:
@@ -30,8 +32,10 @@ class Keys:
         self.posts = prefix + b"posts"  # hash: post id -> JSON
         self.latest = prefix + b"latest"  # hash: author -> newest entry
         self.timeline = prefix + b"timeline:%d"  # sorted set of entries, by bytes
-        self.sources = prefix + b"sources:%d"  # set of authors whose posts are shown
+        self.sources = prefix + b"sources:%d"  # packed ids of the authors whose posts are shown
         self.hidden = prefix + b"hidden:%d"  # hash: muted or blocked author -> relation bits
+        self.filtered = prefix + b"filtered"  # bitmap: readers who have ever unfollowed, muted or blocked
+        self.changes = prefix + b"changes"  # stream: what the API processes' caches must hear of
         self.chunks = prefix + b"followers:%d"  # hash: list and lowest id -> chunk; see lua/chunks.lua
         self.chunk_names = prefix + b"chunks:%d"  # sorted set of those fields, but for each list's first
         self.groups = prefix + b"groups:%d"  # hash: group -> size, with `total` and `current`
@@ -54,11 +58,12 @@ def _script(*names: str) -> Script:
     return script
 
 
-PUBLISH = _script("queue", "publish")
-DELETE_POST = _script("delete_post")
+PUBLISH = _script("queue", "changes", "publish")
+DELETE_POST = _script("changes", "delete_post")
+JOIN_CHANGES = _script("changes", "join_changes")
 READ_TIMELINES = _script("read_timelines")
-CHANGE_RELATION = _script("queue", "change_relation")
-FOLLOWS = _script("follows")
+CHANGE_RELATION = _script("queue", "changes", "sources", "change_relation")
+FOLLOWS = _script("sources", "follows")
 ADD_FOLLOWER = _script("chunks", "add_follower")
 REMOVE_FOLLOWER = _script("chunks", "remove_follower")
 MOVE_FOLLOWERS = _script("queue", "chunks", "move_followers")

@@ -1,10 +1,12 @@
-local posts, latest, timeline, groups, celebrities, versions = unpack(KEYS, 3)
+local posts, latest, timeline, groups, celebrities, versions, changes = unpack(KEYS, 3)
 local post_id, author, entry, body, job, listed = unpack(ARGV)
 
 redis.call('HSET', posts, post_id, body)
 redis.call('ZADD', timeline, 0, entry)
 -- Another process may have stored a later id first.
 redis.call('HSET', latest, author, redis.call('ZRANGE', timeline, -1, -1)[1])
+-- A long body is left for each process to fetch, which bounds the change feed's bytes.
+record_change(changes, 'P' .. entry .. (#body <= 1024 and body or ''))
 if listed == '1' or redis.call('SISMEMBER', celebrities, author) == 1 then
   redis.call('SADD', celebrities, author)
   local newest = redis.call('ZRANGE', versions, -1, -1, 'WITHSCORES')[2] or 0
