@@ -51,7 +51,9 @@ def cache_counts(target: RunningTarget) -> tuple[int, int]:
 
 def main(seconds: int = 5, rounds: int = 3) -> None:
     print_machine()
-    workload = resolve_workload("feed/23k", SYSTEMS, Adjustments(["load.duration=0.1s", "load.warmup=0"]))
+    workload = resolve_workload(
+        "feed/23k", SYSTEMS, Adjustments(["load.duration=0.1s", "load.warmup=0", "api_processes=1", "workers=2"])
+    )
     with Supervisor() as supervisor, ExitStack() as stack:
         prepared = SYSTEMS["feed"].prepare(workload, supervisor.scratch)
         assert prepared.dataset_file is not None

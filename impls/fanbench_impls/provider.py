@@ -108,6 +108,9 @@ class BaseProvider(ABC, Generic[S]):
     def implementations(self) -> Mapping[str, str]:
         return self.strategies.descriptions()
 
+    def can_shard(self, contender: Contender) -> bool:
+        return False
+
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return ()
 

@@ -9,7 +9,7 @@ from fanbench.core.summary import Machine, Manifest, Note, Run, Stopping, Summar
 from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
 
-_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats", "budget")
+_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats", "budget", "auto")
 # Earlier releases did not save these, so a run that lacks one differs from no other in it.
 _ADDED_LATER = ("load.max_warmup",)
 

@@ -39,15 +39,22 @@ class TrendPoint:
         machine = self.manifest.machine
         return machine.cpu, machine.cores, machine.cpu_quota_cores
 
+    @property
+    def network(self) -> Hashable:
+        """The round trip to the store, and its number of shards."""
+        store = self.manifest.workload.get("store")
+        return (str(store.get("rtt") or 0), str(store.get("shards") or 1)) if isinstance(store, dict) else ("0", "1")
+
     def conditions(self, contender: str, timed: bool) -> Hashable:
         """Is equal for runs in which only the code can have moved this contender's figures."""
-        return self.traces, self.stores[contender], timed and self.hardware
+        return self.traces, self.stores[contender], self.network, timed and self.hardware
 
     def break_from(self, earlier: "TrendPoint", timed: bool) -> str:
         """Says why a change between the two points may not come from the code, if there is a reason."""
         causes = {
             "another trace": self.traces != earlier.traces,
             "another store": any(earlier.stores.get(label, store) != store for label, store in self.stores.items()),
+            "another store.rtt or store.shards": self.network != earlier.network,
             "another machine": timed and self.hardware != earlier.hardware,
         }
         return " and ".join(cause for cause, holds in causes.items() if holds)

@@ -20,6 +20,7 @@ from fanbench.core.errors import InputError
 from fanbench.core.summary import EXTERNAL, Summary
 from fanbench.core.workload import Workload
 from fanbench.core.write_errors import WriteError
+from fanbench.inputs.machine_size import sized
 from fanbench.runner.config import Result, RunConfig
 from fanbench.runner.run import execute
 from fanbench.systems.registry import SYSTEMS
@@ -32,6 +33,9 @@ def config_of(workload: Workload, out: Path | None, resumable: bool = False, **o
         check_page(out / DASHBOARD)
     else:
         refuse_if_used(out)
+    if others.get("counts_only"):
+        # Counts must be the same on every machine, and the number of shards moves them.
+        workload = sized(workload, cores=1, rate=0)
     return RunConfig(
         workload=workload,
         system=SYSTEMS[workload.system],

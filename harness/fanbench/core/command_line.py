@@ -20,7 +20,8 @@ _URL_OPTIONS = {"--target", "--base-target"}
 _JOINED = re.compile(r"(--[a-z-]+)=(.*)|(-H)(.+)", re.DOTALL)
 _HEADER = re.compile(r"\s*([\w-]+)\s*:(.*)", re.DOTALL)
 _PLAIN_KEY = re.compile(
-    r"(?:settings|load|audit|events|limits|sweep)\..*|dataset\.(?!headers).*|store\.(?:name|durable|replica_delay)"
+    r"(?:settings|load|audit|events|limits|sweep)\..*|dataset\.(?!headers).*"
+    r"|store\.(?:name|durable|replica_delay|rtt|shards)"
     r"|requests\.\d+\.(?:name|weight|method)|(?!requests$|variables$|dataset$|store$)\w+"
 )
 # Limits, rates and metrics name a request by its method and path.

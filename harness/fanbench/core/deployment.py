@@ -20,6 +20,15 @@ RESTARTED_VARIABLE = "FANBENCH_RESTARTED"
 CATCH_UP_S = 0.005
 
 
+def shard_names(server: str, shards: int) -> list[str]:
+    """Returns the keys in `Deployment.urls` of a server's shards, in order."""
+    return [server, *(f"{server}#{number}" for number in range(2, shards + 1))]
+
+
+def server_of(shard_name: str) -> str:
+    return shard_name.partition("#")[0]
+
+
 class Deployment(Struct, frozen=True, kw_only=True):
     """Everything that the processes of one running contender need to know."""
 
@@ -28,7 +37,7 @@ class Deployment(Struct, frozen=True, kw_only=True):
     host: str = "127.0.0.1"
     port: int
     urls: dict[str, str] = {}
-    """The address of each server that the store needs."""
+    """The address of each server that the store needs, and of each further shard."""
     namespace: str
     """Everything that is stored goes under this name, and nothing outside it is touched."""
     dataset_file: str | None = None
@@ -69,6 +78,9 @@ class Provider(Protocol):
 
     def services(self, contender: Contender) -> tuple[str, ...]:
         """Returns the servers that this contender needs. The first one holds the data."""
+
+    def can_shard(self, contender: Contender) -> bool:
+        """Says whether the contender can spread its data over several of its first server."""
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         """Returns the name that `seed` gives each item of the dataset, if the implementation makes its own."""

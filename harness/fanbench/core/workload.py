@@ -11,6 +11,8 @@ from fanbench.core.units import Count, Duration, Rate
 MAX_REQUESTS = 1_000_000_000
 LEAST_REPEATS = 3
 MAX_WARMUP_S = 120.0
+MAX_SHARDS = 64
+LEAST_RTT_S, MAX_RTT_S = 0.0001, 0.1
 FAULTS = ("kill", "pause", "drop_cache")
 KILL, PAUSE, DROP_CACHE = FAULTS
 
@@ -122,6 +124,10 @@ class Store(Struct, frozen=True):
     """Whether the servers that we start wait for the disk."""
     replica_delay_s: Duration = field(name="replica_delay", default=0.0)
     """How long a replica that we start holds each commit back."""
+    rtt_s: Duration = field(name="rtt", default=0.0)
+    """What the network adds to each round trip between the services and a server."""
+    shards: Annotated[Count, Meta(ge=1, le=MAX_SHARDS)] | None = None
+    """The number of Redis servers, or of a cluster's masters. Without it there are one and three."""
 
     @property
     def urls(self) -> list[str]:
@@ -151,6 +157,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     limits: dict[str, Duration] = {}
     sweep: dict[str, Annotated[list[Any], Meta(min_length=1, max_length=100)]] = {}
     """The values that each dotted key takes in turn."""
+    auto: list[str] = []
+    """The dotted keys that were given as "auto", and so hold numbers that were chosen for this machine."""
 
     @property
     def least_repeats(self) -> int:

@@ -4,7 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from fanbench.core.errors import InputError
-from fanbench.core.workload import Store
+from fanbench.core.workload import LEAST_RTT_S, MAX_RTT_S, Store
 
 _NAMES = re.compile(r"[\w ,+-]*")
 _AMBIGUOUS_USER = re.compile(r"[@\[\]\s]")
@@ -17,6 +17,11 @@ def check_store_name(names: str) -> None:
 
 def check_store(store: Store) -> None:
     check_store_name(store.name)
+    if store.rtt_s and not LEAST_RTT_S <= store.rtt_s <= MAX_RTT_S:
+        raise InputError(
+            f"store.rtt must be 0, or from {LEAST_RTT_S * 1e6:g}us to {MAX_RTT_S * 1e3:g}ms; "
+            "write it with its unit, as in 500us"
+        )
     if not all(map(_is_unambiguous, store.urls)):
         raise InputError(
             "store.url is not a URL such as redis://USER:PASSWORD@HOST:PORT; percent-encode any password: "

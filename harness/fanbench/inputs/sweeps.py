@@ -19,6 +19,8 @@ MAX_POINTS = 100
 RATE = "load.rate"
 
 _SETTING, _OPERATION = "settings.", "load.per_second."
+_RTT = "store.rtt"
+_STORE_FIELDS = {_RTT: "rtt_s", "store.shards": "shards"}
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def read_axes(table: Any, system: System, operations: list[str]) -> dict[str, li
     """Returns the values to sweep, by full dotted key. If a key is given twice, the later one counts."""
     if not isinstance(table, dict):
         raise InputError("sweep must be a table, such as [sweep] and rate = [100, 200]")
-    full = [RATE, *(_SETTING + key for key in keys_of(system.settings)), *(_OPERATION + name for name in operations)]
+    full = [RATE, *_STORE_FIELDS, *(_SETTING + key for key in keys_of(system.settings))]
+    full += [_OPERATION + name for name in operations]
     full_keys = {key.rpartition(".")[2]: key for key in full} | {key: key for key in full}
     axes = {}
     for key, values in flattened(table):
@@ -56,6 +59,8 @@ def read_axes(table: Any, system: System, operations: list[str]) -> dict[str, li
 def value_at(workload: Workload, key: str) -> Any:
     if key == RATE:
         return round(workload.load.rate, 6)
+    if key in _STORE_FIELDS:
+        return getattr(workload.store, _STORE_FIELDS[key])
     name = key.rpartition(".")[2]
     return workload.settings[name] if key.startswith(_SETTING) else workload.load.per_second[name]
 
@@ -78,7 +83,8 @@ def _at(workload: Workload, chosen: Mapping[str, Any]) -> Workload:
     load = replace(workload.load, per_second=workload.load.per_second | under(_OPERATION))
     if RATE in chosen and load.rate:
         load = load.at_rate(chosen[RATE])
-    return replace(workload, settings=workload.settings | under(_SETTING), load=load, sweep={})
+    store = replace(workload.store, **{name: chosen[key] for key, name in _STORE_FIELDS.items() if key in chosen})
+    return replace(workload, settings=workload.settings | under(_SETTING), load=load, store=store, sweep={})
 
 
 def _in_words(workload: Workload, system: System, key: str, value: Any) -> str:
@@ -90,7 +96,7 @@ def _in_words(workload: Workload, system: System, key: str, value: Any) -> str:
     assert isinstance(shape, inspect.StructType)
     types = [field.type for field in shape.fields if _SETTING + field.encode_name == key]
     unit = (getattr(types[0], "extra", None) or {}).get("unit") if types else None
-    formatter = {"duration": format_duration, "size": format_size}.get(unit or "")
+    formatter = {"duration": format_duration, "size": format_size}.get("duration" if key == _RTT else unit or "")
     # Rounding must not give two points one name.
     if formatter and len(set(map(formatter, workload.sweep[key]))) == len(workload.sweep[key]):
         return formatter(value) if value else "0"

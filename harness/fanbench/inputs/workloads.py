@@ -14,6 +14,7 @@ from fanbench.core.errors import InputError, unknown
 from fanbench.core.printable import printable
 from fanbench.core.system import System
 from fanbench.core.workload import KILL, MAX_WARMUP_S, PAUSE, Event, Load, Store, Workload, flattened
+from fanbench.inputs.machine_size import AUTO, SHARDS, auto_keys, sized, usable_cores, with_ones_for_auto
 from fanbench.inputs.overrides import Overrides, apply_overrides, parse_assignments
 from fanbench.inputs.stores import check_store
 from fanbench.inputs.sweeps import points_of, read_axes, value_at
@@ -55,7 +56,7 @@ def resolve_table(
             raise InputError(f"--{key} sets dataset.{key}, and a {written.system} workload has none")
     overrides = parse_assignments(adjustments.assignments, keys_of(system.settings), keys_of(Workload))
     overrides |= adjustments.flags | ({} if adjustments.rate is None else {"load.rate": adjustments.rate})
-    table["store"] = msgspec.to_builtins(written.store)
+    table["store"] = msgspec.to_builtins(written.store) | ({"shards": AUTO} if SHARDS in written.auto else {})
     overrides = {"store.name" if key == "store" else key: value for key, value in overrides.items()}
     operations = system.operations(written)
     asked = {key.removeprefix("sweep."): overrides.pop(key) for key in list(overrides) if key.startswith("sweep.")}
@@ -71,6 +72,10 @@ def resolve_table(
     sweep = {key: [value_at(resolved({key: value}), key) for value in values] for key, values in axes.items()}
     workload = replace(resolved({}), sweep={key: _in_order(values) for key, values in sweep.items()})
     read_axes(workload.sweep, system, operations)
+    # Every point of a sweep gets the same processes, which are those that its highest rate needs.
+    highest_rate = max(point.workload.load.rate for point in points_of(workload, system))
+    workload = replace(workload, auto=[key for key in workload.auto if key not in sweep])
+    workload = sized(workload, usable_cores(), highest_rate)
     for point in points_of(workload, system):
         try:
             _validate(_with_system_tables(point.workload, system), system)
@@ -100,7 +105,7 @@ def _adjusted(
         workload = system.sized_for_outside(workload, fixed)
     if workload.load.total_per_s is not None and workload.load.rate:
         workload = replace(workload, load=workload.load.at_rate(workload.load.total_per_s))
-    return workload
+    return sized(workload, usable_cores(), workload.load.rate)
 
 
 def _with_max_warmup(load: Load, given: Mapping[str, Any], overrides: Overrides) -> Load:
@@ -125,6 +130,9 @@ def _anchor_files(table: dict[str, Any], system: System, folder: Path) -> None:
 
 def _typed(table: Mapping[str, Any], systems: Mapping[str, System]) -> Workload:
     table = {key: value for key, value in table.items() if key != "sweep"}
+    if "auto" in table:
+        raise InputError('auto is a value and not a key; write it as in api_processes = "auto"')
+    table = with_ones_for_auto(table) | {"auto": auto_keys(table)}
     if isinstance(table.get("store"), str):
         table["store"] = {"name": table["store"]}
     if isinstance(table.get("impls"), str):

@@ -90,6 +90,8 @@ def _for_source(config: RunConfig, checkouts: list[Path], supervisor: Supervisor
             providers.append(CheckoutProvider(side, roots, [*_PROVIDER_PROCESS, system], supervisor))
         stack.enter_context(providers[-1].process)
     CheckoutProvider.restore_if_all_can(providers)
+    if config.workload.store.shards or "store.shards" in config.workload.sweep:
+        CheckoutProvider.shard_if_all_can(providers)
     before, after = (provider.implementations() for provider in providers)
     asked = config.workload.impls or list(after)
     # An implementation that only the new code has cannot have regressed.

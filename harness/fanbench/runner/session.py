@@ -19,7 +19,7 @@ from fanbench.inputs.sweeps import points_of
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.config import Progress, RunConfig
-from fanbench.runner.deploy.contenders import Contenders
+from fanbench.runner.deploy.contenders import SIZED, Contenders
 from fanbench.runner.deploy.local import LocalDeployer
 from fanbench.runner.deploy.snapshots import Snapshots
 from fanbench.runner.digests import digests_of
@@ -81,6 +81,8 @@ class RunSession:
                 "it takes no --counts and no --workers, and a gate needs --turn 0"
             )
         summary = replace(summary, notes=[*config.notes, *summary.notes])
+        if SIZED in summary.facts and not config.counts_only:
+            progress.announce(f"{SIZED}: {summary.facts[SIZED]}")
         if config.slice_s:
             summary = described_as_sliced(summary, config.slice_s)
         self.summary = _for_counts(summary) if config.counts_only else summary
@@ -156,7 +158,8 @@ def run_session(config: RunConfig, progress: Progress) -> Iterator[RunSession]:
 
 def _for_counts(summary: Summary) -> Summary:
     metrics = [metric for metric in summary.metrics if metric.kind == "work"]
-    return replace(summary, counts_only=True, metrics=metrics, notes=[_COUNTS_NOTE, *summary.notes])
+    facts = {name: text for name, text in summary.facts.items() if name != SIZED}
+    return replace(summary, counts_only=True, facts=facts, metrics=metrics, notes=[_COUNTS_NOTE, *summary.notes])
 
 
 def _check_config(config: RunConfig) -> None:

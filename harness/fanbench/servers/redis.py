@@ -1,4 +1,4 @@
-"""Starts one Redis server, or a cluster of three."""
+"""Starts one Redis server, or a cluster."""
 
 import os
 import socket
@@ -97,7 +97,7 @@ class Redis:
 
 
 class RedisCluster(Redis):
-    """Three masters without replicas, each with a third of the slots."""
+    """Masters without replicas, three unless `store.shards` is given, with equal shares of the slots."""
 
     schemes: tuple[str, ...] = ("redis+cluster", "rediss+cluster")
     can_restore = False
@@ -117,14 +117,15 @@ class RedisCluster(Redis):
                 return b"cluster_state:ok" in ask(port, "INFO")
             return False
 
-        free = free_ports(2 * _NODES)
-        ports, buses = free[:_NODES], free[_NODES:]
+        nodes = setup.store.shards or _NODES
+        free = free_ports(2 * nodes)
+        ports, buses = free[:nodes], free[nodes:]
         children = []
         for number, (port, bus) in enumerate(zip(ports, buses, strict=True)):
             flags = ["--cluster-enabled", "yes", "--cluster-port", str(bus), "--cluster-announce-ip", "127.0.0.1"]
             children.append(self._start_node(setup, "redis-cluster", port, flags))
             try:
-                ask(port, "ADDSLOTSRANGE", number * _SLOTS // _NODES, (number + 1) * _SLOTS // _NODES - 1)
+                ask(port, "ADDSLOTSRANGE", number * _SLOTS // nodes, (number + 1) * _SLOTS // nodes - 1)
                 ask(port, "MEET", "127.0.0.1", ports[0], buses[0])
             except RedisError as error:
                 raise ServiceError(f"the Redis nodes could not form a cluster: {error}") from None

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from fanbench.core.deployment import Deployment
+from fanbench.core.deployment import Deployment, server_of
 from fanbench.core.summary import Profile
 from fanbench.core.units import SECONDS_PER_DAY
 from fanbench.core.workload import Contender
@@ -44,6 +44,9 @@ class FeedProvider(BaseProvider[Settings]):
 
     def services(self, contender: Contender) -> tuple[str, ...]:
         return STORES[contender.store].services(self.settings(contender))
+
+    def can_shard(self, contender: Contender) -> bool:
+        return bool(STORES[contender.store].sharded_class)
 
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         from fanbench_impls.feed.profile import profile
@@ -129,14 +132,15 @@ class FeedProvider(BaseProvider[Settings]):
 
     def _backend(self, servers: Servers, deployment: Deployment) -> Backend:
         kind, settings = STORES[deployment.contender.store], self.settings(deployment.contender)
-        urls = {name: url for name, url in deployment.urls.items() if name in kind.possible_services}
+        urls = {name: url for name, url in deployment.urls.items() if server_of(name) in kind.possible_services}
+        backend_class = kind.backend(sharded=any(name != server_of(name) for name in urls))
         if deployment.stepped_from_ms is not None:
             # A replica's lag goes by the wall clock.
             urls.pop(REPLICA, None)
             # A store takes an inbox's life only as the time after which to reclaim it.
             settings = replace(settings, inbox_life_s=settings.inbox_life_s + RECLAIM_GRACE_S)
         # A memory store has to be opened by the same object that loaded it.
-        backend: Backend = servers.in_process.setdefault("feed", kind.backend()(urls, deployment.namespace, settings))
+        backend: Backend = servers.in_process.setdefault("feed", backend_class(urls, deployment.namespace, settings))
         return backend
 
     def _layout(self, contender: Contender) -> Layout:

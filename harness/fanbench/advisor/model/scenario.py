@@ -134,6 +134,8 @@ def left_out(workload: Workload, setup: Setup) -> list[str]:
         "page_cache": setup.page_cache_s,
         "skip_inactive_after": setup.skip_inactive_after_s,
         "replica_lag": setup.replica_lag_s,
+        "store.rtt": workload.store.rtt_s or "store.rtt" in workload.sweep,
+        "store.shards": (workload.store.shards or 1) > 1 or "store.shards" in workload.sweep,
         "faults": workload.faults,
         "a ramp": workload.load.ramp,
     }

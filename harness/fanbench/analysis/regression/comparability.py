@@ -33,7 +33,11 @@ def workload_check(sides: Sides, base: Run, new: Run) -> Check | None:
 def other_machine_check(sides: Sides, base: Run, new: Run) -> Check | None:
     """Another processor moves every timing by more than the noise band, in either direction."""
     before, after = base.manifest.machine, new.manifest.machine
-    if not (before.cpu and after.cpu) or (before.cpu, before.cores) == (after.cpu, after.cores):
+    # A quota alone changes the numbers of processes of a workload that is sized to the machine.
+    resized = before.cpu_quota_cores != after.cpu_quota_cores and any(
+        run.manifest.workload.get("auto") for run in (base, new)
+    )
+    if not resized and (not (before.cpu and after.cpu) or (before.cpu, before.cores) == (after.cpu, after.cores)):
         return None
     reason = "the runs come from different machines; make both on one, use `fanbench gate`, or compare --counts"
     return sides.check("machine", "timings", "inconclusive", reason)

@@ -43,7 +43,7 @@ class CheckoutProvider:
         path = os.pathsep.join([*map(str, roots), *filter(None, [os.environ.get("PYTHONPATH")])])
         self._in_checkout = ["env", f"PYTHONPATH={path}"]
         self.process: Child = supervisor.start(f"{side} code's", [*self._in_checkout, sys.executable, *arguments])
-        self._may_restore = False
+        self._may_restore = self._may_shard = False
 
     @staticmethod
     def restore_if_all_can(providers: Sequence["CheckoutProvider"]) -> None:
@@ -51,6 +51,13 @@ class CheckoutProvider:
         can = all(provider._knows("can_restore") for provider in providers)
         for provider in providers:
             provider._may_restore = can
+
+    @staticmethod
+    def shard_if_all_can(providers: Sequence["CheckoutProvider"]) -> None:
+        """An older checkout would use the first shard alone."""
+        can = all(provider._knows("can_shard") for provider in providers)
+        for provider in providers:
+            provider._may_shard = can
 
     def implementations(self) -> Mapping[str, str]:
         return msgspec.convert(self._call("implementations"), dict[str, str])
@@ -60,6 +67,9 @@ class CheckoutProvider:
 
     def services(self, contender: Contender) -> tuple[str, ...]:
         return tuple(self._call("services", contender))
+
+    def can_shard(self, contender: Contender) -> bool:
+        return self._may_shard and bool(self._call("can_shard", contender))
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return list(self._call("seeded_names", contender, dataset_file))

@@ -8,6 +8,7 @@ from fanbench.core.errors import InputError
 from fanbench.core.summary import Note, Profile
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.workload import Contender, Workload
+from fanbench.inputs.machine_size import SHARDS, describe_size, usable_cores
 from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
@@ -17,6 +18,8 @@ from fanbench.runner.deploy.local import STORE, LocalDeployer
 from fanbench.runner.deploy.selection import contenders_of
 from fanbench.runner.drive.faults import check_overlaps, check_processes
 from fanbench.runner.protocols import Deployer
+
+SIZED = "Sized to the machine"
 
 
 class Contenders:
@@ -30,7 +33,9 @@ class Contenders:
         if provider is not None:
             self._ours = self._ours or contenders_of(workload, provider, [IMPL] if self._theirs else [])
             address = Target(config.worker_config.host, 0) if config.worker_config else None
-            self._local = LocalDeployer(workload.system, provider, workload.store, supervisor, affinity, address)
+            self._local = LocalDeployer(
+                workload.system, provider, workload.store, supervisor, affinity, address, SHARDS in workload.auto
+            )
             self.deployers += [(contender, self._local) for contender in self._ours]
         for contender, service in self._theirs.values():
             self.deployers.append((contender, ExternalDeployer(service, external.reset, supervisor, affinity)))
@@ -46,6 +51,8 @@ class Contenders:
         for target in self._external.targets if self._external.reset is None else ():
             check_reachable(target)
         versions = self._local.locate(self._ours, announce) if self._local and self._ours else {}
+        if (self.workload.store.shards or 1) > 1 and SHARDS not in self.workload.auto and not self._ours:
+            raise InputError("store.shards is for the servers that fanbench starts, and this run starts none")
         if self.workload.faults:
             self._check_faults()
         return versions
@@ -66,9 +73,16 @@ class Contenders:
         check_processes(self.workload.faults, ours, theirs)
 
     def facts(self) -> dict[str, str]:
-        if self._local is None or not (servers := self._local.servers_of(self._ours)):
-            return {}
-        return {"Durability": ". ".join(f"{server}: {self._local.durability_of(server)}" for server in servers)}
+        local, facts = self._local, {}
+        if self.workload.auto:
+            unsharded = {each.store: not local.can_shard(each) for each in self._ours} if local else {}
+            facts[SIZED] = describe_size(self.workload, usable_cores(), unsharded)
+        if SHARDS not in self.workload.auto and (shards := self.workload.store.shards or 1) > 1:
+            facts["Shards"] = f"{shards} Redis servers, with the users divided among them by id"
+        if local is not None:
+            servers = local.servers_of(self._ours)
+            facts["Durability"] = ". ".join(f"{server}: {local.durability_of(server)}" for server in servers)
+        return {name: text for name, text in facts.items() if text}
 
     def notes(self, prepared: PreparedWorkload) -> list[Note]:
         notes = self._external.notes(prepared)

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec.structs import replace
 
-from fanbench.core.deployment import Deployment, Provider, Stats
+from fanbench.core.deployment import Deployment, Provider, Stats, server_of, shard_names
 from fanbench.core.errors import InputError, ServiceError
 from fanbench.core.secrets import redact_url
 from fanbench.core.system import PreparedWorkload
@@ -37,6 +37,8 @@ OWN_SERVER = "the user's own"
 STORE = "store"
 API = "api"
 _CACHE = "cache"
+# It starts its shards itself, and one URL leads to all of them.
+_CLUSTER = "redis-cluster"
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ class LocalDeployer:
         supervisor: Supervisor,
         affinity: Affinity,
         address: Target | None = None,
+        shards_are_optional: bool = False,
     ) -> None:
         """The URLs of `store` name servers of the user's, which take the place of those that we would start."""
         self._system = system
@@ -80,6 +83,8 @@ class LocalDeployer:
         self._affinity = affinity
         self._address = address
         """Where the API listens in a trial, if not on loopback."""
+        self._shards_are_optional = shards_are_optional
+        """Whether a contender that cannot be sharded runs on one server, and is not refused."""
         self._servers = {name: server() for name, server in SERVERS.items()}
         self._own: dict[str, str] = {}
         """The same URLs, by server."""
@@ -100,6 +105,7 @@ class LocalDeployer:
         """Make sure that every server can be had, and return their versions."""
         self.place_urls(contenders)
         for contender in contenders:
+            self._check_shards(contender)
             if own := {name: self._own[name] for name in self._provider.services(contender) if name in self._own}:
                 # Any question shows whether they answer, before there is a run folder to leave empty.
                 self._provider.stored_bytes(self._deployment(contender, own))
@@ -113,6 +119,33 @@ class LocalDeployer:
 
     def is_own(self, server: str) -> bool:
         return server in self._own
+
+    def can_shard(self, contender: Contender) -> bool:
+        return self._provider.can_shard(contender) and not self.is_own(self._provider.services(contender)[0])
+
+    def _check_shards(self, contender: Contender) -> None:
+        if (shards := self._store.shards) is None or self._shards_are_optional or self.can_shard(contender):
+            return
+        if self._provider.can_shard(contender):
+            if shards > 1 or self.is_own(_CLUSTER):
+                raise InputError(
+                    "store.shards is the number of servers that fanbench starts, and store.url names yours"
+                )
+        elif shards > 1:
+            raise InputError(
+                f"{self._system} on {contender.store} cannot be sharded, so leave store.shards out. It is for the feed "
+                "and the social product on redis or redis-cluster, and in a gate both commits must support it"
+            )
+
+    def _store_of(self, contender: Contender) -> Store:
+        return self._store if self._store.shards and self.can_shard(contender) else replace(self._store, shards=None)
+
+    def _instances(self, contender: Contender) -> list[str]:
+        """Names the contender's servers, with each shard by itself."""
+        names = list(self._provider.services(contender))
+        if (shards := self._store_of(contender).shards) and names[0] != _CLUSTER:
+            names[:1] = shard_names(names[0], shards)
+        return names
 
     def durability_of(self, server: str) -> str:
         return "your own server's" if server in self._own else self._servers[server].durability(self._store.durable)
@@ -165,8 +198,8 @@ class LocalDeployer:
 
     def _restorable(self, contender: Contender) -> dict[str, Restorable]:
         """Returns the contender's servers if all of them can be restored, and otherwise none."""
-        names = self._provider.services(contender)
-        ours = {name: self._servers[name] for name in names if name not in self._own}
+        names = self._instances(contender)
+        ours = {name: self._servers[server_of(name)] for name in names if name not in self._own}
         found = {name: each for name, each in ours.items() if isinstance(each, Restorable) and each.can_restore}
         # What a durable server writes to its log depends on how its data came there.
         return dict(found) if len(found) == len(names) and not self._store.durable else {}
@@ -188,8 +221,8 @@ class LocalDeployer:
             children: list[Child] = []
             urls: dict[str, str] = {}
             ours: dict[str, str] = {}
-            setup = Setup(self._supervisor, stack, self._affinity.server, self._store, ours)
-            for name in self._provider.services(contender):
+            setup = Setup(self._supervisor, stack, self._affinity.server, self._store_of(contender), ours)
+            for name in self._instances(contender):
                 if name in self._own:
                     urls[name] = self._own[name]
                     continue
@@ -197,7 +230,7 @@ class LocalDeployer:
                 started, ours[name] = (
                     self._restorable(contender)[name].restore(setup, snapshot.folder / name)
                     if snapshot
-                    else self._servers[name].start(setup)
+                    else self._servers[server_of(name)].start(setup)
                 )
                 urls[name] = ours[name]
                 children += started

@@ -7,6 +7,7 @@ from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.stores.backend import Backend
 
 REPLICA = "postgres-replica"
+_SHARDED = "cluster.backend:ClusterBackend"
 
 
 class StoreKind(NamedTuple):
@@ -14,6 +15,8 @@ class StoreKind(NamedTuple):
     """The name of its `Backend`, as `module:Class` within this package."""
     possible_services: tuple[str, ...]
     """The servers that it may need, of which the first holds the data. A store with none lives inside one process."""
+    sharded_class: str = ""
+    """The `Backend` that spreads the data over several of the first server, if there is one."""
 
     @property
     def shared(self) -> bool:
@@ -22,14 +25,14 @@ class StoreKind(NamedTuple):
     def services(self, settings: Settings) -> tuple[str, ...]:
         return tuple(name for name in self.possible_services if name != REPLICA or settings.replica_lag_s)
 
-    def backend(self) -> type[Backend]:
-        found: type[Backend] = resolve_name(f"{__package__}.{self.backend_class}")
+    def backend(self, sharded: bool = False) -> type[Backend]:
+        found: type[Backend] = resolve_name(f"{__package__}.{self.sharded_class if sharded else self.backend_class}")
         return found
 
 
 STORES = {
-    "redis": StoreKind("redis.backend:RedisBackend", ("redis",)),
-    "redis-cluster": StoreKind("cluster.backend:ClusterBackend", ("redis-cluster",)),
+    "redis": StoreKind("redis.backend:RedisBackend", ("redis",), sharded_class=_SHARDED),
+    "redis-cluster": StoreKind(_SHARDED, ("redis-cluster",), sharded_class=_SHARDED),
     "postgres": StoreKind("postgres.backend:PostgresBackend", ("postgres", REPLICA)),
     "cassandra": StoreKind("cassandra.backend:CassandraBackend", ("cassandra", "redis")),
     "memory": StoreKind("memory:MemoryBackend", ()),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.redis import Batches, RedisClient, ignored, unchanged
 from fanbench_impls.clients.redis_cluster import Cluster
+from fanbench_impls.clients.redis_shards import FixedShards
 from fanbench_impls.feed.ports import Job, Store
 from fanbench_impls.feed.stores.cluster.jobs import ShardedJobs, ShardedMetadata
 from fanbench_impls.feed.stores.cluster.routing import (
@@ -32,7 +33,8 @@ _HOME = "0"
 
 class ClusterBackend:
     def __init__(self, urls: Mapping[str, str], namespace: str, settings: Settings) -> None:
-        self._cluster = Cluster(urls["redis-cluster"])
+        """The URLs are those of a cluster, or of separate servers in the order of their shards."""
+        self._cluster = Cluster(urls["redis-cluster"]) if "redis-cluster" in urls else FixedShards(list(urls.values()))
         self._namespace = namespace
         self._settings = settings
 
@@ -59,6 +61,11 @@ class ClusterBackend:
         shards = await self._shards(record=True)
         for number, shard in enumerate(shards):
             await shard.prepare(seeding, number, len(shards))
+
+    async def amend(self, before: "Seeding", after: "Seeding") -> None:
+        shards = await self._shards()
+        for number, shard in enumerate(shards):
+            await shard.amend(before, after, number, len(shards))
 
     async def drop_pages(self) -> None:
         for shard in await self._shards():

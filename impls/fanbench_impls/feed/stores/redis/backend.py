@@ -67,11 +67,11 @@ class RedisBackend:
 
                 await send_all(redis, seed_commands(seeding, self.keys, self._settings, shard, shards))
 
-    async def amend(self, before: "Seeding", after: "Seeding") -> None:
+    async def amend(self, before: "Seeding", after: "Seeding", shard: int = 0, shards: int = 1) -> None:
         from fanbench_impls.feed.stores.redis.bulk import amending_commands
 
         with self._connect() as redis:
-            await send_all(redis, amending_commands(before, after, self.keys, self._settings))
+            await send_all(redis, amending_commands(before, after, self.keys, self._settings, shard, shards))
 
     async def drop_pages(self) -> None:
         with self._connect() as redis:

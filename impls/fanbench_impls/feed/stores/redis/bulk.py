@@ -37,11 +37,13 @@ def seed_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, 
         yield from _passive_commands(seeding, keys, settings, shard, shards)
 
 
-def amending_commands(before: Seeding, after: Seeding, keys: Keys, settings: Settings) -> Iterator[Command]:
-    for key in dict.fromkeys(command[1] for command in _follow_commands(before, keys, settings, 0, 1)):
+def amending_commands(
+    before: Seeding, after: Seeding, keys: Keys, settings: Settings, shard: int, shards: int
+) -> Iterator[Command]:
+    for key in dict.fromkeys(command[1] for command in _follow_commands(before, keys, settings, shard, shards)):
         yield (b"DEL", key)
-    yield from _follow_commands(after, keys, settings, 0, 1)
-    yield from _passive_commands(after, keys, settings, 0, 1)
+    yield from _follow_commands(after, keys, settings, shard, shards)
+    yield from _passive_commands(after, keys, settings, shard, shards)
 
 
 def _own(shard: int, shards: int, rows: Iterable[Row]) -> Iterator[Row]:
