@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
+from fanbench.analysis.network import network_facts
 from fanbench.analysis.traces import identifying_traces
 from fanbench.core.summary import Machine, Manifest, Note, Run, Stopping, Summary, Sweep, SweepPoint, Trial
 from fanbench.core.units import format_size
@@ -70,6 +71,7 @@ def _merge(runs: Mapping[str, Run]) -> Run:
     summary = replace(
         first.summary,
         unranked_because=unranked_because,
+        facts=first.summary.facts | network_facts([trial for each in summaries.values() for trial in each.trials]),
         complete=all(each.complete for each in summaries.values()),
         notes=list(dict.fromkeys(notes + [note for each in summaries.values() for note in each.notes])),
         metrics=list({metric.key: metric for each in summaries.values() for metric in each.metrics}.values()),

@@ -10,10 +10,12 @@ from fanbench.analysis.disturbance import disturbance
 from fanbench.analysis.freshness import by_kind, freshness_of
 from fanbench.analysis.limits import check_limits
 from fanbench.analysis.metrics import floors, measure
+from fanbench.analysis.network import audit_relays
 from fanbench.analysis.tally import Tally
 from fanbench.core.deployment import Stats
 from fanbench.core.history import FinalRead, NoStatus, ProbeResult, describe_status
 from fanbench.core.machine_load import STARVATION_KINDS, MachineLoad
+from fanbench.core.network import Network
 from fanbench.core.summary import (
     CRASH,
     STUCK_BACKLOG,
@@ -45,6 +47,7 @@ class Observations:
     processes: list[ProcessCost] = field(default_factory=list)
     generator: ProcessCost | None = None
     machine: MachineLoad | None = None
+    network: Network | None = None
     connections: int = 0
     waited_for_pool: int = 0
     workers: list[LoadWorker] = field(default_factory=list)
@@ -123,6 +126,7 @@ def summarise_trial(
         *filter(None, [disturbed]),
         *(f"the load worker {each.name} was lost, and its requests with it" for each in seen.workers if each.lost),
         *seen.harness_errors,
+        *audit_relays(seen.network, workload.audit, overall.latency_ms.p99),
         *(["interrupted"] if seen.interrupted else audit_generator(tally, workload.audit)),
         *unverified,
     ]
@@ -174,6 +178,7 @@ def summarise_trial(
         scores=answers.scores,
         curves=answers.curves,
         machine=seen.machine,
+        network=seen.network,
         disturbed=bool(disturbed),
     )
     values = {metric.key: measure(trial, metric.key) for metric in metrics}

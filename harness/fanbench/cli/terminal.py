@@ -11,6 +11,7 @@ from rich.text import Text
 
 from fanbench.analysis.comparison import Rank, trials_by_contender, verdict_of
 from fanbench.analysis.findings import findings
+from fanbench.analysis.network import measured_round_trip_ms
 from fanbench.analysis.notes import notes_of
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import rankings
@@ -83,6 +84,8 @@ def _contenders_table(summary: Summary, title: str) -> Table:
         row = ranks_of(summary, metric)
         if any(ranked.estimate for ranked in row):
             table.add_row(Text(metric.label + (f" ({metric.unit})" if metric.unit else "")), *map(_cell, row))
+    if any(round_trips := list(map(measured_round_trip_ms, groups.values()))):
+        table.add_row("store round trip (ms)", *(format_number(each) if each else "-" for each in round_trips))
     lags = [max(trial.lag_ms.p99 or 0 for trial in trials) for trials in groups.values()]
     if not summary.counts_only:
         table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from fanbench.core.machine_load import MachineLoad
+from fanbench.core.network import Network
 from fanbench.core.warm_up import WarmUp
 
 FORMAT = 1
@@ -210,6 +211,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     disturbed: bool = False
     """Other work on the machine delayed it. That makes it invalid, and it is made again."""
     warm_up: WarmUp | None = None
+    network: Network | None = None
+    """Null without `store.rtt`."""
 
 
 class Metric(Struct, frozen=True):

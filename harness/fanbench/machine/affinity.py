@@ -35,7 +35,7 @@ _PR_SET_PDEATHSIG = 1
 
 @dataclass(frozen=True)
 class Affinity:
-    """`generator` and `server` run in a child process just before exec."""
+    """`generator`, `server` and `relay` run in a child process just before exec."""
 
     generator_cores: frozenset[int] = frozenset()
     server_cores: frozenset[int] = frozenset()
@@ -69,6 +69,14 @@ class Affinity:
         if self.server_cores:
             os.sched_setaffinity(0, self.server_cores)
         os.nice(self.server_niceness)
+
+    def relay(self) -> None:
+        """A relay stands for the network, so it must not wait for the servers. It keeps off the generator's cores."""
+        _allow_many_sockets()
+        if self.server_cores:
+            os.sched_setaffinity(0, self.server_cores)
+        _raise_priority()
+        _ask_for_short_slices()
 
     def pin_in_order(self, servers: Sequence[Child]) -> None:
         """Pins each process to one core, so that corresponding processes of two deployments get the same core."""

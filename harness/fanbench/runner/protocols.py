@@ -17,6 +17,7 @@ from fanbench.core.warm_up import WarmUp
 from fanbench.core.workload import Contender, Workload
 from fanbench.load.target import Target
 from fanbench.machine.processes import Child
+from fanbench.runner.network.relays import Relays
 
 
 class Show(Protocol):
@@ -53,6 +54,8 @@ class RunningTarget:
     drop_cache: Callable[[], bool] = lambda: False
     interference: Callable[[], list[str]] = list
     """What the user's own servers did to the data, such as evicting it. Answers then prove nothing."""
+    relays: Relays | None = None
+    """They add `store.rtt`, and are not among the children, whose costs are the contender's."""
 
 
 class Deployer(Protocol):

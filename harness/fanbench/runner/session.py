@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from fanbench.analysis.network import network_facts
 from fanbench.analysis.unsampled import without_unsampled_limits
 from fanbench.archive.folder import RunFolder, is_unfinished, read_run
 from fanbench.core.errors import InputError
@@ -109,6 +110,7 @@ class RunSession:
 
     def save(self, **changes: object) -> None:
         summary = replace(self.summary, **changes)
+        summary = replace(summary, facts=summary.facts | network_facts(summary.trials))
         self.summary = all_printable(replace(summary, trials=without_unsampled_limits(summary.trials)))
         self.folder.save(self.summary)
 

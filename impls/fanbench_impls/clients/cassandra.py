@@ -80,6 +80,9 @@ class Keyspace:
             self._session = await asyncio.to_thread(self._cluster.connect)
         except _ERRORS as error:
             raise _unavailable(error) from None
+        if parts.fragment == "relayed" and len(self._cluster.metadata.all_hosts()) > 1:
+            await asyncio.to_thread(self._cluster.shutdown)
+            raise StoreUnavailable("store.rtt can delay one Cassandra node, and this cluster has several")
         # A callback is given the first page alone, so a reply must be one page. Each query bounds its own rows.
         self._session.default_fetch_size = None
         self._breaker = Breaker(self.ping, self._abort_calls, self.ping)

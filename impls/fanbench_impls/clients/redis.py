@@ -69,7 +69,9 @@ async def connect(options: Mapping[str, Any], protocol: asyncio.BaseProtocol) ->
         await loop.create_unix_connection(lambda: protocol, options["unix_socket_path"])
     else:
         tls = _tls_context(options) if "ssl" in options else None
-        await loop.create_connection(lambda: protocol, options["host"], options["port"], ssl=tls)
+        await loop.create_connection(
+            lambda: protocol, options["host"], options["port"], ssl=tls, server_hostname=options.get("server_hostname")
+        )
 
 
 class Batches:

@@ -53,6 +53,8 @@ class Contenders:
         versions = self._local.locate(self._ours, announce) if self._local and self._ours else {}
         if (self.workload.store.shards or 1) > 1 and SHARDS not in self.workload.auto and not self._ours:
             raise InputError("store.shards is for the servers that fanbench starts, and this run starts none")
+        if self.workload.store.rtt_s and (self._theirs or not self._ours):
+            raise InputError("store.rtt cannot come between a service of your own and its store; leave one of them out")
         if self.workload.faults:
             self._check_faults()
         return versions

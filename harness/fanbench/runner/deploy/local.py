@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import sys
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -24,6 +25,8 @@ from fanbench.machine.affinity import Affinity
 from fanbench.machine.ports import reserved_port
 from fanbench.machine.processes import Child, Supervisor
 from fanbench.runner.deploy.snapshots import Snapshot, Snapshots
+from fanbench.runner.network.relays import Relays
+from fanbench.runner.network.urls import check_can_relay, relayed
 from fanbench.runner.protocols import RunningTarget, Show, TrialSpec
 from fanbench.servers.environment import as_client_of, client_environment
 from fanbench.servers.interference import interference_check
@@ -106,6 +109,7 @@ class LocalDeployer:
         self.place_urls(contenders)
         for contender in contenders:
             self._check_shards(contender)
+            self._check_rtt(contender)
             if own := {name: self._own[name] for name in self._provider.services(contender) if name in self._own}:
                 # Any question shows whether they answer, before there is a run folder to leave empty.
                 self._provider.stored_bytes(self._deployment(contender, own))
@@ -136,6 +140,18 @@ class LocalDeployer:
                 f"{self._system} on {contender.store} cannot be sharded, so leave store.shards out. It is for the feed "
                 "and the social product on redis or redis-cluster, and in a gate both commits must support it"
             )
+
+    def _check_rtt(self, contender: Contender) -> None:
+        if not self._store.rtt_s:
+            return
+        if not (servers := self._provider.services(contender)):
+            raise InputError(
+                f"the {contender.store} store is inside the API process, so store.rtt has nothing to delay"
+            )
+        if sys.platform != "linux":
+            raise InputError("store.rtt needs Linux, whose timers are fine enough for it")
+        for name in self._own.keys() & servers:
+            check_can_relay(self._own[name])
 
     def _store_of(self, contender: Contender) -> Store:
         return self._store if self._store.shards and self.can_shard(contender) else replace(self._store, shards=None)
@@ -254,7 +270,16 @@ class LocalDeployer:
                 target = Target(host, stack.enter_context(reserved_port(host, address.port if address else 0)))
                 offset_ms = dataset[1] - time.time_ns() // 1_000_000 if dataset else 0
                 deployment = replace(deployment, host=_address_of(host), port=target.port, clock_offset_ms=offset_ms)
-                children += self._start(deployment, ours, target, stack, part.role if part else None)
+                # Only the services go through the relays. On a virtual clock, a delay would change nothing.
+                relays, served = None, deployment
+                if self._store.rtt_s and not stepped:
+                    relays = Relays(self._store.rtt_s, self._supervisor, stack, self._affinity.relay)
+                    with as_client_of(ours):
+                        served = replace(deployment, urls={name: relayed(name, urls[name], relays) for name in urls})
+                children += self._start(served, ours, target, stack, part.role if part else None)
+
+            def spoilt_by() -> list[str]:
+                return [*interference(), *(relays.failures() if relays else ())]
 
             def stored_bytes() -> int | None:
                 with suppress(ServiceError), as_client_of(ours):
@@ -267,7 +292,7 @@ class LocalDeployer:
                     return self._provider.drop_cache(deployment)
 
             yield RunningTarget(
-                target, children, Stats(0), True, next(iter(urls), ""), stored_bytes, drop_cache, interference
+                target, children, Stats(0), True, next(iter(urls), ""), stored_bytes, drop_cache, spoilt_by, relays
             )
 
     def _check_own_servers(self, contender: Contender) -> Callable[[], list[str]]:

@@ -113,6 +113,8 @@ class OpenLoop:
         self._generators.start(self._origin_ns)
         self._show("warming up")
         self._sleep_until(0)
+        if self._target.relays:
+            self._target.relays.begin_measuring()
         self._meter = ResourceMeter(self._target.children)
         self._monitor.begin(self._now_s)
         self._injector.begin(before_kill=self._meter.costs)
@@ -145,6 +147,7 @@ class OpenLoop:
         # Now, since the other side of a gate may drain for longer.
         self._machine = machine_load(*self._monitor.end())
         self._costs = self._meter.costs()
+        self._network = self._target.relays.end_measuring() if self._target.relays else None
         return drain
 
     def stop(self, sent: Sent, drain: Drain | None) -> Recording:
@@ -162,6 +165,7 @@ class OpenLoop:
             stored_bytes=stored_bytes,
             processes=self._costs,
             machine=self._machine,
+            network=self._network,
             generator=ProcessCost(
                 "generator", round(sum(each.cpu_s for each in reports), 3), results.peak_memory_bytes
             ),

@@ -1,10 +1,10 @@
 """redis-py at its best: the commands that gather while one pipeline is under way go in the next."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from redis.asyncio import Redis
+from redis.asyncio import Redis, SSLConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import NoScriptError, RedisError
@@ -15,10 +15,24 @@ from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.work import count_call
 
 
+def _verifying(name: str) -> type[SSLConnection]:
+    """redis-py has no option for a certificate's name that differs from the address, as a relay's does."""
+
+    class Connection(SSLConnection):
+        def _connection_arguments(self) -> Mapping[str, Any]:
+            return {**super()._connection_arguments(), "server_hostname": name}
+
+    return Connection
+
+
 class RedisPy:
     def __init__(self, url: str, scripts: Sequence[Script]) -> None:
+        options = options_of(url)
+        server_hostname = options.pop("server_hostname", None)
         # One timeout for each pipeline costs less than its own, which is one for each reply.
-        self._redis = Redis(**options_of(url), retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
+        self._redis = Redis(**options, retry=Retry(NoBackoff(), 0), socket_timeout=None, protocol=2)
+        if server_hostname:
+            self._redis.connection_pool.connection_class = _verifying(server_hostname)
         self._scripts = self._unloaded = scripts
         self._unsent: list[tuple[Command, asyncio.Future[Any]]] = []
         self._sending: asyncio.Task[None] | None = None

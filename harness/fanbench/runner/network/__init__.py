@@ -1,0 +1,1 @@
+"""The delay of `store.rtt`: relays between the services and their servers."""
