@@ -1,7 +1,7 @@
 """Passes bytes between pairs of sockets, each chunk a fixed time after it arrived.
 
-The time counts from the kernel's timestamp of the arrival, and the timer is set early by its usual lateness. The
-relay's own work and wake-ups are therefore part of the delay, not added to it.
+The time counts from the kernel's timestamp of the arrival, and the timer is set early by the usual time that it takes
+to wake and send. The relay's own overhead is therefore part of the delay, and is not added to it.
 """
 
 import asyncio
@@ -28,7 +28,7 @@ _SO_TIMESTAMPNS = 35
 _TIMESPEC = struct.Struct("ll")
 _ANCILLARY_BYTES = 64
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
-_EARLY_STEP_NS, _MOST_EARLY_NS = 250, 100_000
+_EARLY_STEP_NS, _MOST_EARLY_NS = 1_000, 100_000
 
 
 class _End(Enum):
@@ -54,8 +54,9 @@ class DelayLine:
         """How many chunks were late by each number of steps."""
         self._held: list[tuple[int, int, _Direction, bytes | _End]] = []
         self._numbers = itertools.count()
-        self._timer = new_timer(self._on_timer)
-        self._set_for_ns = self._early_ns = 0
+        self._timer = new_timer(self._release)
+        self._most_early_ns = min(_MOST_EARLY_NS, one_way_ns)
+        self._early_ns = self._most_early_ns // 2
 
     def join(self, client: socket.socket, server: socket.socket) -> None:
         there, back = _Direction(self, client, server), _Direction(self, server, client)
@@ -70,21 +71,18 @@ class DelayLine:
         if self._held[0] is entry:
             self._release()
 
-    def _on_timer(self) -> None:
-        # Equal steps up and down settle at the median.
-        step_ns = _EARLY_STEP_NS if time.monotonic_ns() - self._set_for_ns > self._early_ns else -_EARLY_STEP_NS
-        self._early_ns = min(max(0, self._early_ns + step_ns), _MOST_EARLY_NS)
-        self._release()
-
     def _release(self) -> None:
         held = self._held
-        while held and (late_ns := time.monotonic_ns() - held[0][0]) >= -self._early_ns:
-            _, _, direction, item = heapq.heappop(held)
-            self.lateness[max(0, late_ns) // LATENESS_STEP_NS] += 1
+        while held and time.monotonic_ns() >= held[0][0] - self._early_ns:
+            due_ns, _, direction, item = heapq.heappop(held)
             direction.deliver(item)
+            late_ns = time.monotonic_ns() - due_ns
+            self.lateness[max(0, late_ns) // LATENESS_STEP_NS] += 1
+            # Equal steps up and down settle where half of the chunks are late.
+            step_ns = _EARLY_STEP_NS if late_ns > 0 else -_EARLY_STEP_NS
+            self._early_ns = min(max(0, self._early_ns + step_ns), self._most_early_ns)
         if held:
-            self._set_for_ns = held[0][0] - self._early_ns
-            self._timer.at(self._set_for_ns)
+            self._timer.at(held[0][0] - self._early_ns)
         else:
             self._timer.cancel()
 

@@ -20,7 +20,8 @@ from fanbench.runner.network import relay
 from fanbench.runner.network.relay import LOOPBACK, Address, Listening, RelayConfig
 
 _TIMEOUT_S = 30
-_ECHO_GAP_S = 0.05
+# In bursts, since the first echo after a pause also pays for cold caches at both of its ends.
+_ECHOES_AT_A_TIME, _ECHO_GAP_S = 5, 0.2
 _LONGEST_SOCKET_PATH = 107
 
 
@@ -104,7 +105,8 @@ class Relays:
             for connection in itertools.cycle(ends):
                 if self._ending.wait(_ECHO_GAP_S):
                     return
-                sent_ns = time.monotonic_ns()
-                connection.sendall(b"?")
-                if connection.recv(1):
-                    self._round_trips_ns.append(time.monotonic_ns() - sent_ns)
+                for _ in range(_ECHOES_AT_A_TIME):
+                    sent_ns = time.monotonic_ns()
+                    connection.sendall(b"?")
+                    if connection.recv(1):
+                        self._round_trips_ns.append(time.monotonic_ns() - sent_ns)
