@@ -78,7 +78,7 @@ def test_calls_side_by_side_are_one_round_trip_on_every_real_store(open_feed, st
     if store[0] == "memory":
         pytest.skip("it makes none")
     for variant, round_trips in (("push", 2), ("pull", 4)):
-        feed = open_feed(variant)
+        feed = open_feed(variant, post_cache_bytes=0, timeline_cache_bytes=0)
         feed.follow(2, STAR, 3)
         feed.publish(STAR)
         feed.publish(3)

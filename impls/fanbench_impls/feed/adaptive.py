@@ -15,6 +15,8 @@ class Adaptive(Push):
         super().__init__(parts)
         self._store = parts.store
         self._reviews = Reviews(parts)
+        if parts.store.cache is not None:
+            parts.store.cache.hold_timelines()
 
     @staticmethod
     def layout(settings: Settings) -> Layout:
@@ -23,7 +25,7 @@ class Adaptive(Push):
     async def candidates(self, reader: UserId, page: Page) -> list[Entry]:
         if self._reviews.is_due_after_view(reader):
             await self._reviews.review(reader)
-        caught_up = self._store.cache and self._store.cache.catch_up()
+        caught_up = None if self._store.cache is None else self._store.cache.catch_up()
         authors = self._store.relations.sources(pulled_by(reader))
         pushed = await super().candidates(reader, page)
         if caught_up is not None:

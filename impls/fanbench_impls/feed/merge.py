@@ -17,7 +17,7 @@ def newest_first(entries: list[Entry], limit: int) -> list[Entry]:
 
 
 async def pull(store: Store, reader: UserId, page: Page) -> list[Entry]:
-    caught_up = store.cache and store.cache.catch_up()
+    caught_up = None if store.cache is None else store.cache.catch_up()
     sources = await store.relations.sources(reader)
     if caught_up is not None:
         await caught_up

@@ -175,6 +175,9 @@ class PageCache(Protocol):
 class Cache(Protocol):
     """What an API process keeps of the store. A read catches up first, so that it is never served anything stale."""
 
+    def hold_timelines(self) -> None:
+        """A strategy that pulls on every read calls this once. Until then, `newest` may leave every source out."""
+
     def catch_up(self) -> Awaitable[object]:
         """Once this is done, the other methods miss no write that was acknowledged before it was called."""
 

@@ -11,6 +11,8 @@ class Pull:
 
     def __init__(self, parts: Parts) -> None:
         self._store = parts.store
+        if parts.store.cache is not None:
+            parts.store.cache.hold_timelines()
 
     @staticmethod
     def layout(settings: Settings) -> Layout:

@@ -103,7 +103,7 @@ class Feed:
         before, limit = page
         asked, cache = limit + 1, self._cache
         # Begun first, so that it shares the round trip of the candidates.
-        caught_up = cache and cache.catch_up()
+        caught_up = None if cache is None else cache.catch_up()
         entries = await candidates(user, self._first_candidates if page == self._first_page else Page(before, asked))
         if caught_up is not None:
             await caught_up

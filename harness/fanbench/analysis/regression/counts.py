@@ -5,7 +5,7 @@ from fanbench.core.comparison import Check, CheckVerdict
 from fanbench.core.summary import Trial
 
 # In any system, a counter with one of these endings counts work that was avoided or asked for, so it is not a cost.
-_SAVED_WORK_SUFFIXES = ("_hits", "_skipped", "_removed")
+_SAVED_WORK_SUFFIXES = ("_hits", "_skipped", "_removed", "_cache_lookups")
 
 
 def count_checks(sides: Sides, band: float) -> list[Check]:

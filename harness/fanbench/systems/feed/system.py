@@ -53,6 +53,8 @@ class Feed(BaseSystem):
         Metric("read_feed.round_trips", "round trips per feed read", "", kind="work", headline=True),
         Metric("work.store_calls", "store calls per operation", "", kind="work"),
         Metric("page_hits/page_lookups", "page cache hit ratio", "%", "higher", kind="work"),
+        Metric("post_cache_hits/post_cache_lookups", "post cache hit ratio", "%", "higher", kind="work"),
+        Metric("timeline_cache_hits/timeline_cache_lookups", "timeline cache hit ratio", "%", "higher", kind="work"),
         Metric("list_hits/list_lookups", "celebrity list hit ratio", "%", "higher", kind="work"),
         Metric("replica_reads/replica_lookups", "reads served by the replica", "%", "higher", kind="work"),
     )

@@ -8,6 +8,7 @@ from fanbench.core.units import SECONDS_PER_DAY, Count, Duration, Rate
 from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
 
 Positive = Annotated[Count, Meta(ge=1)]
+CacheSize = Annotated[int, Meta(ge=0, le=4_000_000_000, extra={"unit": "size"})]
 MAX_ZONES = 100
 _LEAST_CAPPED_BATCHES_PER_S = 50
 
@@ -30,6 +31,9 @@ class Settings(Struct, frozen=True, kw_only=True):
     skip_inactive_after_s: Duration = field(name="skip_inactive_after", default=0.0)
     page_size: Annotated[Count, Meta(ge=1, le=MAX_PAGE_SIZE)] = 20
     page_cache_s: Duration = field(name="page_cache", default=0.0)
+    post_cache_bytes: CacheSize = field(name="post_cache", default=64_000_000)
+    timeline_cache_bytes: CacheSize = field(name="timeline_cache", default=64_000_000)
+    """On Redis, what each API process may keep of posts' bodies, and of authors' timelines; 0 is no cache."""
     api_processes: Annotated[Count, Meta(ge=1, le=256)] = 1
     workers: Annotated[Count, Meta(ge=1, le=256)] = 4
     worker_concurrency: Annotated[Count, Meta(ge=1, le=256)] = 1

@@ -21,6 +21,7 @@ from fanbench_impls.feed.stores.cluster.routing import (
     ShardedRelations,
 )
 from fanbench_impls.feed.stores.redis.backend import RedisBackend, store_on
+from fanbench_impls.feed.stores.redis.cache import cache_over
 from fanbench_impls.feed.stores.redis.jobs import RedisJobs
 from fanbench_impls.feed.stores.redis.schema import SCRIPTS, Keys
 
@@ -55,6 +56,7 @@ class ClusterBackend:
             ShardedPages(shards),
             ShardedJobs([cast(RedisJobs[Job], shard.store.jobs) for shard in shards]),
             ShardedMetadata([shard.store.metadata for shard in shards]),
+            cache=cache_over([shard[:2] for shard in shards], self._settings) if serves_reads else None,
         )
 
     async def prepare(self, seeding: "Seeding | None") -> None:

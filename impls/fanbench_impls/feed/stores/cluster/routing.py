@@ -1,35 +1,20 @@
 """Sends each call to the shards of the users that it is about."""
 
-from collections.abc import Awaitable, Callable, Generator, Sequence
+from collections.abc import Awaitable, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fanbench_impls.clients.redis import RedisClient
 from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, Store, UserId
 from fanbench_impls.feed.stores.redis.celebrities import Mirror, Versions, mirrored
+from fanbench_impls.feed.stores.redis.joined import Joined
 from fanbench_impls.feed.stores.redis.schema import Keys
-
-T = TypeVar("T")
 
 
 class Shard(NamedTuple):
     redis: RedisClient
     keys: Keys
     store: Store
-
-
-class Joined(Awaitable[T]):
-    """The replies of calls that are on their way already. Unlike a coroutine, it need not be awaited."""
-
-    def __init__(self, calls: Sequence[Awaitable[Any]], join: Callable[[list[Any]], T]) -> None:
-        self._calls = calls
-        self._join = join
-
-    def __await__(self) -> Generator[Any, None, T]:
-        replies = []
-        for call in self._calls:
-            replies.append((yield from call.__await__()))
-        return self._join(replies)
 
 
 def _concatenated(parts: list[list[Entry]]) -> list[Entry]:

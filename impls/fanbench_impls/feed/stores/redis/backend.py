@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import AsyncExitStack, closing
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from fanbench.systems.feed.api.settings import Settings
@@ -16,6 +17,7 @@ from fanbench_impls.clients.redis_namespace import (
 )
 from fanbench_impls.feed.ports import Store
 from fanbench_impls.feed.stores.jobs import claim_of
+from fanbench_impls.feed.stores.redis.cache import cache_over
 from fanbench_impls.feed.stores.redis.celebrities import RedisCelebrities
 from fanbench_impls.feed.stores.redis.followers import RedisFollowers
 from fanbench_impls.feed.stores.redis.inboxes import RedisInboxes
@@ -56,7 +58,9 @@ class RedisBackend:
         )
 
     async def open(self, stack: AsyncExitStack, serves_reads: bool) -> Store:
-        return store_on(*self.clients(stack), self.keys, self._settings)
+        redis, blocking = self.clients(stack)
+        cache = cache_over([(redis, self.keys)], self._settings) if serves_reads else None
+        return replace(store_on(redis, blocking, self.keys, self._settings), cache=cache)
 
     async def prepare(self, seeding: "Seeding | None", shard: int = 0, shards: int = 1) -> None:
         with self._connect() as redis:

@@ -31,6 +31,8 @@ def _split(name: bytes, key: bytes, arguments: Sequence[bytes | int]) -> Iterato
 def seed_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
     """Yields the commands for one shard's users."""
     yield from _post_commands(seeding, keys, shard, shards)
+    # These posts are not in the change feed. Its loss makes a process that is already running empty its cache.
+    yield (b"DEL", keys.changes)
     yield from _follow_commands(seeding, keys, settings, shard, shards)
     # A snapshot would hold commands for each passive user, and replaying those takes longer than this.
     if not seeding.is_amended_later:

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Sequence
 from operator import itemgetter
 
-from fanbench_impls.clients.redis import RedisClient, ignored, unchanged
+from fanbench_impls.clients.redis import Command, RedisClient, ignored, unchanged
 from fanbench_impls.feed.ports import Entry, Job, Page, PostId, UserId
 from fanbench_impls.feed.stores.jobs import encode_job
 from fanbench_impls.feed.stores.redis import schema
@@ -12,12 +12,17 @@ from fanbench_impls.feed.stores.redis.schema import ENTRY, Keys
 _post_id = itemgetter(0)
 
 
-def _unpack(packed: bytes) -> list[Entry]:
+def unpack_entries(packed: bytes) -> list[Entry]:
     return list(ENTRY.iter_unpack(packed))
 
 
 def _unpack_present(packed: list[bytes | None]) -> list[Entry]:
-    return _unpack(b"".join(filter(None, packed)))
+    return unpack_entries(b"".join(filter(None, packed)))
+
+
+def timelines_command(keys: Keys, authors: Sequence[UserId], page: Page, after: PostId) -> Command:
+    newest, oldest = b"(" + page.before.to_bytes(8), b"[" + (after + 1).to_bytes(8)
+    return schema.READ_TIMELINES([keys.timeline % author for author in authors], newest, oldest, page.limit)
 
 
 class RedisPosts:
@@ -46,7 +51,4 @@ class RedisPosts:
         return self._redis.call((b"HMGET", self._keys.latest, *authors), _unpack_present)
 
     def by(self, authors: Sequence[UserId], page: Page, after: PostId = 0) -> Awaitable[list[Entry]]:
-        timeline = self._keys.timeline
-        newest, oldest = b"(" + page.before.to_bytes(8), b"[" + (after + 1).to_bytes(8)
-        command = schema.READ_TIMELINES([timeline % author for author in authors], newest, oldest, page.limit)
-        return self._redis.call(command, _unpack)
+        return self._redis.call(timelines_command(self._keys, authors, page, after), unpack_entries)
