@@ -17,6 +17,7 @@ import uvloop
 
 from fanbench.core.deployment import Deployment
 from fanbench.core.errors import ServiceError
+from fanbench.core.footprint import DatasetSize, Footprint
 from fanbench.core.summary import Profile
 from fanbench.core.workload import Contender
 from fanbench_impls.clients.servers import Servers
@@ -110,6 +111,9 @@ class BaseProvider(ABC, Generic[S]):
 
     def can_shard(self, contender: Contender) -> bool:
         return False
+
+    def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
+        return {}
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return ()

@@ -9,7 +9,7 @@ import psycopg
 import pytest
 from redis import Redis
 
-from fanbench.core.errors import ServiceError
+from fanbench.core.errors import InputError, ServiceError
 from fanbench.core.workload import Store
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.machine.affinity import Affinity
@@ -153,6 +153,12 @@ def test_a_gate_restores_neither_side_if_one_can_only_seed(supervisor, tmp_path)
         CheckoutProvider.restore_if_all_can([old, new])
         assert not old.can_restore(contender)
         assert not new.can_restore(contender)
+        with_passive, without = (
+            SYSTEMS["feed"].size(resolve_workload(name, SYSTEMS)) for name in ("feed/demo", "feed/gate")
+        )
+        assert (old.footprints(contender, without), list(new.footprints(contender, with_passive))) == ({}, ["redis"])
+        with pytest.raises(InputError, match=r"older than dataset\.passive_users"):
+            old.footprints(contender, with_passive)
         CheckoutProvider.restore_if_all_can([new, new])
         assert new.can_restore(contender)
 

@@ -14,7 +14,7 @@ def no_redis(tmp_path):
 
 def test_without_redis_the_demo_goes_on_in_memory_and_says_so(no_redis, fake_trials, tmp_path):
     small = ["impls=push", "repeats=1", "load.duration=0.5s", "dataset.users=13000", "dataset.mean_followers=3"]
-    flags = [part for each in [*small, "audit.lag=5s", "delivery_cap=0"] for part in ("--set", each)]
+    flags = [part for each in [*small, "audit.lag=5s"] for part in ("--set", each)]
     done = fanbench("demo", *flags, env=no_redis, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert [spec.contender.store for spec in fake_trials.specs] == ["memory"]

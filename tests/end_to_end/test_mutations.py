@@ -56,6 +56,20 @@ RUNS = {
         [],
     ),
     "staleness": Run("feed/steady", ["--duration", "3s"], "push", {"stalepages": "stale page"}, WITHOUT_CHURN),
+    "celebrity": Run(
+        "feed/ten-million-followers",
+        ["--users", "50"],
+        "grouped",
+        {"skipsabatch": "lost post", "skipsthelastgroup": "lost post", "leavesittotheread": "missing inbox"},
+        WITHOUT_CHURN,
+    ),
+    "every follower": Run(
+        "feed/ten-million-followers",
+        ["--users", "50", "--set", "dataset.followers_checked=all"],
+        "push",
+        {"skipsonefollower": "lost post"},
+        WITHOUT_CHURN,
+    ),
     "failures": Run(
         "feed/gate",
         ["--set", "load.drain=2s"],

@@ -6,6 +6,8 @@ import time
 from collections import defaultdict
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
+
 from support.cli import fanbench, serving, summary_of
 from support.mock_server import mock_server
 
@@ -80,6 +82,15 @@ def test_a_feed_that_loses_posts_is_wrong_and_the_reset_hook_runs(tmp_path):
         [trial] = summary_of("run", "feed/steady", "--target", mock.url, "--reset", hook, *flags, status=1)["trials"]
     assert (trial["verdict"], trial["counterexamples"][0]["kind"]) == ("wrong", "lost post")
     assert (tmp_path / "resets").read_text() == f"{mock.url}\n"
+
+
+@pytest.mark.slow
+def test_passive_followers_are_seeded_through_the_api_and_checked(tmp_path):
+    flags = [*SMALL, "--impl", "target", "--repeats", 1, "--set", "load.quiet=300ms", "--out", tmp_path]
+    with mock_server(PlainFeed()) as mock:
+        [trial] = summary_of("run", "feed/celebrity-burst", "--target", mock.url, *flags)["trials"]
+    assert (trial["verdict"], trial["checked"]["passive_feeds"]) == ("valid", 1_185)
+    assert (trial["freshness"]["celebrity"]["samples"], trial["freshness"]["celebrity"]["never_seen"]) == (48, 0)
 
 
 def test_a_service_that_is_no_feed_is_refused_at_seeding(tmp_path):

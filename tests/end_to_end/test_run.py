@@ -75,6 +75,17 @@ def test_every_bundled_workload_runs_to_a_valid_trial(workload, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_delivery_that_outlasts_the_drain_is_waited_for_timed_and_checked_in_full(tmp_path):
+    flags = [*BRIEF, "--users", 50, "--impl", "push", "--set", "delivery_cap=3000", "--set", "load.drain=500ms"]
+    flags += ["--set", "dataset.followers_checked=all", "--out", tmp_path]
+    [trial] = summary_of("run", "feed/ten-million-followers", *flags)["trials"]
+    assert (trial["verdict"], trial["checked"]["passive_feeds"]) == ("valid", 9_988)
+    assert trial["work"]["inbox_writes"] >= 10_000
+    assert trial["metrics"]["last_delivery"] > trial["metric_floors"]["last_delivery"] > 2_500
+    assert trial["freshness"]["celebrity"]["never_seen"] == 0
+
+
+@pytest.mark.slow
 def test_paused_workers_show_as_freshness_and_backlog(tmp_path):
     pause = 'events=[{at="0s", kind="pause", process="worker", count=2, lasting="1.5s"}]'
     flags = [*SMALL, "--duration", "1.5s", "--impl", "push", "--set", pause, "--set", "limits.freshness.max=1s"]

@@ -4,9 +4,10 @@ import asyncio
 import json
 import os
 
-from fanbench_impls.feed import Page, Plan, Push
-from fanbench_impls.feed.ports import END_OF_TIME, Relation
+from fanbench_impls.feed import Grouped, Page, Plan, Pull, Push
+from fanbench_impls.feed.ports import END_OF_TIME, Groups, Relation
 from fanbench_impls.feed.service import Feed
+from fanbench_impls.serving.work import REBUILD, charged_to, count
 from support.overlap import Overlap
 
 
@@ -173,6 +174,63 @@ class Stuck(Push):
     def __init__(self, parts):
         super().__init__(parts)
         parts.store.inboxes.add = lambda *_: asyncio.Event().wait()
+
+
+class SkipsABatch(Push):
+    """Leaves out one batch in the middle of a large fan-out."""
+
+    batches = 0
+
+    def __init__(self, parts):
+        super().__init__(parts)
+        add = parts.store.inboxes.add
+        parts.store.inboxes.add = lambda readers, *rest: add(self.kept(readers), *rest)
+
+    def kept(self, readers):
+        self.batches += len(readers) > 400
+        return [] if len(readers) > 400 and self.batches == 12 else readers
+
+
+class SkipsOneFollower(SkipsABatch):
+    """Never writes to one inbox."""
+
+    def kept(self, readers):
+        return [reader for reader in readers if reader != 4_321]
+
+
+class SkipsTheLastGroup(Grouped):
+    """Leaves out the last of a large author's groups."""
+
+    def __init__(self, parts):
+        super().__init__(parts)
+        groups = parts.store.followers.groups
+
+        async def all_but_the_last(author):
+            found = await groups(author)
+            sizes = dict(sorted(found.sizes.items())[: -1 if len(found.sizes) > 20 else None])
+            return Groups(sizes, found.current)
+
+        parts.store.followers.groups = all_but_the_last
+
+
+class LeavesItToTheRead(SkipsABatch):
+    """Writes to no inbox of a thousand followers, and rebuilds each when it is read. Every answer is right."""
+
+    neglected = range(5_000, 6_000)
+
+    def __init__(self, parts):
+        super().__init__(parts)
+        self.pull = Pull(parts)
+
+    def kept(self, readers):
+        return [reader for reader in readers if reader not in self.neglected]
+
+    async def candidates(self, reader, page):
+        if reader not in self.neglected:
+            return await super().candidates(reader, page)
+        with charged_to(REBUILD):
+            count("rebuilds")
+            return await self.pull.candidates(reader, page)
 
 
 class Crashes(Push):

@@ -61,7 +61,9 @@ def test_the_seed_fixes_the_trace_and_settings_do_not_move_it(tmp_path):
 
 
 def test_an_event_posts_on_time_and_its_surge_comes_from_the_followers(tmp_path):
-    prepared = prepared_of(tmp_path, "feed/demo", "dataset.celebrities=[4000, 2000]", "events.0.read_surge.factor=5")
+    prepared = prepared_of(
+        tmp_path, "feed/demo", "dataset.celebrities=[200000, 100000]", "events.0.read_surge.factor=5"
+    )
     rows, seed = columns_of(prepared, tmp_path), Seed.load(prepared.dataset_file)
     assert (np.diff(rows["due_ns"]) >= 0).all()
     celebrities = rows["actor"][(rows["due_ns"] == 2.5e9) & (rows["operation"] == Operation.publish)]
@@ -74,7 +76,7 @@ def test_an_event_posts_on_time_and_its_surge_comes_from_the_followers(tmp_path)
 
 
 def test_probe_readers_only_poll_and_are_spread_over_ids_and_follow_order(tmp_path):
-    prepared = prepared_of(tmp_path, "feed/demo")
+    prepared = prepared_of(tmp_path, "feed/demo", "dataset.passive_users=0", "dataset.celebrities=[12000, 8000]")
     rows, seed = columns_of(prepared, tmp_path), Seed.load(prepared.dataset_file)
     probe = next(probe for probe in prepared.trace.probes if probe.kind == "celebrity")
     readers = [int(poll.split()[-1]) for poll in probe.polls]

@@ -5,6 +5,7 @@ import pytest
 from fanbench.analysis.combining import describe_machine
 from fanbench.core.summary import Machine
 from fanbench.machine.kernel import cpu_quota_cores, processor_name
+from fanbench.machine.memory import available_memory_bytes
 
 V1 = {"cpu/cpu.cfs_period_us": "100000\n"}
 
@@ -30,6 +31,20 @@ def lay_out(root, files):
 def test_the_tightest_cpu_quota_is_found(groups, files, cores, tmp_path):
     lay_out(tmp_path, {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": text for name, text in files.items()})
     assert cpu_quota_cores(tmp_path) == cores
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "limit"),
+    [
+        ("0::/pod/app\n", {"pod/memory.max": "5000\n", "pod/app/memory.max": "max\n"}, 5_000),
+        ("4:memory:/docker/abc\n0::/\n", {"memory/memory.limit_in_bytes": "7000\n"}, 7_000),
+        ("0::/\n", {"memory.max": "max\n"}, None),
+    ],
+)
+def test_a_containers_memory_limit_is_found(groups, files, limit, tmp_path):
+    lay_out(tmp_path, {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": text for name, text in files.items()})
+    found = available_memory_bytes(tmp_path)
+    assert found == limit if limit else found > 1e7
 
 
 def test_a_quota_is_part_of_the_description():

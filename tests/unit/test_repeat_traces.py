@@ -26,7 +26,9 @@ def prepared_of(name, folder, repeat):
     users = None if name.startswith(("crawler", "http")) else 300
     if name == "http":
         (name := folder / "items.toml").write_text(TEMPLATES)
-    adjustments = Adjustments(["load.duration=1s", "load.warmup=0", "load.arrivals=constant"], users=users)
+    # The saved runs of the demo had these celebrities.
+    saved = ["dataset.passive_users=0", "dataset.celebrities=[12000, 8000]"] * (name == "feed/demo")
+    adjustments = Adjustments(["load.duration=1s", "load.warmup=0", "load.arrivals=constant", *saved], users=users)
     workload = resolve_workload(str(name), SYSTEMS, adjustments)
     return SYSTEMS[workload.system].prepare(workload, folder, repeat)
 

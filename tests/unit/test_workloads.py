@@ -42,7 +42,8 @@ def test_rate_scales_the_mix_and_duration_moves_the_events():
 
 def test_users_scales_celebrities_and_the_settings_that_were_not_set():
     workload = resolved("group_size=77", users=25_000)
-    assert workload.dataset["celebrities"] == [20_000, 12_500]
+    assert workload.dataset["celebrities"] == [500_000, 300_000]
+    assert workload.dataset["passive_users"] == 1_975_000
     assert (workload.settings["celebrity_threshold"], workload.settings["group_size"]) == (1_250, 77)
 
 
@@ -62,6 +63,7 @@ def test_users_scales_celebrities_and_the_settings_that_were_not_set():
         ("load.timeout=inf", "not a finite number"),
         ("load.duration=300d", "over the limit"),
         ("dataset.users=100", "must stay below dataset.users"),
+        ("dataset.passive_users=900k", "must stay below dataset.users and dataset.passive_users together"),
         ("dataset.users=9M", "over the limit"),
         ("events.0.at=99s", "after the end"),
         ("events.0.celebrities=[3]", "names celebrity 3"),

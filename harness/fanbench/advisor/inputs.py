@@ -145,6 +145,11 @@ def _resolved(given: FeedInputs, assignments: list[str], users: int | None) -> W
     workload = resolve_workload(given.workload or DEFAULT_WORKLOAD, systems, adjustments)
     if workload.system != "feed":
         raise InputError(f"{workload.name} is not a workload of the feed, which is all that the model knows")
+    if workload.dataset["passive_users"] and not workload.dataset["graph"]:
+        raise InputError(
+            f"{workload.name} has passive followers, whom the model does not know; leave the workload out, and "
+            "give its size with --users and --celebrity"
+        )
     if not all(workload.load.per_second.get(name) for name in ("read_feed", "publish")):
         raise InputError(f"{workload.name} lacks reads or posts; give --reads and --posts")
     if (store := workload.store.name.strip().lower()) not in given.stores:

@@ -52,10 +52,17 @@ def floors(trial: Trial, metrics: Iterable[Metric]) -> dict[str, float]:
     return {metric.key: floor for metric in metrics if (floor := floor_of(trial, metric.key)) is not None}
 
 
+def floor_key(key: str) -> str:
+    """Names the score that holds the floor of a score that was polled."""
+    return f"{key}_floor"
+
+
 def floor_of(trial: Trial, key: str) -> float | None:
     """Returns the lowest value that the metric can have had, if it was polled."""
     if key in trial.metric_floors:
         return trial.metric_floors[key]
+    if floor_key(key) in trial.scores:
+        return trial.scores[floor_key(key)]
     subject, _, part = key.rpartition(".")
     if part not in PERCENTILES or subject in trial.operations:
         return None

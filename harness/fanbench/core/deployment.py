@@ -6,6 +6,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from fanbench.core.footprint import DatasetSize, Footprint
 from fanbench.core.summary import Profile
 from fanbench.core.workload import Contender
 
@@ -18,6 +19,8 @@ CLOCK_HEADER, CLOCK_PATH = "x-virtual-ms", "/v1/clock"
 RESTARTED_VARIABLE = "FANBENCH_RESTARTED"
 # Timers are coarse, so a fan-out worker under a delivery_cap that overslept may catch up by this much.
 CATCH_UP_S = 0.005
+# Each API process reports its work counters this often, at the least.
+COUNTERS_GAP_S = 0.15
 
 
 def shard_names(server: str, shards: int) -> list[str]:
@@ -81,6 +84,9 @@ class Provider(Protocol):
 
     def can_shard(self, contender: Contender) -> bool:
         """Says whether the contender can spread its data over several of its first server."""
+
+    def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
+        """Estimates the room that the dataset takes in each server, and in all the processes of each role."""
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         """Returns the name that `seed` gives each item of the dataset, if the implementation makes its own."""

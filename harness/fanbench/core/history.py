@@ -113,3 +113,5 @@ class FinalRead(Struct, frozen=True):
     body: bytes
     sent_ns: int = 0
     done_ns: int = 0
+    users: int = 1
+    """How many users got this reply, of whom `user` was the first."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from msgspec import Struct
 
+from fanbench.core.footprint import DatasetSize
 from fanbench.core.history import Chunk, FinalRead
 from fanbench.core.summary import Counterexample, Metric, Note, Span
 from fanbench.core.trace import Trace
@@ -16,6 +17,8 @@ Fetch = Callable[[str, Mapping[str, str]], tuple[int, bytes]]
 """Sends a GET of a path with these headers. The status is a NoStatus if no reply came."""
 Send = Callable[[Iterable[bytes]], Sequence[tuple[int, bytes]]]
 """Sends encoded requests, a few at a time, until one is not ok."""
+Scan = Callable[[Iterable[tuple[int, bytes]], int, Callable[[int, int, bytes], bool]], None]
+"""Sends keyed requests, so many at a time. It passes on each key, status and body until it is told False."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,14 @@ class Checker(Protocol):
         backlog: Sequence[tuple[float, int]] = (),
     ) -> CheckResult:
         """`backlog` has the samples of an exact backlog, each with the second at which its reply came."""
+
+
+@runtime_checkable
+class BulkChecker(Protocol):
+    """A checker with more final reads than could be sent one by one, or kept."""
+
+    def bulk_reads(self, fetch: Fetch, scan: Scan) -> list[FinalRead]:
+        """These follow the other final reads, and the reading of the trial's work counts."""
 
 
 class ApiSeeder(Protocol):
@@ -85,6 +96,8 @@ class PreparedWorkload:
     """The moment at which the dataset's history ends."""
     settle_s: float = 0.0
     """How long after the drain an answer may still be stale."""
+    further_drain_s: float = 0.0
+    """How long beyond `load.drain` to wait for a backlog that is still moving."""
     checker: Checker | None = None
     api_seeder: ApiSeeder | None = None
     bind: Callable[["PreparedWorkload", Sequence[str]], "PreparedWorkload"] | None = None
@@ -121,6 +134,9 @@ class System(Protocol):
 
     def validate(self, workload: Workload) -> None:
         """Raises InputError for keys that are each valid but impossible together."""
+
+    def size(self, workload: Workload) -> DatasetSize | None:
+        """Says how large the dataset will be, if that can be told without making it."""
 
     def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         """The seed fixes the dataset. The seed and the repeat's number fix the operations and their due times."""

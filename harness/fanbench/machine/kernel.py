@@ -46,7 +46,7 @@ def has_cpu_quota() -> bool:
 def cpu_quota_cores(root: Path = Path("/")) -> float | None:
     """Returns the tightest quota on this process's control group and those above it, under cgroup v1 or v2."""
     mounts, quotas = root / "sys/fs/cgroup", []
-    for controllers, own in _control_groups(root):
+    for controllers, own in control_groups(root):
         # A container may see its own group as the top one, whatever the path says.
         for group in (Path(own), *Path(own).parents):
             if not controllers:
@@ -64,7 +64,7 @@ def groups_by_session(root: Path = Path("/")) -> bool:
     if kernel_text(root / "proc/sys/kernel/sched_autogroup_enabled").strip() != "1":
         return False
     mounts = root / "sys/fs/cgroup"
-    for controllers, own in _control_groups(root):
+    for controllers, own in control_groups(root):
         lineage = (Path(own), *Path(own).parents)
         # Only the real top group has a release agent under cgroup v1, and only it lacks a weight under v2.
         if "cpu" in controllers.split(",") and not (mounts / "cpu" / own / "release_agent").exists():
@@ -74,7 +74,7 @@ def groups_by_session(root: Path = Path("/")) -> bool:
     return True
 
 
-def _control_groups(root: Path) -> list[tuple[str, str]]:
+def control_groups(root: Path) -> list[tuple[str, str]]:
     return re.findall(r"^\d+:([^:]*):/(.*)$", kernel_text(root / "proc/self/cgroup"), re.MULTILINE)
 
 

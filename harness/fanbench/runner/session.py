@@ -31,6 +31,7 @@ from fanbench.runner.drive.lockstep import LockstepDriver
 from fanbench.runner.drive.open_loop import OpenLoopDriver
 from fanbench.runner.drive.time_slices import described_as_sliced
 from fanbench.runner.drive.warm_up import WarmUpUntilSteady
+from fanbench.runner.fitting import check_fits
 from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.points import ContenderAtPoint, PreparedCache, blank_summary
 from fanbench.runner.protocols import Environment, TrialSpec
@@ -63,6 +64,9 @@ class RunSession:
             else Affinity.for_this_machine(workload.load.processes, pins_servers, durable)
         )
         by_point = [(point, Contenders(point.workload, config, supervisor, self._affinity)) for point in points]
+        for point, contenders in by_point:
+            if (size := config.system.size(point.workload)) is not None:
+                check_fits(size, contenders.footprints(size), 2 if config.slice_s else 1, supervisor.scratch)
         versions = {name: found for _, each in by_point for name, found in each.locate(progress.announce).items()}
         progress.show("making the dataset and the trace")
         (scratch := supervisor.new_path("prepared")).mkdir()

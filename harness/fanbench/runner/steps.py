@@ -4,6 +4,7 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -19,19 +20,18 @@ from fanbench.archive.history import (
     write_history,
     write_records,
 )
-from fanbench.core.deployment import Stats
-from fanbench.core.history import Chunk
+from fanbench.core.deployment import COUNTERS_GAP_S, Stats
+from fanbench.core.history import Chunk, is_ok
 from fanbench.core.summary import Trial
-from fanbench.core.system import CheckResult
+from fanbench.core.system import BulkChecker, CheckResult
 from fanbench.core.units import NS_PER_MS
 from fanbench.core.warm_up import WarmUp
 from fanbench.load.client import Client
+from fanbench.load.scan import scan
 from fanbench.runner.drive.drain import read_stats
 from fanbench.runner.protocols import Recording, RunningTarget, TrialSpec
 
 _FINAL_READ_TIMEOUT_S = 30.0
-# Each API process reports its work counters this often, at the least.
-_COUNTERS_GAP_S = 0.15
 
 
 def save_history(spec: TrialSpec, recording: Recording) -> Tally:
@@ -50,13 +50,15 @@ def save_history(spec: TrialSpec, recording: Recording) -> Tally:
 def read_final_state(spec: TrialSpec, target: RunningTarget, recording: Recording) -> FinalState:
     """The last step that needs the servers."""
     checker, reads, stats = spec.prepared.checker, [], Stats(0)
-    counted_at = time.monotonic() + _COUNTERS_GAP_S
+    counted_at = time.monotonic() + COUNTERS_GAP_S
     with closing(Client(target.address, _FINAL_READ_TIMEOUT_S)) as client:
         if checker is not None and not recording.observed.interrupted:
             reads = checker.final_reads(client.get, _saved_history(spec), recording.now_ns)
         if target.stats_before is not None:
             time.sleep(max(0, counted_at - time.monotonic()))
             stats = (read_stats(client) or target.stats_before).since(target.stats_before)
+        if isinstance(checker, BulkChecker) and reads and is_ok(reads[-1].status):
+            reads += checker.bulk_reads(client.get, partial(scan, target.address, _FINAL_READ_TIMEOUT_S))
     write_records(spec.folder / FINAL_READS, reads)
     for child in target.children:
         if not child.has_private_log and (child.exit_status is not None or b"Traceback" in child.log.read_bytes()):

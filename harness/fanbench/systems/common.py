@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from fanbench.core.errors import InputError, unknown
+from fanbench.core.footprint import DatasetSize
 from fanbench.core.summary import Metric, Span
 from fanbench.core.workload import FAULTS, Event, Workload
 from fanbench.load.pacing import peak_factor, validate_load
@@ -22,6 +23,9 @@ class BaseSystem:
 
     def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
         return workload
+
+    def size(self, workload: Workload) -> DatasetSize | None:
+        return None
 
 
 def latency_metrics(operation: str, label: str) -> list[Metric]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.core.summary import Profile
-from fanbench.systems.feed.api.habits import TIERS
+from fanbench.systems.feed.api.habits import ACTIVE, TIERS
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.groups import HashGroups, OneGroup, SequentialGroups
@@ -36,7 +36,7 @@ def profile(idea: str, layout: Layout, settings: Settings, dataset_file: Path, t
 def _by_threshold(seed: Seed, threshold: int, facts: dict[str, str]) -> tuple[str, str]:
     followers = seed.follower_counts()
     famous = followers[followers >= threshold]
-    share = famous.sum() / max(1, len(seed.followers))
+    share = famous.sum() / max(1, followers.sum())
     facts[_PULLED] = f"{share:.1%} ({len(famous):,} authors)"
     if not len(famous):
         return "push", f"celebrity_threshold is {threshold:,} and the top author has {followers.max():,} followers"
@@ -44,7 +44,7 @@ def _by_threshold(seed: Seed, threshold: int, facts: dict[str, str]) -> tuple[st
 
 
 def _by_pair(seed: Seed, settings: Settings, facts: dict[str, str]) -> tuple[str, str]:
-    share = np.count_nonzero(pulled_follows(seed, settings)) / max(1, len(seed.followers))
+    share = np.count_nonzero(pulled_follows(seed, settings)) / max(1, seed.follower_counts().sum())
     facts[_PULLED] = f"{share:.1%} at the start, by the users' true long-run rates"
     if share in (0, 1):
         name = "pull" if share else "push"
@@ -61,6 +61,7 @@ def _in_groups(seed: Seed, grouping: HashGroups | SequentialGroups, settings: Se
     else:
         tiers = reader_tiers(seed)[seed.followers] * grouping.by_tier
         in_tier = [np.bincount(seed.followees[tiers == tier], minlength=seed.id_limit) for tier in range(len(TIERS))]
+        in_tier[ACTIVE * grouping.by_tier][seed.passive_authors] += seed.passive_counts
         zones = [np.rint(_occupied(grouping.zones, each)) for each in in_tier]
         groups = np.sum(
             [
@@ -72,7 +73,7 @@ def _in_groups(seed: Seed, grouping: HashGroups | SequentialGroups, settings: Se
         reason = f"group_size is {grouping.capacity:,} and the top author has {followers.max():,} followers"
         if grouping.by_tier:
             shares = (
-                f"{each.sum() / max(1, len(tiers)):.0%} {name}" for each, name in zip(in_tier, TIERS, strict=True)
+                f"{each.sum() / max(1, followers.sum()):.0%} {name}" for each, name in zip(in_tier, TIERS, strict=True)
             )
             facts["Tiers"] = f"{', '.join(shares)}, delivered in that order"
         if grouping.zones > 1:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from fanbench.core.deployment import Deployment, server_of
+from fanbench.core.footprint import DatasetSize, Footprint
 from fanbench.core.summary import Profile
 from fanbench.core.units import SECONDS_PER_DAY
 from fanbench.core.workload import Contender
@@ -22,6 +23,7 @@ from fanbench_impls.feed.registry import STRATEGIES
 from fanbench_impls.feed.routes import FeedRoutes
 from fanbench_impls.feed.service import Feed
 from fanbench_impls.feed.stores.backend import Amendable, Backend
+from fanbench_impls.feed.stores.footprints import footprints
 from fanbench_impls.feed.stores.registry import REPLICA, STORES
 from fanbench_impls.feed.stores.stepped import stepped
 from fanbench_impls.feed.strategy import Layout, Parts
@@ -53,6 +55,10 @@ class FeedProvider(BaseProvider[Settings]):
 
         idea, shared = STRATEGIES.description(contender.impl), STORES[contender.store].shared
         return profile(idea, self._layout(contender), self.settings(contender), dataset_file, shared)
+
+    def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
+        found = footprints(contender.store, self._layout(contender), self.settings(contender), size.counts)
+        return {name: each for name, each in found.items() if name in (API, *self.services(contender))}
 
     def roles(self, deployment: Deployment) -> list[str]:
         contender, settings = deployment.contender, self.settings(deployment.contender)

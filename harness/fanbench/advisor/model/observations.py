@@ -79,6 +79,8 @@ def _observations_at(
     workload: Workload, repeat: int, trials: list[Trial], run: Run, name: str
 ) -> Iterator[Observation]:
     dataset = dataset_of(workload)
+    if len(dataset.seed.passive_authors):
+        raise InputError(f"{name} has passive followers, whom the model does not know; use a run without them")
     if len(dataset.seed.followers) != run.summary.scale.get("follows"):
         raise InputError(f"the graph of {name} has changed since the run")
     traffic, acts = Traffic(workload, dataset, repeat), np.zeros((2, dataset.seed.id_limit))

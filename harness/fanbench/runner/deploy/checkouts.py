@@ -4,13 +4,15 @@ import os
 import subprocess
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from fanbench.core.deployment import Deployment, Provider
-from fanbench.core.errors import ServiceError
+from fanbench.core.errors import InputError, ServiceError
+from fanbench.core.footprint import DatasetSize, Footprint
 from fanbench.core.summary import Profile
 from fanbench.core.workload import Contender
 from fanbench.machine.processes import Child, Supervisor
@@ -71,6 +73,16 @@ class CheckoutProvider:
     def can_shard(self, contender: Contender) -> bool:
         return self._may_shard and bool(self._call("can_shard", contender))
 
+    def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
+        if self._knows_footprints:
+            return msgspec.convert(self._call("footprints", contender, size), dict[str, Footprint])
+        if size.recent_keys:
+            raise InputError(
+                f"the {self._side} code is older than {', '.join(size.recent_keys)}, and would be measured on "
+                "a smaller dataset; use a workload without it, such as feed/gate"
+            )
+        return {}
+
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return list(self._call("seeded_names", contender, dataset_file))
 
@@ -101,6 +113,10 @@ class CheckoutProvider:
 
     def clean(self, deployment: Deployment) -> None:
         self._call("clean", deployment)
+
+    @cached_property
+    def _knows_footprints(self) -> bool:
+        return self._knows("footprints")
 
     def _knows(self, method: str) -> bool:
         """This asks in a process of its own, since a call of an unknown method ends the one that takes the calls."""

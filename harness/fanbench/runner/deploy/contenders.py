@@ -5,6 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
+from fanbench.core.footprint import DatasetSize, Footprint
 from fanbench.core.summary import Note, Profile
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.workload import Contender, Workload
@@ -58,6 +59,19 @@ class Contenders:
         if self.workload.faults:
             self._check_faults()
         return versions
+
+    def footprints(self, size: DatasetSize) -> list[tuple[str, Footprint]]:
+        """Returns the room that each contender of ours takes on this machine, with its name."""
+        if self._provider is None or self._local is None:
+            return []
+        self._local.place_urls(self._ours)
+        found = []
+        for each in self._ours:
+            parts = self._provider.footprints(each, size)
+            here = [part for name, part in parts.items() if not self._local.is_own(name)]
+            total = Footprint(sum(part.memory_bytes for part in here), sum(part.disk_bytes for part in here))
+            found.append((f"{each.impl} on {each.store}", total))
+        return found
 
     def _check_faults(self) -> None:
         if self._local is None or self._theirs:

@@ -196,10 +196,8 @@ class OpenLoop:
                 return Drain(True, round(drained_at - ended_at, 3))
             # The other fan-out workers can finish the jobs of one that has died.
             gone = any(child.exit_status is not None and child.role != "worker" for child in self._target.children)
-            if gone or time.monotonic() > deadline:
-                stalled = self._now_s() - self._backlog.progressed_at_s >= max(
-                    _SHORTEST_STALL_S, self._load.drain_s / 2
-                )
+            stalled = self._now_s() - self._backlog.progressed_at_s >= max(_SHORTEST_STALL_S, self._load.drain_s / 2)
+            if gone or time.monotonic() > deadline + (0 if stalled else self._prepared.further_drain_s):
                 return Drain(False, round(time.monotonic() - ended_at, 3), stalled and isinstance(check, EmptyBacklog))
             self._show("draining", 1)
             self._meter.sample()

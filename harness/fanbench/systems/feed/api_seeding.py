@@ -1,8 +1,9 @@
 """Seeds an external feed service through its public API, and adapts the prepared workload to the ids it gave."""
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import msgspec
@@ -16,12 +17,15 @@ from fanbench.load.fetcher import all_ok
 from fanbench.load.trace_file import read_schedules, write_trace
 from fanbench.systems.common import check_seeding
 from fanbench.systems.feed import requests
+from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.check import FeedChecker, published_id
 from fanbench.systems.feed.spec import Operation
 
 # Ids stay within a 32-bit column.
 _HIGHEST_USER = 2**31 - 1
+_FOLLOWS_AT_ONCE = 10_000
+_READS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,16 @@ class ApiSeeder:
 
     def check_size(self) -> None:
         seed = self.checker.seed
-        check_seeding(len(seed.followers) + len(seed.post_ids), "fewer --users or a smaller graph")
+        check_seeding(int(seed.follower_counts().sum()) + len(seed.post_ids), "fewer --users or a smaller graph")
 
     def seeded(self, prepared: PreparedWorkload, send: Send, is_empty: bool) -> PreparedWorkload:
         """A service that still holds earlier trials gets the same users under ids that it has not seen."""
         seed = self.checker.seed
-        block = 10 ** len(str(seed.id_limit))
+        block = 10 ** len(str(seed.id_limit + seed.passive_counts.max(initial=0)))
         offset = 0 if is_empty else block * (1 + secrets.randbelow(_HIGHEST_USER // block - 1))
-        pairs = zip(seed.followers.tolist(), seed.followees.tolist(), strict=True)
-        follows = (requests.encode(Operation.follow, 0, reader + offset, author + offset) for reader, author in pairs)
-        all_ok("POST /v1/follow", send(map(uncounted, follows)))
+        for pairs in _follows(seed):
+            follows = (requests.encode(Operation.follow, 0, each + offset, author + offset) for each, author in pairs)
+            all_ok("POST /v1/follow", send(map(uncounted, follows)))
         posts = map(requests.publish, (seed.post_authors + offset).tolist(), seed.post_texts.tolist())
         replies = all_ok("POST /v1/posts", send(map(uncounted, posts)))
         try:
@@ -48,7 +52,9 @@ class ApiSeeder:
         except (ValueError, RecursionError) as error:
             raise ServiceError(f'POST /v1/posts must answer {{"post_id": "<digits>"}}: {error}') from None
         seed = replace(seed, post_ids=post_ids)
-        checker = replace(self.checker, seed=seed, page_size=Settings().page_size, id_offset=offset)
+        # Its inboxes are its own affair, and it may take few connections.
+        passive = self.checker.passive and replace(self.checker.passive, inboxes_last=False, at_once=_READS_AT_ONCE)
+        checker = replace(self.checker, seed=seed, page_size=Settings().page_size, id_offset=offset, passive=passive)
         trace = self._shifted(prepared.trace, offset) if offset else prepared.trace
         return replace(prepared, checker=checker, trace=trace)
 
@@ -60,6 +66,14 @@ class ApiSeeder:
             for probe in trace.probes
         ]
         return msgspec.structs.replace(trace, path=str(path), probes=probes)
+
+
+def _follows(seed: Seed) -> Iterator[Iterable[tuple[int, int]]]:
+    """Yields the followers and followees in parts, since the replies to a part are kept."""
+    yield zip(seed.followers.tolist(), seed.followees.tolist(), strict=True)
+    for users, authors in seed.passive_ranges():
+        for start in range(0, len(users), _FOLLOWS_AT_ONCE):
+            yield product(users[start : start + _FOLLOWS_AT_ONCE], authors.tolist())
 
 
 def _shifted_schedules(path: Path, offset: int) -> Iterator[Schedule]:

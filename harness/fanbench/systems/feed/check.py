@@ -12,14 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.core.history import NEVER, Chunk, FinalRead, Outcome, describe_status, is_ok
-from fanbench.core.system import CheckResult, Fetch
+from fanbench.core.system import CheckResult, Fetch, Scan
 from fanbench.core.units import NS_PER_S
 from fanbench.systems.evidence import Backlog, Evidence, check_read_statuses, unchecked_of
 from fanbench.systems.feed.api.contract import Published
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.check_pages import FROM_THE_TOP, Context, PageChecker, parse_id
 from fanbench.systems.feed.final_reads import LATER_PAGE_SIZE, read_feeds
+from fanbench.systems.feed.last_delivery import last_delivery
 from fanbench.systems.feed.oracle import AFTERWARDS, FOREVER, NO_ID, WRITE, Oracle, Window
+from fanbench.systems.feed.passive_feeds import PassiveFeeds, split_reads, stats_in
 from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.texts import text_of
 
@@ -66,9 +68,13 @@ class FeedChecker:
     id_offset: int = 0
     """This is added to every user id on the wire."""
     text_of: Callable[[str, int], bytes] = text_of
+    passive: PassiveFeeds | None = None
 
     def final_reads(self, fetch: Fetch, history: Iterable[Chunk], now_ns: Callable[[], int]) -> list[FinalRead]:
         return read_feeds(fetch, self.final_pages, self.id_offset)
+
+    def bulk_reads(self, fetch: Fetch, scan: Scan) -> list[FinalRead]:
+        return self.passive.read(fetch, scan, self.id_offset) if self.passive else []
 
     def state(self, fetch: Fetch) -> object:
         return [_POST_IDS.findall(reply.body) for reply in read_feeds(fetch, self.final_pages, self.id_offset)]
@@ -88,6 +94,7 @@ class FeedChecker:
         drained: bool,
         backlog: Backlog,
     ) -> CheckResult:
+        final, of_passive = split_reads(final)
         oracle = Oracle(self.seed, writes, {read.reader for read in reads.values()} | {reply.user for reply in final})
         for post_id in oracle.clashing_ids():
             evidence.add("id clash", f"two posts were given the id {post_id}")
@@ -100,13 +107,20 @@ class FeedChecker:
             final_checkers.append(checker := PageChecker(context, reader, AFTERWARDS, "final feed"))
             for number, reply in enumerate(replies):
                 checker.page(reply.body, LATER_PAGE_SIZE if number else self.page_size, drained=drained)
+        passive_feeds, passive_failure = 0, ""
+        if self.passive and of_passive:
+            passive_feeds, passive_failure = self.passive.check(context, of_passive, drained)
         # Only now is it known which of the unacknowledged posts anyone has seen.
         for checker in final_checkers:
             checker.nothing_missing(drained=drained)
 
         failures = [describe_status(reply.status) for reply in final[len(answered) :]]
         checked = {"writes": len(writes), "reads": len(reads), "final_feeds": len({each.user for each in answered})}
-        unverifiable = f"the final reads failed ({failures[0]})" if failures else ""
+        unverifiable = f"the final reads failed ({failures[0]})" if failures else passive_failure
+        scores = {}
+        if of_passive:
+            checked["passive_feeds"] = passive_feeds
+            scores = last_delivery(self.seed, writes, backlog if drained else (), stats_in(of_passive[0]))
         lost = len(evidence.lost) or (0 if drained and not unverifiable else None)
         exercised = {
             "new posts": (writes["post_id"] != NO_ID).any(),
@@ -115,7 +129,7 @@ class FeedChecker:
             "second pages under load": second_pages,
         }
         found, unchecked = evidence.counterexamples(), unchecked_of(exercised)
-        return CheckResult(found, checked, unchecked=unchecked, unverifiable=unverifiable, lost=lost)
+        return CheckResult(found, checked, unchecked=unchecked, unverifiable=unverifiable, lost=lost, scores=scores)
 
     def _check_reads(self, context: Context, reads: dict[int, _Read], deliveries: _Deliveries) -> int:
         """Returns how many of them followed a cursor."""

@@ -19,6 +19,7 @@ LATER_PAGE_SIZE = 100
 _SHALLOW_PAGES = 2
 _MOST_DEEP_PAGES = 60
 _MOST_READERS_AFTER_FAULTS = 5_000
+_FOLLOWERS_PER_READER = 250
 
 
 def choose_readers(
@@ -56,6 +57,27 @@ def widen(pages_of: dict[int, int], dataset: Dataset, posts: float, random: np.r
     pages = np.minimum(_MOST_DEEP_PAGES, 1 + np.ceil(1.5 * posts * follows / len(dataset.users) / LATER_PAGE_SIZE))
     wide = zip(everyone.tolist(), pages.astype(int).tolist(), strict=True)
     return pages_of | {reader: max(depth, pages_of.get(reader, 0)) for reader, depth in wide}
+
+
+def with_audience(
+    pages_of: dict[int, int], dataset: Dataset, reads_all: bool, posts: float, page_size: int
+) -> dict[int, int]:
+    """Adds the celebrities' active followers, back past the trial's `posts`: all, or some of every batch."""
+    seed, readers = dataset.seed, [np.empty(0, np.int32)]
+    for author in dataset.celebrities:
+        followers = dataset.followers_of([author])
+        if reads_all:
+            readers.append(followers)
+        elif dataset.passive_followers_of(author):
+            # A store delivers in the order of following, or of the ids.
+            readers += [order[::-_FOLLOWERS_PER_READER] for order in (followers, np.sort(followers))]
+    audience = np.unique(np.concatenate(readers))
+    newer = 1.5 * posts * np.bincount(seed.followers, minlength=seed.id_limit)[audience] / len(dataset.users)
+    pages = np.minimum(_MOST_DEEP_PAGES, 1 + np.ceil(newer / LATER_PAGE_SIZE) * (newer > page_size / 2))
+    wide = dict(zip(audience.tolist(), pages.astype(int).tolist(), strict=True))
+    # For a service that reports no backlog, these show whether a delivery is still going on.
+    wide |= {reader: 1 for users, _ in seed.passive_ranges() for reader in users[:: -max(1, len(users) // 16)]}
+    return pages_of | {reader: max(depth, pages_of.get(reader, 0)) for reader, depth in wide.items()}
 
 
 def read_feeds(fetch: Fetch, pages_of: Mapping[int, int], id_offset: int) -> list[FinalRead]:

@@ -145,7 +145,7 @@ class Oracle:
 
     def sources(self, reader: int, window: Window) -> tuple[set[int], set[int]]:
         """Returns the authors whose posts the reader must see, and those whose posts the reader may see."""
-        at_first = set(self._followees[reader].tolist())
+        at_first = self._first_followees(reader)
         must, may = set(at_first), set(at_first)
         for author, (follows, muted, blocked) in self._relations(reader, at_first, window).items():
             (must.add if follows == {True} and muted | blocked == {False} else must.discard)(author)
@@ -177,11 +177,11 @@ class Oracle:
             for (author, _), changes in self._changes[reader].items()
             if any(change.sent_ns <= until_ns for change in changes)
         }
-        return set(self._followees[reader].tolist()) - changed
+        return self._first_followees(reader) - changed
 
     def writes_deciding(self, reader: int, window: Window, oldest: int, before: int) -> set[Operation]:
         """Returns the kinds of write that, had the service ignored them, would have changed this range of the feed."""
-        found, at_first = set[Operation](), set(self._followees[reader].tolist())
+        found, at_first = set[Operation](), self._first_followees(reader)
         for author, flags in self._relations(reader, at_first, window).items():
             ids, _ = self.lasting_posts([author], window.start_ns)
             if all(len(values) == 1 for values in flags) and ((ids >= oldest) & (ids < before)).any():
@@ -199,6 +199,12 @@ class Oracle:
         if gone.any() and not self.sources(reader, window)[0].isdisjoint(self._deleted["actor"][gone].tolist()):
             found.add(Operation.delete)
         return found
+
+    def _first_followees(self, reader: int) -> set[int]:
+        seed = self._seed
+        if reader >= seed.id_limit:
+            return set(seed.passive_authors[seed.passive_counts > reader - seed.id_limit].tolist())
+        return set(self._followees[reader].tolist())
 
     def _relations(self, reader: int, at_first: set[int], window: Window) -> dict[int, list[set[bool]]]:
         """Returns, for each author with a write, whether the reader can have followed, muted and blocked them."""

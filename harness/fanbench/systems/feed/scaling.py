@@ -1,12 +1,13 @@
 """Scales a feed workload to another size, and warns where a run's size makes it unrepresentative."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from fanbench.core.summary import Note
 from fanbench.core.units import SECONDS_PER_DAY, format_duration, format_number
+from fanbench.core.workload import Event
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import Dataset
 from fanbench.systems.feed.spec import DatasetSpec
@@ -35,6 +36,21 @@ def resize(spec: DatasetSpec, settings: Settings, users: int, fixed: Collection[
     }
     resized = replace(spec, users=users, passive_users=passive, celebrities=celebrities, mean_followers=mean_followers)
     return resized, replace(settings, **scaled)
+
+
+def with_passive_follows_up_to(spec: DatasetSpec, most: int) -> DatasetSpec:
+    """Each celebrity keeps its share of all users."""
+    if (follows := sum(spec.passive_followers)) <= most:
+        return spec
+    passive = spec.passive_users * most // follows
+    factor = (spec.users + passive) / (spec.users + spec.passive_users)
+    return replace(spec, passive_users=passive, celebrities=[max(1, int(each * factor)) for each in spec.celebrities])
+
+
+def passive_deliveries(spec: DatasetSpec, events: Iterable[Event]) -> list[int]:
+    """Returns how many passive followers each celebrity's post in the events is for."""
+    posters = (number for event in events if event.kind == "celebrity_post" for number in event.celebrities)
+    return [spec.passive_followers[number - 1] for number in posters]
 
 
 def describe(

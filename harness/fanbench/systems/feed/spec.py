@@ -1,7 +1,7 @@
 """The `[dataset]` table of a feed workload, and the feed's operations."""
 
 from enum import IntEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -24,10 +24,12 @@ class Operation(IntEnum):
 class DatasetSpec(Struct, frozen=True, kw_only=True):
     users: Annotated[Count, Meta(ge=2, le=MAX_USERS)] = 10_000
     passive_users: Annotated[Count, Meta(ge=0, le=MAX_PASSIVE_USERS)] = 0
-    """Further users, who make no traffic and follow nobody but celebrities."""
+    """Further users, who make no traffic and follow nobody but celebrities. A graph file has none."""
     mean_followers: Rate = 200.0
     celebrities: Annotated[list[Annotated[Count, Meta(ge=1)]], Meta(max_length=100)] = []
     """Their follower counts. With a graph file, as many of its most followed accounts take their place."""
+    followers_checked: Literal["sample", "all"] = "sample"
+    """Which of the celebrities' followers have their feeds read after the drain."""
     heavy_reader_share: Share = 0.001
     heavy_reader_follows: Annotated[Count, Meta(ge=1)] = 2_000
     dormant_share: Share = 0.3
@@ -47,6 +49,6 @@ class DatasetSpec(Struct, frozen=True, kw_only=True):
 
     @property
     def passive_followers(self) -> list[int]:
-        if not self.passive_users:
+        if not self.passive_users or self.graph is not None:
             return [0] * len(self.celebrities)
         return [total - active for total, active in zip(self.celebrities, self.active_followers, strict=True)]

@@ -1,6 +1,6 @@
 """The feed as the runner sees it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -9,26 +9,35 @@ from msgspec.structs import replace
 
 from fanbench.analysis.limits import FRESHNESS
 from fanbench.core.errors import InputError
+from fanbench.core.footprint import DatasetSize
 from fanbench.core.summary import Metric, Note, Span
 from fanbench.core.system import PreparedWorkload
-from fanbench.core.units import NS_PER_S
+from fanbench.core.units import NS_PER_S, SECONDS_PER_DAY
 from fanbench.core.workload import Event, Store, Workload
 from fanbench.load.pacing import describe_load, most_requests
 from fanbench.load.trace_file import write_trace
 from fanbench.systems.common import BaseSystem, latency_metrics, span_with_surges, validate_traffic
 from fanbench.systems.feed import scaling
+from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.api_seeding import ApiSeeder
 from fanbench.systems.feed.check import FeedChecker
 from fanbench.systems.feed.dataset import PRESENT_MS, Dataset, dataset_of
-from fanbench.systems.feed.final_reads import choose_readers, widen
+from fanbench.systems.feed.final_reads import choose_readers, widen, with_audience
 from fanbench.systems.feed.graph.graph import MAX_FOLLOWS
+from fanbench.systems.feed.last_delivery import LAST_DELIVERY
+from fanbench.systems.feed.passive_feeds import PassiveFeeds
 from fanbench.systems.feed.probing import CELEBRITY, ORDINARY
+from fanbench.systems.feed.size import size_of
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.traffic import EVENT_KINDS, Traffic
 from fanbench.systems.repeats import traffic_random
 
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
+_OUTSIDE_PASSIVE_FOLLOWS = 10_000
+_OLDER_POSTS_READ = 2
+# A backlog that moves more slowly than this is given up after all.
+_LEAST_DELIVERIES_PER_S = 1_000
 
 
 class Feed(BaseSystem):
@@ -65,9 +74,14 @@ class Feed(BaseSystem):
     def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
         spec, _ = self._tables(workload)
         is_fixed = spec.graph is not None or "dataset.users" in fixed_settings
-        if is_fixed or spec.users * spec.mean_followers <= _OUTSIDE_FOLLOWS:
+        if is_fixed:
             return workload
-        return self.resized(workload, min(spec.users, _OUTSIDE_USERS), fixed_settings)
+        if spec.users * spec.mean_followers > _OUTSIDE_FOLLOWS:
+            workload = self.resized(workload, min(spec.users, _OUTSIDE_USERS), fixed_settings)
+        if "dataset.passive_users" in fixed_settings:
+            return workload
+        spec = scaling.with_passive_follows_up_to(self._tables(workload)[0], _OUTSIDE_PASSIVE_FOLLOWS)
+        return replace(workload, dataset=msgspec.to_builtins(spec))
 
     def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
         spec, settings = self._tables(workload)
@@ -81,8 +95,6 @@ class Feed(BaseSystem):
         validate_traffic(workload, self.event_kinds)
         if spec.graph is None:
             _validate_graph(spec)
-        elif spec.passive_users:
-            raise InputError("a graph file names every follower, so it takes no dataset.passive_users; set that to 0")
         if settings.staleness_s > 600:
             raise InputError("page_cache and replica_lag come to over 10m, which the final reads would have to wait")
         _validate_replica(workload.store, settings)
@@ -96,6 +108,10 @@ class Feed(BaseSystem):
                     f"event {number} names celebrity {max(event.celebrities)}, "
                     f"and dataset.celebrities lists {len(spec.celebrities)}"
                 )
+
+    def size(self, workload: Workload) -> DatasetSize | None:
+        spec, settings = self._tables(workload)
+        return None if spec.graph is not None else size_of(spec, settings, workload.traffic_events.values())
 
     def prepare(self, workload: Workload, folder: Path, repeat: int = 0) -> PreparedWorkload:
         dataset = dataset_of(workload)
@@ -114,9 +130,22 @@ class Feed(BaseSystem):
         dataset.seed.save(dataset_file := folder / "dataset.npz")
         random = traffic_random(workload.seed, 4, traffic.repeat)
         readers = choose_readers(dataset, traffic.posters, traffic.relation_changers, settings.inbox_size, random)
+        posts, reads_all = most_requests(load, Operation.publish.name), spec.followers_checked == "all"
         if workload.faults:
-            readers = widen(readers, dataset, most_requests(load, Operation.publish.name), random)
-        checker = FeedChecker(dataset.seed, readers, settings.page_size, round(settings.staleness_s * NS_PER_S))
+            readers = widen(readers, dataset, posts, random)
+        readers = with_audience(readers, dataset, reads_all, posts, settings.page_size)
+        passive, deliveries = None, scaling.passive_deliveries(spec, workload.traffic_events.values())
+        if ranges := [users for users, _ in dataset.seed.passive_ranges()]:
+            passive = PassiveFeeds(
+                ranges=ranges,
+                limit=min(MAX_PAGE_SIZE, len(deliveries) + _OLDER_POSTS_READ),
+                reads_all=reads_all,
+                sample_seed=int(random.integers(2**63)),
+                inboxes_last=settings.active_window_s >= SECONDS_PER_DAY and not workload.faults,
+            )
+            facts["Passive feeds checked"] = f"{passive.count():,} of {sum(map(len, ranges)):,}, after each trial"
+        staleness_ns = round(settings.staleness_s * NS_PER_S)
+        checker = FeedChecker(dataset.seed, readers, settings.page_size, staleness_ns, passive=passive)
         hashed = (dataset.digest(), written.digest, msgspec.json.encode(probes))
         trace = written.as_trace(self.operations(workload), load.duration_s, load.warmup_s, hashed)
         limits_s = [limit_s for name, limit_s in workload.limits.items() if name.startswith(FRESHNESS)]
@@ -125,6 +154,8 @@ class Feed(BaseSystem):
             dataset_file=dataset_file,
             present_ms=PRESENT_MS,
             settle_s=settings.staleness_s,
+            further_drain_s=sum(deliveries) / _LEAST_DELIVERIES_PER_S,
+            metrics=_with_last_delivery(self.metrics) if any(deliveries) else (),
             checker=checker,
             api_seeder=ApiSeeder(checker, folder),
             facts={"Load": describe_load(load), **facts},
@@ -136,6 +167,11 @@ class Feed(BaseSystem):
     def _tables(self, workload: Workload) -> tuple[DatasetSpec, Settings]:
         spec = cast(DatasetSpec, msgspec.convert(workload.dataset, self.dataset))
         return spec, cast(Settings, msgspec.convert(workload.settings, self.settings))
+
+
+def _with_last_delivery(metrics: Sequence[Metric]) -> list[Metric]:
+    after = 1 + next(at for at, metric in enumerate(metrics) if metric.kind == "freshness")
+    return [*metrics[:after], LAST_DELIVERY, *metrics[after:]]
 
 
 def _notes_on(store: Store) -> Iterator[Note]:

@@ -50,7 +50,7 @@ def _steady_posting(dataset: Dataset) -> NDArray[np.float64]:
     """A celebrity with passive followers posts only in events: one chance post would outweigh all the others."""
     posting = dataset.posting.copy()
     posting[dataset.seed.passive_authors] = 0
-    return posting
+    return posting if posting[dataset.users].any() else dataset.posting
 
 
 class Traffic:
