@@ -15,8 +15,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from urllib.parse import urlsplit
 
-from rig import print_machine
-
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.idle_spinning import idle_spinners
 from fanbench.machine.processes import Supervisor
@@ -24,6 +22,7 @@ from fanbench.runner.network.relay import LOOPBACK
 from fanbench.runner.network.relays import Relays
 from fanbench.servers.redis import Redis
 from fanbench.servers.server import Setup
+from rig import print_machine
 
 _RTTS_US, _JUDGED_US, _TOLERANCE = (0, 100, 500, 2_000), 500, 0.2
 _PING, _PONG = b"PING\r\n", b"+PONG\r\n"

@@ -1,7 +1,7 @@
 """Servers of the user's: how we log in to them, what we leave on them, and what they do to a trial."""
 
 import signal
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
@@ -15,6 +15,8 @@ from fanbench.inputs.workloads import Adjustments, resolve_settings, resolve_wor
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.ports import free_port
 from fanbench.runner.deploy.local import LocalDeployer
+from fanbench.runner.network.relays import Relays
+from fanbench.runner.network.urls import relayed
 from fanbench.servers.server import Setup
 from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.clients.bucket import Bucket
@@ -220,6 +222,33 @@ async def test_a_url_means_what_it_means_to_redis_py(with_users, client, url, da
 async def test_a_url_that_cannot_work_is_refused_with_the_cause(with_users, url, cause):
     with pytest.raises(StoreUnavailable, match=cause), closing(RedisClient(url.format(**with_users))) as redis:
         await redis.send((b"PING",), bytes)
+
+
+@pytest.mark.slow
+@pytest.mark.anyio
+@pytest.mark.parametrize(
+    ("url", "refusal"),
+    [
+        ("redis://kim:p%40ss@{at}/3", None),
+        ("unix://open@{folder}/redis.sock?db=6", None),
+        ("rediss://open@{tls}/7?ssl_ca_certs={folder}/ca.pem", None),
+        # The certificate has the relay's address, and not this name.
+        ("rediss://open@localhost:{tls_port}?ssl_ca_certs={folder}/ca.pem", "mismatch"),
+    ],
+)
+async def test_every_client_reaches_a_url_through_a_relay(with_users, supervisor, url, refusal):
+    url = url.format(**with_users, tls_port=with_users["tls"].partition(":")[2])
+    with ExitStack() as stack:
+        through = relayed("redis", url, relays := Relays(0.001, supervisor, stack))
+        for client in CLIENTS:
+            ours = cache_client(client, through, [])
+            with pytest.raises(StoreUnavailable, match=refusal) if refusal else nullcontext():
+                await ours.call((b"SET", f"{client} {url}".encode(), b"relayed"))
+            await ours.close()
+        assert relays.end_measuring().relays[0].connections >= len(CLIENTS)
+    if not refusal:
+        with Redis.from_url(url) as reference:
+            assert {reference.get(f"{client} {url}") for client in CLIENTS} == {b"relayed"}
 
 
 def test_every_node_of_a_cluster_gets_the_login(start, supervisor):
