@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from blank_trial import BLANK_TRIAL
 from fanbench.analysis.questions import headline_pairs, to_repeat
 from fanbench.core.summary import Metric, Stopping, Summary
-from fanbench.core.workload import LEAST_REPEATS, Workload
+from fanbench.core.workload import Workload
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.budget import budget_of
 from rig import fanbench
@@ -49,7 +49,7 @@ def one_run(changes: list[dict[str, float]], gap: float, rounds: int, dice: rand
     metrics = [Metric(key, key, "ms", headline=True) for key in changes[0]]
     summary = Summary(name="", metrics=metrics, stopping=Stopping(0))
     for repeat in range(rounds + 1):
-        if not (labels := to_repeat(summary, LABELS, repeat, LEAST_REPEATS)):
+        if not (labels := to_repeat(summary, LABELS, repeat, None)):
             break
         if repeat == rounds:
             summary = replace(summary, stopping=Stopping(0, labels))

@@ -12,6 +12,7 @@ from fanbench.analysis.comparison import (
     verdict_of,
 )
 from fanbench.analysis.failures import failure_of
+from fanbench.analysis.overload import OVERLOADED, any_overloaded
 from fanbench.analysis.sweeps import at_point
 from fanbench.analysis.trends import Trend
 from fanbench.core.summary import Profile, Summary, Trial, Verdict
@@ -95,6 +96,8 @@ def distinct(names: Iterable[str]) -> list[str]:
 def _flag(trials: Sequence[Trial], profile: Profile, mixed: bool) -> str:
     if verdict_of(trials) != "valid":
         return failure.kind if (failure := failure_of(trials)) else "invalid"
+    if any_overloaded(trials):
+        return OVERLOADED
     if (share := share_not_ok(usable(trials))) > MOST_NOT_OK:
         return f"{share:.1%} not ok"
     return NOT_COMPARABLE if mixed and not profile.timings_comparable else ""

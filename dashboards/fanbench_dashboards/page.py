@@ -4,12 +4,14 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.findings import explanations, findings
 from fanbench.analysis.notes import notes_of
 from fanbench.analysis.sweeps import is_one_ranking
 from fanbench.core.summary import Manifest, Run
 from fanbench.core.units import format_number
 from fanbench_dashboards.contenders import contenders_of, series_by_name
+from fanbench_dashboards.overload import overload_of
 from fanbench_dashboards.rendering import render
 from fanbench_dashboards.sections import sections_of
 from fanbench_dashboards.tables.trials import failures_table, trials_table
@@ -25,7 +27,7 @@ def render_page(runs: Sequence[Run], is_linked: bool = False) -> str:
 
 
 def _part(run: Run) -> dict[str, Any]:
-    summary = run.summary
+    summary = without_cut_offs(run.summary)
     contenders = contenders_of(summary)
     notes = notes_of(summary)
     return {
@@ -33,6 +35,7 @@ def _part(run: Run) -> dict[str, Any]:
         "manifest": run.manifest,
         # One card for each curve, unless its points are ranked against each other.
         "contenders": contenders if is_one_ranking(summary) else list(series_by_name(summary).values()),
+        "overload": overload_of(run.summary),
         "findings": findings(summary),
         "explanations": explanations(summary),
         "verdicts": tally_of_verdicts(summary),

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from fanbench.analysis.limits import ALL_OPERATIONS
+from fanbench.analysis.overload import OVERLOADED
 from fanbench.analysis.sweeps import is_one_ranking, rankings, series_of
 from fanbench.core.summary import Summary
 from fanbench_dashboards.charts.chart import Chart
@@ -100,7 +101,8 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
         section_of(
             "tail",
             "Tail latency",
-            "Timed from when each request was due. One that timed out or was dropped counts for the time it waited.",
+            "Timed from when each request was due. One that timed out or was dropped counts for the time it waited."
+            + " An overloaded contender's timeouts are left out." * any(each.flag == OVERLOADED for each in contenders),
             [tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)],
             [operations_table(contenders)],
         ),

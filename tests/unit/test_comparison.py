@@ -27,7 +27,7 @@ from fanbench.core.summary import (
     Trial,
 )
 from fanbench.core.warm_up import WarmUp
-from fanbench.runner.run import alternating
+from fanbench.runner.attempts import alternating
 
 P99 = Metric("latency.p99", "latency p99", "ms", kind="latency", headline=True)
 

@@ -21,7 +21,7 @@ def metric_chart(summary: Summary, contenders: Sequence[Contender], metric: Metr
     for row, contender in enumerate(contenders):
         ranked = by_label[contender.label]
         found = ranked.estimate
-        text = figure(found.value, metric.unit, ranked.lower_bound) if found else "no samples"
+        text = figure(found.value, metric.unit, ranked.lower_bound) if found else ranked.unranked_because
         labels.append(row_figure(row, text))
         if found is not None:
             repeats = [value for trial in contender.shown if (value := trial.metrics.get(metric.key)) is not None]

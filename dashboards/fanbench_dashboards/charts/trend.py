@@ -30,7 +30,7 @@ def trend_chart(trend: Trend, contenders: Sequence[Contender], metric: Metric) -
     marks: dict[str, Marks] = {}
     for at, run in enumerate(trend.points):
         for each in run.figures:
-            if each.metric.key == metric.key:
+            if each.metric.key == metric.key and not each.is_hidden:
                 marks.setdefault(each.contender, {})[at] = each.estimate, each.doubt
     everything = [mark for own in marks.values() for mark in own.values()]
     ends = [end for found, _ in everything for end in (found.low, found.high) if end is not None]

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from fanbench.analysis.cut_offs import is_cut_off
+from fanbench.analysis.overload import OVERLOADED, is_overloaded
 from fanbench.core.summary import Summary, Trial
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings
@@ -60,7 +62,7 @@ def failures_table(contenders: Sequence[Contender]) -> Table | None:
 def _row(trial: Trial, remark: str, contender: Contender | None) -> list[Cell]:
     requests = trial.requests
     lost = (requests.failed, requests.timed_out, requests.dropped)
-    remarks = ["disturbed"] * trial.disturbed + [remark] * bool(remark)
+    remarks = ["disturbed"] * trial.disturbed + [OVERLOADED] * is_overloaded(trial) + [remark] * bool(remark)
     return [
         Cell(trial.contender, colour=contender.style.colour if contender else ""),
         Cell(str(trial.repeat + 1)),
@@ -69,7 +71,7 @@ def _row(trial: Trial, remark: str, contender: Contender | None) -> list[Cell]:
         Cell(f"{requests.ok:,}"),
         *(Cell(f"{count:,}", tone="bad" if count else "quiet") for count in lost),
         Cell(figure(trial.lag_ms.p99, "ms")),
-        Cell(figure(trial.latency_ms.p99, "ms")),
+        Cell(figure(trial.latency_ms.p99, "ms", is_cut_off(trial, "latency.p99"))),
     ]
 
 

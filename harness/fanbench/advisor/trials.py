@@ -22,11 +22,10 @@ from fanbench.analysis.failures import ends_the_run
 from fanbench.archive.folder import SUMMARY, is_unfinished, read_run
 from fanbench.core.summary import Run, Stopping, Summary, Trial
 from fanbench.core.workload import Contender, Workload
-from fanbench.runner.attempts import run_and_save
+from fanbench.runner.attempts import alternating, run_and_save
 from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig
 from fanbench.runner.provenance import this_machine
-from fanbench.runner.run import alternating
 from fanbench.runner.session import RunSession, run_session
 
 _LEAST_TO_CALIBRATE = 2

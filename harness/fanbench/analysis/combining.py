@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from fanbench.analysis.network import network_facts
@@ -10,7 +11,7 @@ from fanbench.core.summary import Machine, Manifest, Note, Run, Stopping, Summar
 from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
 
-_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats", "budget", "auto")
+_NOT_A_DIFFERENCE = ("name", "description", "impls", "repeats", "budget", "auto", "find_sustained")
 # Earlier releases did not save these, so a run that lacks one differs from no other in it.
 _ADDED_LATER = ("load.max_warmup",)
 
@@ -79,6 +80,8 @@ def _merge(runs: Mapping[str, Run]) -> Run:
         # Two runs did not end together, so if either watched its results, no interval is that of a last check.
         stopping=Stopping(0) if any(each.stopping for each in summaries.values()) else None,
         pairs=[],
+        sustained=UNSET,
+        searches={f"{label} ({name})": own for name, each in summaries.items() for label, own in each.searches.items()},
         contenders={
             f"{label} ({name})": profile
             for name, each in summaries.items()

@@ -5,10 +5,12 @@ import statistics
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
+from fanbench.analysis.cut_offs import is_cut_off
 from fanbench.analysis.failures import UNVERIFIED, failure_of, is_unverified
 from fanbench.analysis.limits import FRESHNESS
 from fanbench.analysis.metrics import floor_of
 from fanbench.analysis.outcome import Interval
+from fanbench.analysis.overload import OVERLOADED, any_overloaded, is_overloaded
 from fanbench.analysis.ratios import student_quantile
 from fanbench.core.summary import Metric, Pair, Profile, Summary, Trial, Verdict
 
@@ -42,7 +44,7 @@ class Rank:
     """Its comparison with the best contender, which is `b`. The best itself has none."""
     unranked_because: str = ""
     lower_bound: bool = False
-    """The true value may be higher, because a probed write was never seen or the backlog never drained."""
+    """The true value may be higher, because a request or a probe was given up, or the backlog never drained."""
 
 
 def estimate(values: Sequence[float]) -> Estimate:
@@ -122,14 +124,21 @@ def _summarise(summary: Summary, label: str, trials: Sequence[Trial], metric: Me
     shown = usable(trials)
     if len(among := [trial for trial in shown if trial.repeat in repeats]) > 1:
         shown = among
+    if is_hidden(shown, metric):
+        return Rank(label, None, unranked_because=OVERLOADED)
     values = [value for trial in shown if (value := trial.metrics.get(metric.key)) is not None]
     if not values:
         return Rank(label, None, unranked_because="no samples")
     found = bounded_estimate(values, floors_of(shown, metric), metric)
     if summary.counts_only:
         found = replace(found, low=min(values), high=max(values))
-    lower_bound = any(is_lower_bound(trial, metric) for trial in shown)
+    lower_bound = any(is_lower_bound(trial, metric) or is_cut_off(trial, metric.key) for trial in shown)
     return Rank(label, found, unranked_because=why_unranked(summary, trials, metric), lower_bound=lower_bound)
+
+
+def is_hidden(trials: Sequence[Trial], metric: Metric) -> bool:
+    """Says whether overload left the figure unknown. The other repeats alone would flatter the contender."""
+    return any(is_cut_off(trial, metric.key) and is_overloaded(trial) for trial in trials)
 
 
 def is_lower_bound(trial: Trial, metric: Metric) -> bool:
@@ -152,6 +161,9 @@ def why_unranked(summary: Summary, trials: Sequence[Trial], metric: Metric) -> s
     if verdict_of(trials) == "invalid":
         return UNVERIFIED if any(map(is_unverified, trials)) else "no valid trial"
     shown = usable(trials)
+    # Work that is left undone, or is done in large batches, must not look quick or cheap.
+    if metric.kind in ("latency", "freshness", "cost") and any_overloaded(shown):
+        return OVERLOADED
     if metric.kind in ("latency", "freshness"):
         failing = failing_operations(shown)
         own_failing = bool(failing) if metric.kind == "freshness" else metric.key.rpartition(".")[0] in failing

@@ -23,6 +23,8 @@ class Figure:
     """For a metric that was polled: the least that each repeat can have been."""
     first: float | None
     """The value in the first repeat, whose trace every run of the workload has."""
+    is_hidden: bool = False
+    """The timeout set it, so it is not to be drawn."""
 
     @property
     def estimate(self) -> Estimate:
@@ -49,5 +51,5 @@ def figures_of(summary: Summary, metrics: Sequence[Metric]) -> list[Figure]:
             if repeats and (metric.kind == "work" or not summary.counts_only):
                 least = comparison.floors_of(shown, metric)
                 first = next((figure_of(trial, metric.key) for trial in shown if not trial.repeat), None)
-                figures.append(Figure(label, metric, repeats, doubt, least, first))
+                figures.append(Figure(label, metric, repeats, doubt, least, first, comparison.is_hidden(shown, metric)))
     return figures

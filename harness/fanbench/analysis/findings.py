@@ -6,8 +6,10 @@ from typing import Literal
 
 from fanbench.analysis import comparison
 from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
+from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.failures import describe_failure, failure_of
 from fanbench.analysis.limits import worst_of
+from fanbench.analysis.overload import any_overloaded
 from fanbench.analysis.questions import unsettled
 from fanbench.analysis.rank_wording import describe_ranks
 from fanbench.analysis.wording import capital, listed
@@ -25,19 +27,22 @@ class Finding:
 
 
 def findings(summary: Summary) -> list[Finding]:
-    """Reports wrong answers, injected faults, limits and overload, then each headline metric."""
+    """Reports wrong answers, injected faults, limits and errors, then each headline metric."""
+    summary = without_cut_offs(summary)
     groups = comparison.trials_by_contender(summary)
     if not groups:
         return [Finding("No result", "No trial finished.", "alarm")]
     found = _busy_machine(summary)
     for label, trials in groups.items():
-        if failure := failure_of(trials):
-            text = f"{label} {describe_failure(failure)} and is not ranked. {capital(failure.detail)}."
+        searched = summary.searches[label].trials if label in summary.searches else []
+        if failure := failure_of(trials) or failure_of([each.trial for each in searched]):
+            how = "and is not ranked" if failure_of(trials) else "in the search for its sustained rate"
+            text = f"{label} {describe_failure(failure)} {how}. {capital(failure.detail)}."
             found.append(Finding(failure.kind.capitalize(), text, "alarm"))
     valid = {label: comparison.usable(own) for label, own in groups.items() if comparison.verdict_of(own) == "valid"}
     found += _recoveries(groups)
     steady = {label: own for label, own in valid.items() if not any(map(comparison.was_still_warming_up, own))}
-    found += _limits(steady, [label for label in groups if label not in steady]) + _overload(valid)
+    found += _limits(steady, [label for label in groups if label not in steady]) + _not_ok(valid)
     found += _connection_limit(groups)
     found += _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
     found += _repeats(summary, groups) + _warm_up(valid)
@@ -68,7 +73,11 @@ def _busy_machine(summary: Summary) -> list[Finding]:
 
 
 def _repeats(summary: Summary, groups: dict[str, list[Trial]]) -> list[Finding]:
-    if summary.stopping is None or not (summary.complete and summary.pairs):
+    if (
+        summary.stopping is None
+        or not (summary.complete and summary.pairs)
+        or all(map(any_overloaded, groups.values()))
+    ):
         return []
     by_count: dict[int, list[str]] = {}
     for label, trials in groups.items():
@@ -178,9 +187,11 @@ def limit_figure(results: Sequence[LimitResult]) -> str:
     return worst.note if value is None else f"{worst.kind}: " * bool(worst.kind) + format_quantity(value, "ms")
 
 
-def _overload(valid: dict[str, list[Trial]]) -> list[Finding]:
+def _not_ok(valid: dict[str, list[Trial]]) -> list[Finding]:
     sentences = []
     for label, trials in valid.items():
+        if any_overloaded(trials) and not any(trial.requests.failed for trial in trials):
+            continue
         if (share := share_not_ok(trials)) > MOST_NOT_OK:
             goodput = sum(trial.goodput_per_s for trial in trials) / len(trials)
             cause = next(iter(max(trials, key=lambda trial: sum(trial.failures.values())).failures), "unknown")

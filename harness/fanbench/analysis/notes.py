@@ -1,6 +1,7 @@
 """Writes the warnings and notes that say how far a run can be trusted."""
 
 from fanbench.analysis.comparison import trials_by_contender, usable, was_still_warming_up
+from fanbench.analysis.overload import any_overloaded
 from fanbench.analysis.wording import listed
 from fanbench.core.summary import Note, Summary
 from fanbench.core.units import format_duration
@@ -32,11 +33,12 @@ def notes_of(summary: Summary) -> list[Note]:
             "Its timings are not comparable with a real store's, so only work counts are ranked."
         )
     notes = [Note(text, "warning") for text in warnings] + summary.notes
-    needs_repeats = len(groups) > 1 and summary.complete and not summary.counts_only
+    keeping_up = [trials for trials in groups.values() if not any_overloaded(trials)]
+    needs_repeats = len(keeping_up) > 1 and summary.complete and not summary.counts_only
     remedy = "Raise --budget." if summary.stopping else "Leave out --repeats, and they are added until it is decided."
-    if needs_repeats and all(len(trials) == 1 for trials in groups.values()):
+    if needs_repeats and all(len(trials) == 1 for trials in keeping_up):
         notes.append(Note(f"One repeat gives no interval, so nothing is ranked. {remedy}", "warning"))
-    elif needs_repeats and all(len(trials) <= 2 for trials in groups.values()):
+    elif needs_repeats and all(len(trials) <= 2 for trials in keeping_up):
         notes.append(Note(f"Two repeats give such wide intervals that little is decided. {remedy}"))
     notes += [
         Note(f"{trial.contender}, repeat {trial.repeat + 1}, was tried again: {'; '.join(trial.reasons)}.")

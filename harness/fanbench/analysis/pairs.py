@@ -7,9 +7,10 @@ from itertools import combinations
 from msgspec.structs import replace
 
 from fanbench.analysis import ratios
-from fanbench.analysis.comparison import CONFIDENCE, floors_of, is_lower_bound, usable, why_unranked
+from fanbench.analysis.comparison import CONFIDENCE, floors_of, is_hidden, is_lower_bound, usable, why_unranked
 from fanbench.analysis.metrics import figure_of
 from fanbench.analysis.outcome import Direction, is_near_100, pair_outcome_of
+from fanbench.analysis.overload import OVERLOADED
 from fanbench.analysis.ratios import Ratio
 from fanbench.analysis.traces import only_shared_trace
 from fanbench.core.summary import Metric, Pair, Stopping, Summary, Trial
@@ -29,9 +30,11 @@ def pairs_of(summary: Summary, metric: Metric, groups: Mapping[str, Sequence[Tri
         repeats = [repeat for repeat in measured[a] if repeat in measured[b]]
         pair = Pair(metric=metric.key, a=a, b=b, repeats=len(repeats), reason=doubts[a] or doubts[b])
         of_a, of_b = ([measured[label][repeat] for repeat in repeats] for label in (a, b))
-        if repeats:
+        if repeats and not any(is_hidden(usable(groups[label]), metric) for label in (a, b)):
             risk = risk_of(summary.stopping, a, b, len(repeats))
             pair = _compared(pair, of_a, of_b, metric, risk, summary.counts_only)
+        if metric.kind in ("latency", "freshness") and {doubts[a], doubts[b]} == {OVERLOADED, ""}:
+            pair = replace(pair, outcome="b_better" if doubts[a] else "a_better")
         is_rare = any(2 * len(measured[label]) < len(usable(groups[label])) for label in (a, b))
         yield replace(pair, reason=RARE) if is_rare and is_open(pair) else pair
 

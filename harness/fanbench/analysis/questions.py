@@ -6,9 +6,11 @@ from msgspec.structs import replace
 
 from fanbench.analysis.comparison import trials_by_contender
 from fanbench.analysis.limits import ALL_OPERATIONS
+from fanbench.analysis.overload import is_overloaded
 from fanbench.analysis.pairs import is_open, pairs_of
 from fanbench.analysis.sweeps import is_one_ranking
 from fanbench.core.summary import Metric, Pair, Summary
+from fanbench.core.workload import LEAST_REPEATS
 
 _ALWAYS = (
     Metric(f"{ALL_OPERATIONS}.p50", "latency p50", "ms", kind="latency"),
@@ -31,12 +33,18 @@ def unsettled(pairs: Iterable[Pair]) -> list[str]:
     return list(dict.fromkeys(label for pair in pairs if is_open(pair) for label in (pair.a, pair.b)))
 
 
-def to_repeat(summary: Summary, labels: Sequence[str], repeat: int, least_repeats: int) -> list[str]:
+def to_repeat(summary: Summary, labels: Sequence[str], repeat: int, exactly: int | None) -> list[str]:
     """Chooses the contenders of a repeat from the earlier repeats alone, so that a resumed run chooses the same."""
-    if summary.stopping is None:
-        return list(labels) if repeat < least_repeats else []
+    if exactly is not None:
+        return list(labels) if repeat < exactly else []
     earlier = [trial for trial in summary.trials if trial.repeat < repeat]
-    if repeat >= least_repeats:
-        return unsettled(headline_pairs(replace(summary, trials=earlier)))
-    failed = {trial.contender for trial in earlier if trial.verdict == "wrong"}
-    return [label for label in labels if label not in failed]
+    # Another overloaded trial would only be overloaded again.
+    left_out = {trial.contender for trial in earlier if is_overloaded(trial)}
+    if summary.stopping is None:
+        labels = labels if repeat < LEAST_REPEATS else []
+    elif repeat >= LEAST_REPEATS:
+        pairs = headline_pairs(replace(summary, trials=earlier))
+        labels = unsettled(pair for pair in pairs if not left_out & {pair.a, pair.b})
+    else:
+        left_out |= {trial.contender for trial in earlier if trial.verdict == "wrong"}
+    return [label for label in labels if label not in left_out]

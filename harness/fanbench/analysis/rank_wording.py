@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fanbench.analysis.comparison import NO_DOUBT, ONE_REPEAT, Rank, trials_by_contender
 from fanbench.analysis.failures import FAILURES
 from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.overload import OVERLOADED
 from fanbench.analysis.pairs import pairs_of
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import curves, is_one_ranking, rankings
@@ -22,9 +23,17 @@ def describe_ranks(summary: Summary, metric: Metric) -> str:
     if not is_one_ranking(summary):
         trends = [_trend(summary, series, points, metric) for series, points in curves(summary, metric).items()]
         return " ".join(filter(None, [*trends, _leaders(summary, metric)]))
-    measured = [each for each in ranks_of(summary, metric) if each.estimate and each.unranked_because not in FAILURES]
+    row = [each for each in ranks_of(summary, metric) if each.unranked_because not in FAILURES]
+    measured = [each for each in row if each.estimate]
     measured.sort(key=_value, reverse=metric.better == "higher")
-    return _comparison(measured, metric)
+    if all(each.unranked_because == OVERLOADED for each in measured) and metric.kind != "cost":
+        return ""
+    hidden = [each.contender for each in row if not each.estimate and each.unranked_because == OVERLOADED]
+    text = _comparison(measured, metric)
+    if not hidden:
+        return text
+    who = f"{measured[0].contender} has " * (len(measured) == 1 and measured[0].unranked_because in NO_DOUBT)
+    return f"{who}{text} Behind, and overloaded: {listed(hidden)}."
 
 
 def describe_interval(pair: Pair) -> str:

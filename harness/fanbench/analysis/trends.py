@@ -27,7 +27,8 @@ class Trend:
 
     @property
     def metrics(self) -> list[Metric]:
-        return list({figure.metric.key: figure.metric for each in self.points for figure in each.figures}.values())
+        drawn = (figure.metric for each in self.points for figure in each.figures if not figure.is_hidden)
+        return list({metric.key: metric for metric in drawn}.values())
 
     @property
     def contenders(self) -> list[str]:

@@ -11,6 +11,7 @@ from fanbench.analysis.freshness import by_kind, freshness_of
 from fanbench.analysis.limits import check_limits
 from fanbench.analysis.metrics import floors, measure
 from fanbench.analysis.network import audit_relays
+from fanbench.analysis.overload import is_overloaded
 from fanbench.analysis.tally import Tally
 from fanbench.core.deployment import Stats
 from fanbench.core.history import FinalRead, NoStatus, ProbeResult, describe_status
@@ -182,7 +183,7 @@ def summarise_trial(
         disturbed=bool(disturbed),
     )
     values = {metric.key: measure(trial, metric.key) for metric in metrics}
-    return replace(trial, metrics=values, metric_floors=floors(trial, metrics))
+    return replace(trial, metrics=values, metric_floors=floors(trial, metrics), overloaded=is_overloaded(trial))
 
 
 def without_timings(trial: Trial) -> Trial:
@@ -194,4 +195,6 @@ def without_timings(trial: Trial) -> Trial:
         "tail_ms": [],
     }
     operations = {name: replace(each, **untimed) for name, each in trial.operations.items()}
-    return replace(trial, **untimed, lag_ms=Percentiles(), operations=operations, timeline=Timeline(), limits=[])
+    return replace(
+        trial, **untimed, lag_ms=Percentiles(), operations=operations, timeline=Timeline(), limits=[], overloaded=False
+    )

@@ -6,6 +6,8 @@ from typing import Self
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
+from fanbench.analysis.cut_offs import as_shown, is_cut_off
+from fanbench.analysis.overload import OVERLOADED, describe_overload, is_overloaded
 from fanbench.cli.terminal import VERDICT_STYLES, console
 from fanbench.core.summary import Trial
 from fanbench.core.units import format_duration, format_quantity
@@ -60,9 +62,11 @@ class ProgressBars:
         self._done += not to_be_repeated
         self._count_trials()
         self._bars.reset(self._step)
-        p99 = "" if trial.latency_ms.p99 is None else f", p99 {format_quantity(trial.latency_ms.p99, 'ms')}"
+        p99_ms, at_least = as_shown(trial).latency_ms.p99, "at least " * is_cut_off(trial, "latency.p99")
+        p99 = "" if p99_ms is None else f", p99 {at_least}{format_quantity(p99_ms, 'ms')}"
         line = Text.assemble(
             f"[{self._counted()}] {trial.contender}, repeat {trial.repeat + 1}: ",
+            (f"overloaded, {describe_overload([trial])}; " if is_overloaded(trial) else "", "yellow"),
             (trial.verdict, VERDICT_STYLES[trial.verdict]),
             f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{p99}",
             f"; {trial.reasons[0]}" if trial.reasons else "",
@@ -72,10 +76,10 @@ class ProgressBars:
 
     def paired(self, trials: Sequence[Trial]) -> None:
         sides = []
-        for trial in trials:
+        for trial in map(as_shown, trials):
             figures = {"p50": trial.latency_ms.p50, "CPU": trial.metrics.get("cpu")}
             known = [f"{name} {format_quantity(value, 'ms')}" for name, value in figures.items() if value is not None]
-            sides.append(", ".join([trial.verdict, *known, *trial.reasons[:1]]))
+            sides.append(", ".join([*[OVERLOADED] * is_overloaded(trial), trial.verdict, *known, *trial.reasons[:1]]))
         self.announce(f"{trials[1].contender}, repeat {trials[1].repeat + 1}: base {sides[0]}; new {sides[1]}")
 
     def _count_trials(self) -> None:

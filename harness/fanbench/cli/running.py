@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import typer
 
+from fanbench.analysis.capacity.seeded_search import search_trials
 from fanbench.analysis.comparison import was_still_warming_up
 from fanbench.analysis.failures import failure_of, is_mostly_not_ok
 from fanbench.archive.folder import DASHBOARD, is_unfinished, refuse_if_used
@@ -104,7 +105,7 @@ def exit_for(summary: Summary, enforce_limits: bool) -> Exit:
     """An invalid trial says nothing about limits, but a contender's failure stands whatever else happened."""
     # A reference implementation is overloaded on purpose at times, and that is a finding.
     down = any(trial.store == EXTERNAL and is_mostly_not_ok(trial) for trial in summary.trials)
-    if down or failure_of(summary.trials):
+    if down or failure_of([*summary.trials, *search_trials(summary)]):
         return Exit.FAILED
     valid = [trial for trial in summary.trials if trial.verdict == "valid"]
     if enforce_limits:

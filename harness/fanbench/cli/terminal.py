@@ -10,14 +10,18 @@ from rich.table import Table
 from rich.text import Text
 
 from fanbench.analysis.comparison import Rank, trials_by_contender, verdict_of
+from fanbench.analysis.cut_offs import is_cut_off, without_cut_offs
 from fanbench.analysis.findings import findings
 from fanbench.analysis.network import measured_round_trip_ms
 from fanbench.analysis.notes import notes_of
+from fanbench.analysis.overload import OVERLOADED, any_overloaded
+from fanbench.analysis.overload_wording import HEADINGS, describe_ranking, how_found, overload_headline, sustained_row
 from fanbench.analysis.ranks import ranks_of
+from fanbench.analysis.sustained import sustained_of
 from fanbench.analysis.sweeps import rankings
 from fanbench.archive.folder import as_json
 from fanbench.core.printable import printable
-from fanbench.core.summary import Summary, Trial
+from fanbench.core.summary import Summary, Sustained, Trial
 from fanbench.core.units import format_number
 
 VERDICT_STYLES = {"valid": "green", "invalid": "yellow", "wrong": "bold red"}
@@ -56,14 +60,34 @@ def print_labelled(label: str, text: str, out: Console, style: str = "bold") -> 
 
 
 def print_comparison(summary: Summary, out: Console) -> None:
-    for place, part in rankings(summary).items():
+    sustained = sustained_of(summary)
+    if any_overloaded(summary.trials):
+        print_labelled("Overloaded", overload_headline(summary, sustained), out, "bold red")
+    shown = without_cut_offs(summary)
+    for place, part in rankings(shown).items():
         if part.trials:
             out.print(_contenders_table(part, " at ".join(filter(None, [summary.name, place]))))
     if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1 and not summary.counts_only:
-        out.print(_operations_table(summary.trials[0]))
+        out.print(_operations_table(shown.trials[0]))
     for finding in findings(summary):
         print_labelled(finding.topic, finding.text, out, "bold red" if finding.tone == "alarm" else "bold")
     print_warnings([note.text for note in notes_of(summary) if note.level == "warning"], out)
+    if sustained:
+        _print_sustained(summary, sustained, out)
+
+
+def _print_sustained(summary: Summary, sustained: Sequence[Sustained], out: Console) -> None:
+    table = figures_table([""], HEADINGS, "Sustained rates")
+    for each in sustained:
+        table.add_row(Text(each.contender), *map(Text, sustained_row(each)))
+    out.print()
+    out.print(table)
+    out.print(how_found(summary, sustained))
+    for each in sustained:
+        if each.text:
+            print_labelled(each.contender, each.text, out)
+    if ranking := describe_ranking(sustained):
+        print_labelled("Ranking", ranking, out)
 
 
 def print_warnings(warnings: Sequence[str], out: Console) -> None:
@@ -76,6 +100,8 @@ def _contenders_table(summary: Summary, title: str) -> Table:
     table = figures_table([""], groups, title)
     verdicts = [verdict_of(trials) for trials in groups.values()]
     table.add_row("verdict", *(Text(verdict, VERDICT_STYLES[verdict]) for verdict in verdicts))
+    if any_overloaded(summary.trials):
+        table.add_row("load", *(Text(OVERLOADED, "yellow") if any_overloaded(own) else "-" for own in groups.values()))
     for outcome in ("scheduled", "ok", "failed", "timed_out", "dropped"):
         counts = [sum(getattr(trial.requests, outcome) for trial in trials) for trials in groups.values()]
         if any(counts) or outcome == "ok":
@@ -95,7 +121,10 @@ def _contenders_table(summary: Summary, title: str) -> Table:
 def _operations_table(trial: Trial) -> Table:
     table = figures_table(["operation"], ["scheduled", "ok", "p50 (ms)", "p99 (ms)"])
     for name, each in trial.operations.items():
-        latencies = (format_number(value or 0) for value in (each.latency_ms.p50, each.latency_ms.p99))
+        found = {f"{name}.p50": each.latency_ms.p50, f"{name}.p99": each.latency_ms.p99}
+        latencies = (
+            "-" if ms is None else "≥" * is_cut_off(trial, key) + format_number(ms) for key, ms in found.items()
+        )
         table.add_row(Text(name), f"{each.requests.scheduled:,}", f"{each.requests.ok:,}", *latencies)
     return table
 
@@ -103,7 +132,7 @@ def _operations_table(trial: Trial) -> Table:
 def _cell(ranked: Rank) -> Text:
     found = ranked.estimate
     if found is None:
-        return Text("-")
+        return Text(OVERLOADED if ranked.unranked_because == OVERLOADED else "-")
     cell = Text("≥" * ranked.lower_bound + format_number(found.value), "bold" if ranked.rank == 1 else "")
     if found.low is not None and found.high is not None and format_number(found.low) != format_number(found.high):
         is_too_wide = found.high > _WIDEST_INTERVAL * found.value > 0

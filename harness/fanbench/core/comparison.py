@@ -70,3 +70,5 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """After a pass: the largest `ruled_out` of the main timings, which by default are the median and CPU."""
     profile: ProfileDiff | None = None
     """After a gate found a timing regressed: which functions take longer."""
+    overloaded: list[str] = []
+    """What each side that was overloaded served."""

@@ -29,7 +29,7 @@ _PLAIN_HEADERS |= {"content-encoding", "host", "range"}
 _PLAIN_HEADER_VALUE = re.compile(r"(?:(?:charset|q|max-age|bytes)=|[^A-Za-z=]|[A-Za-z]{1,12}+(?![A-Za-z]))*+")
 
 _PLAIN_KEYS = {"system", "name", "description", "impls", "seed", "repeats", "settings", "load", "audit", "events"}
-_PLAIN_KEYS |= {"budget", "limits", "sweep", "dataset", "store", "auto"}
+_PLAIN_KEYS |= {"budget", "limits", "sweep", "dataset", "store", "auto", "find_sustained"}
 _PLAIN_REQUEST_KEYS = {"name", "weight", "method", "body_file", "zipf", "csv", "order"}
 _FEWEST_ANONYMOUS_VALUES = 100
 

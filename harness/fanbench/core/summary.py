@@ -6,7 +6,7 @@ Saved runs must open in every later release: add fields with defaults, and renam
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from fanbench.core.machine_load import MachineLoad
 from fanbench.core.network import Network
@@ -213,6 +213,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     warm_up: WarmUp | None = None
     network: Network | None = None
     """Null without `store.rtt`."""
+    overloaded: bool = False
+    """Earlier releases did not save this, so ask `analysis.overload.is_overloaded`."""
 
 
 class Metric(Struct, frozen=True):
@@ -294,6 +296,44 @@ class Stopping(Struct, frozen=True):
     """The contenders that were still undecided when the budget ended."""
 
 
+class SearchTrial(Struct, frozen=True):
+    rate_per_s: float
+    trial: Trial
+
+
+class Search(Struct, frozen=True):
+    """The trials that looked for one contender's sustained rate, after the run was overloaded at the full rate."""
+
+    full_per_s: float
+    trials: list[SearchTrial] = []
+    discarded: list[SearchTrial] = []
+
+
+class Sustained(Struct, frozen=True, kw_only=True):
+    """What one contender of an overloaded run can take. Rates are of all operations together."""
+
+    contender: str
+    per_s: float
+    cores_needed: float | None = None
+    """For the full rate, without the load generator. Null if some of the contender's CPU was not measured."""
+    extrapolated: bool = True
+    """Whether the cores come from a lower rate than the full one."""
+    generator_cores: float | None = None
+    found_by: Literal["kept_up", "search", "served"]
+    """It met the limits at the full rate, or at this rate in a search, or this is only an upper bound."""
+    high_per_s: float | None = None
+    """The sustained rate lies below this. Null if it is only known to be at least `per_s`."""
+    binds: str = ""
+    repeats: int = 0
+    overloaded: bool
+    offered_per_s: float
+    served_per_s: float
+    rank: int | None = None
+    """Its place by `per_s`. `against_next` says whether its lead is decided."""
+    against_next: Pair | None = None
+    text: str = ""
+
+
 class Summary(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     complete: bool = False
@@ -321,6 +361,9 @@ class Summary(Struct, frozen=True, kw_only=True):
     stopping: Stopping | None = None
     """Null if the number of repeats was fixed beforehand."""
     pairs: list[Pair] = []
+    sustained: list[Sustained] | UnsetType = UNSET
+    """Only an overloaded run has it."""
+    searches: dict[str, Search] = {}
 
 
 class Machine(Struct, frozen=True):

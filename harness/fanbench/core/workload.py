@@ -147,6 +147,8 @@ class Workload(Struct, frozen=True, kw_only=True):
     repeats: Annotated[Count, Meta(ge=1, le=1000)] | None = None
     """If this is not given, repeats are added until the comparison is decided or the budget ends."""
     budget_s: Duration = field(name="budget", default=1200.0)
+    find_sustained: bool = False
+    """If the run is overloaded, it goes on to find the rate that each contender sustains."""
     dataset: dict[str, Any] = {}
     settings: dict[str, Any] = {}
     load: Load = field(default_factory=Load)
@@ -163,6 +165,11 @@ class Workload(Struct, frozen=True, kw_only=True):
     @property
     def least_repeats(self) -> int:
         return self.repeats or LEAST_REPEATS
+
+    @property
+    def searches_when_overloaded(self) -> bool:
+        """A search needs one steady rate to lower."""
+        return self.find_sustained and self.load.rate > 0 and not (self.sweep or self.load.ramp or self.faults)
 
     @property
     def faults(self) -> list[Event]:

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from pathlib import Path
 
+from fanbench.analysis.cut_offs import has_no_timings
 from fanbench.analysis.figures import figures_of, metrics_of
 from fanbench.archive.folder import as_json
 from fanbench.core.summary import Run, Trial
@@ -25,7 +26,8 @@ KINDS = {Format.pyperf: kinds.PYPERF, Format.hlog: kinds.HLOG, Format.csv: kinds
 
 
 def logged_trials(run: Run) -> list[Trial]:
-    return [trial for trial in run.summary.trials if trial.verdict == "valid" and trial.requests.scheduled]
+    valid = [trial for trial in run.summary.trials if trial.verdict == "valid" and trial.requests.scheduled]
+    return [trial for trial in valid if not has_no_timings(trial)]
 
 
 def exported(run: Run, folder: Path, kind: Format) -> tuple[bytes | None, list[str]]:
@@ -36,6 +38,8 @@ def exported(run: Run, folder: Path, kind: Format) -> tuple[bytes | None, list[s
     left_out = [f"{t.contender}, repeat {t.repeat + 1}, which is {t.verdict}" for t in trials if t.verdict != "valid"]
     if kind is Format.hlog:
         valid = logged_trials(run)
+        cut_off = [trial for trial in trials if trial.verdict == "valid" and has_no_timings(trial)]
+        left_out += [f"{trial.contender}, repeat {trial.repeat + 1}, which is overloaded" for trial in cut_off]
         return as_hlog(folder, run.manifest, valid) if valid else None, left_out
     figures = figures_of(run.summary, metrics_of(run.summary))
     if kind is Format.pyperf:

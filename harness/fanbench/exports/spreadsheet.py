@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import asdict
 
+from fanbench.analysis.cut_offs import as_shown
+from fanbench.analysis.overload import OVERLOADED, is_overloaded
 from fanbench.core.summary import OperationSummary, Percentiles, Run, Trial
 
 Row = dict[str, object]
@@ -19,7 +21,7 @@ _FIGURE = re.compile(r"[\d\s.,:/%$()]+(?:[eE-][\d+/-]+)?")
 
 
 def as_csv(run: Run) -> bytes:
-    rows = [row for trial in run.summary.trials for row in _rows(run, trial)]
+    rows = [row for trial in map(as_shown, run.summary.trials) for row in _rows(run, trial)]
     columns = list(dict.fromkeys(name for row in rows for name in row))
     table = io.StringIO()
     lines: list[Sequence[object]] = [columns, *([row.get(name) for name in columns] for row in rows)]
@@ -43,7 +45,7 @@ def _rows(run: Run, trial: Trial) -> Iterator[Row]:
         "store": trial.store,
         "repeat": trial.repeat,
         "verdict": trial.verdict,
-        "reasons": "; ".join(trial.reasons),
+        "reasons": "; ".join([OVERLOADED] * is_overloaded(trial) + trial.reasons),
     }
     whole = _spread("lag_ms", trial.lag_ms) | _spread("freshness_ms", trial.freshness_ms) if timed else {}
     metrics = {f"metric_{key}": value for key, value in trial.metrics.items()}

@@ -1,6 +1,8 @@
 """Makes one repeat of one contender, and makes it again if something other than the contender spoiled it."""
 
 import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from fanbench.analysis.failures import has_lost_a_worker
 from fanbench.core.history import NoStatus, describe_status
@@ -11,16 +13,33 @@ from fanbench.runner.points import ContenderAtPoint
 from fanbench.runner.session import RunSession
 from fanbench.runner.trial import run_trial
 
+T = TypeVar("T")
+
 MOST_DISTURBED = 8
 """In a row. Even a machine that disturbs every other trial seldom gets this far."""
 _LONGEST_WAIT_S, _MOST_WAITS_IN_VAIN = 15, 2
 
 
-def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_retry: bool) -> float:
-    """Returns the mean seconds of an attempt. `may_retry` allows one more after an invalid, undisturbed trial."""
-    began_at, discarded_before = time.monotonic(), len(session.summary.discarded)
-    disturbed = waits_in_vain = 0
+def alternating(contenders: Sequence[T], repeat: int) -> Sequence[T]:
+    """Every other repeat runs backwards (ABBA), so that a machine whose speed drifts favours nobody."""
+    return contenders[::-1] if repeat % 2 else contenders
+
+
+def run_and_save(
+    session: RunSession,
+    each: ContenderAtPoint,
+    repeat: int,
+    may_retry: bool,
+    keep: Callable[[Trial, bool], None] | None = None,
+) -> float:
+    """Returns the mean seconds of an attempt. `may_retry` allows one more after an invalid, undisturbed trial.
+
+    `keep` saves each attempt somewhere other than among the run's trials, and is told whether another follows.
+    """
+    began_at = time.monotonic()
+    attempts = disturbed = waits_in_vain = 0
     while True:
+        attempts += 1
         with deferrable_interrupt() as interrupt:
             spec = session.spec(each, repeat)
             trial = run_trial(spec, session.environment(each, repeat, interrupt))
@@ -30,13 +49,15 @@ def run_and_save(session: RunSession, each: ContenderAtPoint, repeat: int, may_r
             else:
                 retry, may_retry = may_retry and _is_worth_retrying(trial), False
             retry &= spec.prepared.safe_to_repeat and trial.complete and not has_lost_a_worker(trial)
-            if retry:
+            if keep is not None:
+                keep(trial, retry)
+            elif retry:
                 session.save(discarded=[*session.summary.discarded, trial])
             else:
                 session.save(trials=[*session.summary.trials, trial])
             session.progress.finished(trial, retry)
         if not retry:
-            return (time.monotonic() - began_at) / (1 + len(session.summary.discarded) - discarded_before)
+            return (time.monotonic() - began_at) / attempts
         if trial.disturbed:
             session.progress.show("waiting for the machine to become quiet")
             waits_in_vain += not wait_until_quiet(_LONGEST_WAIT_S)

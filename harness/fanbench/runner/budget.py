@@ -26,8 +26,11 @@ class Budget:
     def allows(self, rounds_done: int, next_round_s: float) -> bool:
         if rounds_done < self.least_rounds:
             return True
-        spent_s = time.monotonic() - self.began_at + next_round_s + min(_RESERVE_S, self.seconds / 20)
-        return rounds_done < self.most_rounds and spent_s <= self.seconds
+        return rounds_done < self.most_rounds and self.has_time_for(next_round_s)
+
+    def has_time_for(self, work_s: float, share: float = 1) -> bool:
+        """Says whether work that began now would end within this share of the budget."""
+        return time.monotonic() - self.began_at + work_s + min(_RESERVE_S, self.seconds / 20) <= share * self.seconds
 
 
 def budget_of(workload: Workload, given_s: float | None) -> Budget:

@@ -14,12 +14,11 @@ from fanbench.core.errors import FanbenchError, InputError
 from fanbench.core.summary import Note, Stopping, SweepPoint
 from fanbench.core.units import format_duration, format_number
 from fanbench.inputs.sweeps import Point
-from fanbench.runner.attempts import run_and_save
+from fanbench.runner.attempts import alternating, run_and_save
 from fanbench.runner.budget import Budget, budget_of
 from fanbench.runner.config import Progress, Result, RunConfig
 from fanbench.runner.lengthening import durations_to_try, limits_without_samples
 from fanbench.runner.points import ContenderAtPoint
-from fanbench.runner.run import alternating
 from fanbench.runner.session import RunSession, run_session
 
 

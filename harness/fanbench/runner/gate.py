@@ -23,6 +23,7 @@ from fanbench.core.summary import Run, Stopping, Trial
 from fanbench.core.units import NS_PER_S
 from fanbench.core.workload import LEAST_REPEATS
 from fanbench.machine.processes import Supervisor
+from fanbench.runner.attempts import alternating
 from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig
 from fanbench.runner.gate_sides import SIDES, GateSides, configs_of
@@ -30,7 +31,6 @@ from fanbench.runner.interrupts import deferrable_interrupt
 from fanbench.runner.points import ContenderAtPoint
 from fanbench.runner.profiling import profile_regression
 from fanbench.runner.provenance import commit_of
-from fanbench.runner.run import alternating
 from fanbench.runner.session import RunSession
 from fanbench.runner.trial import run_sliced_trials, run_trial
 

@@ -1,20 +1,20 @@
 """A run: rounds of one trial for each contender, until their comparison is decided or the budget ends."""
 
 import itertools
-from collections.abc import Sequence
-from typing import TypeVar
+
+from msgspec import UNSET
 
 from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.questions import headline_pairs, to_repeat
+from fanbench.analysis.sustained import sustained_of
 from fanbench.core.errors import FanbenchError
 from fanbench.core.summary import Stopping
 from fanbench.core.units import NS_PER_S
-from fanbench.runner.attempts import run_and_save
+from fanbench.runner.attempts import alternating, run_and_save
 from fanbench.runner.budget import Budget, budget_of
 from fanbench.runner.config import Progress, Result, RunConfig
 from fanbench.runner.session import RunSession, run_session
-
-T = TypeVar("T")
+from fanbench.runner.sustained import find_sustained, is_search_due, leaves_time_to_search
 
 
 def execute(config: RunConfig, progress: Progress) -> Result:
@@ -28,15 +28,10 @@ def execute(config: RunConfig, progress: Progress) -> Result:
                 _run_rounds(session, budget)
             except KeyboardInterrupt as interrupt:
                 stopped_by = interrupt
-            session.save(pairs=headline_pairs(session.summary))
+            session.save(pairs=headline_pairs(session.summary), sustained=sustained_of(session.summary) or UNSET)
         except (KeyboardInterrupt, FanbenchError) as error:
             stopped_by = error
     return Result(session.folder.path, session.run, stopped_by)
-
-
-def alternating(contenders: Sequence[T], repeat: int) -> Sequence[T]:
-    """Every other repeat runs backwards (ABBA), so that a machine whose speed drifts favours nobody."""
-    return contenders[::-1] if repeat % 2 else contenders
 
 
 def _run_rounds(session: RunSession, budget: Budget) -> None:
@@ -50,12 +45,14 @@ def _run_rounds(session: RunSession, budget: Budget) -> None:
         session.progress.planned(workload.least_repeats * len(session.contenders) - len(done), trial_s)
     took_s = dict.fromkeys((each.label for each in session.contenders), trial_s)
     for repeat in itertools.count():
-        labels = to_repeat(session.summary, list(took_s), repeat, workload.least_repeats)
+        labels = to_repeat(session.summary, list(took_s), repeat, workload.repeats)
         if not (wanted := [each for each in session.contenders if each.label in labels]):
             break
         left = [each for each in alternating(wanted, repeat) if (repeat, each.label) not in done]
         was_begun = len(left) < len(wanted)
-        if not was_begun and not budget.allows(repeat, sum(took_s[each.label] for each in left)):
+        round_s = sum(took_s[each.label] for each in left)
+        yields_to_search = is_search_due(session) and not leaves_time_to_search(session, budget, round_s)
+        if not was_begun and (yields_to_search or not budget.allows(repeat, round_s)):
             if session.summary.stopping is not None:
                 session.save(stopping=Stopping(budget.seconds, labels))
             break
@@ -63,4 +60,4 @@ def _run_rounds(session: RunSession, budget: Budget) -> None:
             took_s[each.label] = run_and_save(session, each, repeat, may_retry=True)
             if ends_the_run(session.summary.trials[-1]):
                 return
-    session.save(complete=True)
+    session.save(complete=not is_search_due(session) or find_sustained(session, budget))

@@ -74,7 +74,11 @@ class RunSession:
         self.contenders = [ContenderAtPoint(point, *pair) for point, each in by_point for pair in each.deployers]
         # One trial gains nothing from a snapshot. Counts are seeded with other expiry times, and the time that a
         # server takes to recover from a fault depends on how its data came there.
-        if workload.repeats != 1 and not config.counts_only and not workload.faults:
+        if (
+            (workload.repeats != 1 or workload.searches_when_overloaded)
+            and not config.counts_only
+            and not workload.faults
+        ):
             snapshots = Snapshots(supervisor)
             for each in self.contenders:
                 if isinstance(each.deployer, LocalDeployer):
@@ -119,6 +123,8 @@ class RunSession:
         self.folder.save(self.summary)
 
     def spec(self, each: ContenderAtPoint, repeat: int) -> TrialSpec:
+        made = len(self.summary.trials) + len(self.summary.discarded)
+        made += sum(len(search.trials) + len(search.discarded) for search in self.summary.searches.values())
         return TrialSpec(
             workload=each.point.workload,
             # Counts are repeated only to show that they are exact, which takes the same trace.
@@ -127,7 +133,7 @@ class RunSession:
             label=each.label,
             repeat=repeat,
             metrics=self.summary.metrics,
-            folder=self.folder.trial_path(len(self.summary.trials) + len(self.summary.discarded) + 1, each.label),
+            folder=self.folder.trial_path(made + 1, each.label),
             counts_only=self.config.counts_only,
         )
 

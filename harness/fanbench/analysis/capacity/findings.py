@@ -11,6 +11,7 @@ from fanbench.analysis.capacity.pairs import NO_BOUND, of_the_leader, pairs_of
 from fanbench.analysis.capacity.passing import BREAKDOWNS, INVALID_TRIAL, TOO_RARE, WARMING_UP, causes_at_its_rate
 from fanbench.analysis.capacity.rate_search import RateSearch, rounded, searches_of
 from fanbench.analysis.comparison import NOT_COMPARABLE, ONE_REPEAT, estimate
+from fanbench.analysis.cut_offs import as_shown
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.wording import listed
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG, Capacities, Capacity, RateStep, Scope
@@ -36,7 +37,7 @@ def capacities_of(run: Run, scope: Scope) -> Capacities:
     summary = run.summary
     limits_ms = {name: 1000 * limit_s for name, limit_s in run.manifest.workload["limits"].items()}
     searches = searches_of(summary, scope)
-    found = [_capacity(name, search, limits_ms) for name, search in searches.items() if search.trials]
+    found = [capacity_of(name, search, limits_ms) for name, search in searches.items() if search.trials]
     pairs = pairs_of(summary, searches)
     outcome, verdict = _verdict(summary, found, pairs, all(search.is_settled for search in searches.values()))
     if outcome == "untrusted":
@@ -54,7 +55,7 @@ def capacities_of(run: Run, scope: Scope) -> Capacities:
     )
 
 
-def _capacity(name: str, search: RateSearch, limits_ms: dict[str, float]) -> Capacity:
+def capacity_of(name: str, search: RateSearch, limits_ms: dict[str, float]) -> Capacity:
     curve = [_step(rate, trials) for rate, trials in search.trials.items()]
     impl = next(iter(search.trials.values()))[0].impl
     low, high = search.low, search.high
@@ -129,6 +130,7 @@ def _step(rate: float, trials: Sequence[Trial]) -> RateStep:
     shown = passing.counted(trials)
     causes = [causes_at_its_rate(trial) for trial in shown]
     most_common = [cause for cause, _ in Counter(cause for own in causes for cause in own).most_common()]
+    timed = list(map(as_shown, shown))
     limited: dict[str, list[float | None]] = {}
     for limit in (limit for trial in shown for limit in trial.limits if limit.has_samples):
         limited.setdefault(limit.name, []).append(limit.measured_ms)
@@ -139,8 +141,8 @@ def _step(rate: float, trials: Sequence[Trial]) -> RateStep:
         invalid=sum(not passing.is_conclusive(trial) for trial in trials),
         causes=sorted(most_common, key=lambda cause: (cause not in BREAKDOWNS, cause in _UNKNOWN)),
         goodput_per_s=_mean(trial.goodput_per_s for trial in shown) or 0,
-        p50_ms=_mean(trial.latency_ms.p50 for trial in shown),
-        p99_ms=_mean(trial.latency_ms.p99 for trial in shown),
+        p50_ms=_mean(trial.latency_ms.p50 for trial in timed),
+        p99_ms=_mean(trial.latency_ms.p99 for trial in timed),
         cpu_ms=_mean(trial.metrics.get("cpu") for trial in shown),
         limited_ms={name: None if None in values else _mean(values) for name, values in limited.items()},
     )

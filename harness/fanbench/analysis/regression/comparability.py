@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fanbench.analysis.combining import describe_machine, differences
 from fanbench.analysis.findings import unchecked
+from fanbench.analysis.overload import describe_overload, is_overloaded
 from fanbench.analysis.regression.sides import Sides
 from fanbench.analysis.traces import same_traces
 from fanbench.analysis.wording import listed
@@ -56,6 +57,13 @@ def out_of_scope(new: Run, all_sides: Sequence[Sides], matched_by_hand: bool) ->
         yield f"{listed(alone)}, which only the new run has"
     if names := unchecked(new.summary):
         yield f"{listed(names)}, which the workload does not exercise"
+
+
+def overloaded_sides(all_sides: Sequence[Sides]) -> Iterator[str]:
+    for sides in all_sides:
+        for name, trials in (("the base", sides.base), ("the new run", sides.new)):
+            if overloaded := list(filter(is_overloaded, trials)):
+                yield f"in {name}, {overloaded[0].contender} {describe_overload(overloaded)}"
 
 
 def warnings_about(base: Run, new: Run, all_sides: Sequence[Sides]) -> Iterator[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from fanbench.analysis.comparison import CONFIDENCE, estimate, is_lower_bound
+from fanbench.analysis.comparison import CONFIDENCE, estimate, is_hidden, is_lower_bound
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
 from fanbench.analysis.metrics import figure_of
 from fanbench.analysis.outcome import MIN_EFFECT, is_near_100, may_be_worse, outcome_of
@@ -115,6 +115,9 @@ class TimingTest:
 
     def check(self, sides: Sides, metric: Metric, operation: str = "") -> Check:
         valid = sides.valid(self.paired)
+        if is_hidden([*valid.base, *valid.new], metric):
+            reason = "overloaded, so requests waited until the timeout and the true figure is unknown"
+            return sides.check(metric.key, metric.label, "inconclusive", reason, operation=operation)
         found = figures_of(valid, metric)
         base, new = ([value for value in side if value is not None] for side in found)
         if base and new and is_near_100(metric, [*base, *new]):

@@ -98,6 +98,7 @@ def compare(base: Run, new: Run, criteria: Criteria, sources: Sequence[str] = ("
         warnings=list(comparability.warnings_about(base, new, all_sides)),
         not_judged=list(dict.fromkeys(not_judged)),
         checks=found,
+        overloaded=list(comparability.overloaded_sides(all_sides)),
         ruled_out=max(bounds, default=None) if verdict == "pass" else None,
     )
 

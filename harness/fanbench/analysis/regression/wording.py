@@ -24,6 +24,11 @@ class Row(NamedTuple):
 
 
 def headline(comparison: Comparison) -> str:
+    overloaded = f"Overloaded: {'; '.join(comparison.overloaded[:_MOST_LISTED])}. " * bool(comparison.overloaded)
+    return overloaded + _deciding(comparison)
+
+
+def _deciding(comparison: Comparison) -> str:
     deciding = [check for check in comparison.checks if check.verdict == comparison.verdict]
     if comparison.verdict != "pass":
         # An operation says where to look, so the worst one comes first.
