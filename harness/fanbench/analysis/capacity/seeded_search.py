@@ -16,7 +16,7 @@ _STEP = 1.1
 _PRECISION = 0.115
 # Queues grow, and limits are missed, somewhat below the rate at which a service saturates.
 _SHARE_OF_SATURATION = 0.85
-_LEAST_SHARE = 1 / 256
+_LEAST_START, _LEAST_SHARE = 1 / 64, 1 / 256
 
 
 class SeededSearch(RateSearch):
@@ -27,8 +27,9 @@ class SeededSearch(RateSearch):
         trials = {full: list(filter(is_conclusive, at_full_rate))}
         for each in search.trials:
             trials.setdefault(each.rate_per_s, []).extend([each.trial] * each.trial.complete)
+        basis = next(filter(is_overloaded, at_full_rate), at_full_rate[0])
         least = rounded(full * _LEAST_SHARE)
-        start = min(max(least, _first_rate(at_full_rate[0])), full) if trials[full] else full
+        start = min(max(rounded(full * _LEAST_START), _first_rate(basis)), full) if trials[full] else full
         super().__init__(
             trials, Scope(start_per_s=start, least_per_s=least, most_per_s=full, precision=_PRECISION, repeats=1)
         )
@@ -45,19 +46,23 @@ class SeededSearch(RateSearch):
         if low >= scope.most_per_s or ceiling <= scope.least_per_s or found.width <= scope.precision:
             return None
         if low:
-            higher = min(rounded(low * max(step, low / start)), scope.most_per_s)
+            higher = min(rounded(low * max(step, low / start, start / low)), scope.most_per_s)
             return min(higher, found.middle) if ceiling < math.inf else higher
         return start if start < ceiling else max(rounded(ceiling / max(step, start / ceiling)), scope.least_per_s)
 
 
 def _first_rate(trial: Trial) -> float:
-    """The lowest of three bounds: the goodput, the pace of the work with its drain, and what the cores could do."""
-    rates = [served_per_s(trial)]
+    """The lowest of three bounds: the goodput, the pace of the work with its drain, and what the cores could do.
+
+    A request that timed out counts as work done, since a collapsed service answers every request too late.
+    """
+    handled = trial.requests.ok + trial.requests.timed_out
+    rates = [served_per_s(trial) + trial.requests.timed_out / trial.duration_s]
     if is_overloaded(trial):
         if trial.drain is not None and not trial.self_paced:
-            rates.append(trial.requests.ok / (trial.duration_s + max(0, trial.drain.seconds)))
+            rates.append(handled / (trial.duration_s + max(0, trial.drain.seconds)))
         if trial.machine is not None and (cpu_s := sum(process.cpu_s for process in trial.processes)):
-            rates.append(trial.machine.cores * trial.requests.ok / cpu_s)
+            rates.append(trial.machine.cores * handled / cpu_s)
     return rounded(_SHARE_OF_SATURATION * min(rates))
 
 
