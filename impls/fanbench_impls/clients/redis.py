@@ -31,10 +31,10 @@ _CLOSED = "the connection was closed"
 class Script:
     def __init__(self, source: str) -> None:
         self.source = source
-        self._sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest().encode()
+        self.sha = hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest().encode()
 
     def __call__(self, keys: Sequence[bytes], *arguments: bytes | int) -> Command:
-        return (b"EVALSHA", self._sha, len(keys), *keys, *arguments)
+        return (b"EVALSHA", self.sha, len(keys), *keys, *arguments)
 
 
 def unchanged(reply: Any) -> Any:
@@ -134,6 +134,14 @@ class RedisClient(asyncio.Protocol):
         if len(self._unsent) >= _COMMANDS_PER_WRITE:
             self._flush()
         return future
+
+    def call_many(self, packed: bytes, commands: int, decode: Callable[[list[Any]], T]) -> "asyncio.Future[T]":
+        """Sends commands that are encoded already, as one call. If one is refused, all that is waiting fails."""
+        replies: list[Any] = []
+        if not self._is_silent:
+            self._unsent.append(packed)
+            self._waiting.extend([(None, replies.append)] * commands)
+        return self.call((b"PING",), lambda _: decode(replies))
 
     def close(self) -> None:
         if self._connecting is not None:

@@ -148,7 +148,10 @@ class Inboxes(Protocol):
         """Returns the entries, and the floor if they end at it or else 0. An incomplete or expired inbox gives None."""
 
     def add(self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int) -> Awaitable[int]:
-        """Returns how many inboxes took them. One not read lately is dropped, never left with a gap."""
+        """Returns how many inboxes took them. One not read lately is dropped, never left with a gap.
+
+        A store may leave that to an expiry of its own, if the active window is an inbox's whole life of days.
+        """
 
     def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
         """Opens an inbox that takes writes but is not complete yet. Returns its token, or 0 if it is complete."""

@@ -144,7 +144,8 @@ class FeedProvider(BaseProvider[Settings]):
             # A replica's lag goes by the wall clock.
             urls.pop(REPLICA, None)
             # A store takes an inbox's life only as the time after which to reclaim it.
-            settings = replace(settings, inbox_life_s=settings.inbox_life_s + RECLAIM_GRACE_S)
+            life_s = settings.inbox_life_s + RECLAIM_GRACE_S
+            settings = replace(settings, inbox_life_s=life_s, skip_inactive_after_s=settings.active_window_s)
         # A memory store has to be opened by the same object that loaded it.
         backend: Backend = servers.in_process.setdefault("feed", backend_class(urls, deployment.namespace, settings))
         return backend

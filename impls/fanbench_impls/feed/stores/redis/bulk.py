@@ -1,18 +1,27 @@
 """The commands that load a dataset."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
 from itertools import chain, islice, product
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fanbench.core.ids import ID_EPOCH_MS, TIME_SHIFT
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.redis import Command
 from fanbench_impls.feed.seeding import Seeding
-from fanbench_impls.feed.stores.redis.inboxes import inbox_ttl_ms
+from fanbench_impls.feed.stores.redis.inboxes import LARGEST_WITH_SPARE_ROOM, inbox_ttl_ms
 from fanbench_impls.feed.stores.redis.relations import pack_sources
-from fanbench_impls.feed.stores.redis.schema import CHUNK_HEADER, CHUNK_NAME, ENTRY, GROUP_INDEX, TRAILER, Keys
+from fanbench_impls.feed.stores.redis.schema import (
+    CHUNK_HEADER,
+    CHUNK_NAME,
+    GROUP_INDEX,
+    INBOX_HEADER,
+    INBOX_MARK,
+    Keys,
+)
 
 Row = TypeVar("Row", bound=tuple[Any, ...])
 
@@ -20,7 +29,7 @@ Row = TypeVar("Row", bound=tuple[Any, ...])
 _ARGUMENTS_AT_ONCE = 10_000
 _USERS_AT_ONCE = 1_000
 _CHUNKS_AT_ONCE = 100
-_COPY_FIRST_KEY = b"local call, keys = redis.call, KEYS for i = 2, #keys do call('COPY', keys[1], keys[i]) end"
+_FILL_KEYS = (files(__package__) / "lua" / "fill_keys.lua").read_bytes()
 
 
 def _split(name: bytes, key: bytes, arguments: Sequence[bytes | int]) -> Iterator[Command]:
@@ -78,31 +87,27 @@ def _follow_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: in
     counted = seeding.layout.grouping.capacity is not None
     for author, groups in _own(shard, shards, seeding.follower_groups()):
         yield from _follower_commands(keys, author, groups, counted, settings.scan_size)
+    ttl_ms, post_ids = inbox_ttl_ms(settings), packed.view(">i8")[::2].astype(np.int64)
     for reader, last_read_ms, floor, positions in _own(shard, shards, seeding.inboxes(passive=False)):
-        yield from _inbox_commands(keys.inbox % reader, last_read_ms, floor, packed[positions].tobytes(), settings)
-
-
-def _inbox_commands(key: bytes, last_read_ms: int, floor: int, entries: bytes, settings: Settings) -> Iterator[Command]:
-    # Appending leaves the room to grow that an inbox in use has. Set whole, each would be copied
-    # by its first delivery, and a short trial would measure little else.
-    yield (b"SET", key, ENTRY.pack(floor, 0), b"PX", inbox_ttl_ms(settings))
-    yield (b"APPEND", key, entries + TRAILER.pack(last_read_ms, len(entries) // ENTRY.size, 0))
+        # The order of what came since the last read is for the next read to check, as in a running service.
+        first_unread = post_ids.searchsorted((last_read_ms - ID_EPOCH_MS) << TIME_SHIFT)
+        header = INBOX_HEADER.pack(INBOX_MARK + int(positions.searchsorted(first_unread)), 0, last_read_ms, floor)
+        yield (b"SET", keys.inbox % reader, header + packed[positions].tobytes(), b"PX", ttl_ms)
 
 
 def _passive_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
-    """Makes the first user of each range as any other, and has the server copy that user's keys."""
     for each in seeding.passive_users():
-        if not (users := each.users[(shard - each.users.start) % shards :: shards]):
-            continue
-        model, names = users[0], [keys.sources]
-        yield (b"SET", keys.sources % model, pack_sources(each.sources))
+        values: dict[bytes, tuple[bytes | int, ...]] = {keys.sources: (0, pack_sources(each.sources))}
         if seeding.layout.inboxes:
-            names.append(keys.inbox)
-            entries = seeding.packed_entries()[each.positions].tobytes()
-            yield from _inbox_commands(keys.inbox % model, each.last_read_ms, each.floor, entries, settings)
-        for name, start in product(names, range(1, len(users), _USERS_AT_ONCE)):
-            some = users[start : start + _USERS_AT_ONCE]
-            yield (b"EVAL", _COPY_FIRST_KEY, 1 + len(some), name % model, *[name % user for user in some])
+            header = INBOX_HEADER.pack(INBOX_MARK + len(each.positions), 0, each.last_read_ms, each.floor)
+            pieces = [header, *seeding.packed_entries()[each.positions].tolist()]
+            # A small inbox in use has room to grow, which only appending gives it.
+            is_small = sum(map(len, pieces)) <= LARGEST_WITH_SPARE_ROOM
+            values[keys.inbox] = (inbox_ttl_ms(settings), *(pieces if is_small else [b"".join(pieces)]))
+        users = each.users[(shard - each.users.start) % shards :: shards]
+        for name, start in product(values, range(0, len(users), _USERS_AT_ONCE)):
+            some = [name % user for user in users[start : start + _USERS_AT_ONCE]]
+            yield (b"EVAL", _FILL_KEYS, len(some), *some, *values[name])
 
 
 def _follower_commands(

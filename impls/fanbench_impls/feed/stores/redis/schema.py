@@ -9,9 +9,11 @@ from fanbench_impls.clients.redis_namespace import COUNTS
 
 # A Redis score is a double and cannot hold a Snowflake id, so entries are bytes that sort by id.
 ENTRY = struct.Struct(">QQ")
-# An inbox is one string: the floor as an entry with no author, the entries oldest first, then this
-# trailer of last read, entry count and rebuild token (0 once whole). One GETRANGE serves a page.
-TRAILER = struct.Struct(">dII")
+# An inbox is one string: this header, entries in order, and then entries as they were appended, repeats and all.
+# The header is the mark plus the number in order, the rebuild token (0 once whole), the last read and the floor.
+# No entry begins with the mark, so a key that an append created is not taken for an inbox.
+INBOX_HEADER = struct.Struct(">IIdQ")
+INBOX_MARK = 0xFF << 24
 # A chunk of followers is named by its list and its lowest possible id. Its header is the next chunk's lowest id, or 0,
 # and the bytes in each of its ids.
 CHUNK_NAME = struct.Struct(">IQ")
@@ -67,10 +69,10 @@ FOLLOWS = _script("sources", "follows")
 ADD_FOLLOWER = _script("chunks", "add_follower")
 REMOVE_FOLLOWER = _script("chunks", "remove_follower")
 MOVE_FOLLOWERS = _script("queue", "chunks", "move_followers")
-READ_INBOX = _script("read_inbox")
-ADD_TO_INBOXES = _script("inbox", "add_to_inboxes")
-BEGIN_INBOX = _script("begin_inbox")
-COMPLETE_INBOX = _script("inbox", "complete_inbox")
+READ_INBOX = _script("inbox", "read_inbox")
+ADD_TO_INBOXES = _script("inbox", "rewrite_inbox", "add_to_inboxes")
+BEGIN_INBOX = _script("inbox", "begin_inbox")
+COMPLETE_INBOX = _script("inbox", "rewrite_inbox", "complete_inbox")
 JOB_PROGRESS = _script("job_progress")
 ENQUEUE = _script("queue", "enqueue")
 FINISH_JOB = _script("queue", "finish_job")

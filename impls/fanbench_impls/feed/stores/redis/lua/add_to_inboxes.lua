@@ -1,24 +1,19 @@
+-- Drops what is no inbox or was not read lately, and appends to the rest. With no entries, they have been
+-- appended to already. Returns how many took the entries.
 local entries, active_since, size, kept = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local new_high, new_low = decode('>I4I4', entries)
-local added, written = #entries / 16, 0
+local is_single, written = #entries == 16, 0
 
-for i = 1, #KEYS do
-  local key = KEYS[i]
-  local tail = call('GETRANGE', key, '-32', '-1')
-  if tail ~= '' then
-    local high, low, last_read, count, token = decode('>I4I4xxxxxxxxdI4I4', tail)
-    if last_read < active_since then
-      call('DEL', key)
-    else
-      if new_high > high or (new_high == high and new_low > low) then
-        call('SETRANGE', key, (count + 1) * 16, entries .. encode('>dI4I4', last_read, count + added, token))
-        count = count + added
-      else
-        count = merge(key, entries, last_read, count, token)
-      end
-      if count > size then trim(key, kept, last_read, token) end
-      written = written + 1
+for _, key in ipairs(KEYS) do
+  local count, token, last_read, floor = header_of(key)
+  if count and last_read >= active_since then
+    local length = call('APPEND', key, entries)
+    -- As `needs_rewrite` in inboxes.py.
+    if not is_single or length > HEADER + size * 16 or (length > 224 and math.frexp(length - 8) * 8 % 1 == 0) then
+      rewrite(key, size, kept, count, token, last_read, floor)
     end
+    written = written + 1
+  elseif count or not is_single then
+    call('DEL', key)
   end
 end
 return written

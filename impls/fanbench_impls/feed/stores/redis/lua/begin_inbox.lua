@@ -1,10 +1,7 @@
 local key = KEYS[1]
 local now, alive_since, token, life = tonumber(ARGV[1]), tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
 
-local trailer = redis.call('GETRANGE', key, -16, -1)
-if trailer ~= '' then
-  local last_read, _, held = struct.unpack('>dI4I4', trailer)
-  if last_read >= alive_since then return held end
-end
-redis.call('SET', key, string.rep('\0', 16) .. struct.pack('>dI4I4', now, 0, token), 'PX', life)
+local count, held, last_read = header_of(key)
+if count and last_read >= alive_since then return held end
+call('SET', key, encode('>BI3I4dd', MARK, 0, token, now, 0), 'PX', life)
 return token

@@ -1,22 +1,22 @@
--- Returns the slots of a page and one more slot, oldest first; nil unless the inbox is whole and alive.
--- `before` is empty for a first page, and `reach` is minus the length of the page and the trailer.
-local key, before, reach, now, alive_since, life = KEYS[1], unpack(ARGV)
+-- Returns a page oldest first, after the floor if the page is short; nil unless the inbox is whole and alive.
+-- One argument holds all the numbers, since each argument costs more than unpacking them. `before` is 0 for a first page.
+local key = KEYS[1]
+local before, limit, now, alive_since, life, renewal = decode('>dddddd', ARGV[1])
 
-local tail = redis.call('GETRANGE', key, reach, '-1')
-if tail == '' then return nil end
-local last_read, count, token = struct.unpack('>dI4I4', tail, #tail - 15)
-if token ~= 0 or last_read < tonumber(alive_since) then return nil end
-redis.call('SETRANGE', key, (count + 1) * 16, struct.pack('>d', now))
--- The key's own life only reclaims space, so it is renewed when a good part has passed.
-if math.floor(now / (life / 4)) ~= math.floor(last_read / (life / 4)) then redis.call('PEXPIRE', key, life) end
-if before == '' then return tail end
+local count, token, last_read, floor = header_of(key)
+if token ~= 0 or last_read < alive_since then return nil end
+local tail
+count, tail = put_in_order(key, count, floor, limit)
+call('SETRANGE', key, '1', encode('>I3I4d', count, 0, now))
+if now - now % renewal > last_read then call('PEXPIRE', key, life) end
 
-local before_high, before_low = struct.unpack('>I4I4', before)
-local below, not_below = 0, count + 1
-while not_below - below > 1 do
-  local middle = math.floor((below + not_below) / 2)
-  local high, low = struct.unpack('>I4I4', redis.call('GETRANGE', key, middle * 16, middle * 16 + 7))
-  if high < before_high or (high == before_high and low < before_low) then below = middle else not_below = middle end
+if before > 0 then
+  local below = 0
+  while below < count do
+    local middle = math.floor((below + count) / 2)
+    if decode('>d', entries_of(key, middle, middle + 1)) < before then below = middle + 1 else count = middle end
+  end
+  tail = nil
 end
-local finish = (below + 2) * 16
-return redis.call('GETRANGE', key, math.max(0, finish + reach), finish - 1)
+tail = tail or entries_of(key, math.max(0, count - limit), count)
+return count < limit and encode('>d', floor) .. tail or sub(tail, -16 * limit)
