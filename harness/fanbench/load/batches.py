@@ -1,16 +1,26 @@
-"""Loads one generator's share of a trace as plain lists that the hot loop can index."""
+"""Loads one generator's share of a trace, a batch at a time, as plain lists that the hot loop can index."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from fanbench.core.trace import Trace
 from fanbench.load.encoding import CONNECTION_HEADER, asks_to_close
 from fanbench.load.spool import Frame, share_of
 from fanbench.load.target import Target
 from fanbench.load.trace_file import read_trace
+
+# Waking costs more than sending, so requests that fall due within one tick are sent together at its end.
+SEND_TICK_NS = 250_000
+# With fewer in a tick there is little to save, and each request is sent on time.
+_LEAST_PER_TICK = 2
+# Fewer rows may lie close together by chance.
+_LEAST_ROWS_FOR_RATE = 100
 
 
 class Special(NamedTuple):
@@ -24,9 +34,17 @@ class Special(NamedTuple):
     closes: bool
 
 
+Requests = tuple[list[bytes], dict[int, Special]]
+
+
 class Batch:
+    """Its lists are empty until `unpack`, so that a batch at the back of a long queue takes little time or memory."""
+
     __slots__ = (
+        "_read_requests",
+        "delay_ns",
         "done_ns",
+        "due_array",
         "due_ns",
         "noticed_ns",
         "replies",
@@ -34,45 +52,75 @@ class Batch:
         "sent_ns",
         "special",
         "status",
+        "tick_ns",
         "unfinished",
     )
 
-    def __init__(self, due_ns: list[int], requests: list[bytes], special: dict[int, Special]) -> None:
-        self.due_ns = due_ns
-        self.requests = requests
-        self.special = special
-        self.unfinished = len(due_ns)
-        self.noticed_ns = [0] * len(due_ns)
-        self.sent_ns = [0] * len(due_ns)
-        self.done_ns = [0] * len(due_ns)
-        self.status = [0] * len(due_ns)
+    def __init__(self, due_array: NDArray[np.int64], tick_ns: int, read_requests: Callable[[], Requests]) -> None:
+        self.due_array = due_array
+        self.tick_ns = tick_ns
+        """1 if each request is sent on time."""
+        self._read_requests = read_requests
+        self.unfinished = len(due_array)
+        self.noticed_ns = np.zeros(len(due_array), np.int64)
+        self.due_ns: list[int] = []
+        self.requests: list[bytes] = []
+        self.special: dict[int, Special] = {}
+        self.delay_ns: list[int] = []
+        self.sent_ns: list[int] = []
+        self.done_ns: list[int] = []
+        self.status: list[int] = []
         self.replies: dict[int, bytes] = {}
 
+    def unpack(self) -> None:
+        if not self.due_ns:
+            self.due_ns = self.due_array.tolist()
+            self.requests, self.special = self._read_requests()
+            self.delay_ns, self.sent_ns, self.done_ns, self.status = ([0] * len(self.due_ns) for _ in range(4))
+
+    def count_due_by(self, moment_ns: int) -> int:
+        return int(self.due_array.searchsorted(moment_ns, "right"))
+
     def frame(self) -> Frame:
-        return Frame(self.noticed_ns, self.sent_ns, self.done_ns, self.status, self.replies)
+        self.unpack()
+        return Frame(self.noticed_ns.tobytes(), self.delay_ns, self.sent_ns, self.done_ns, self.status, self.replies)
+
+
+def send_tick_ns(due_ns: NDArray[np.int64], shares: int) -> int:
+    """Depends on the trace alone, so it is the same for every contender."""
+    if len(due_ns) < _LEAST_ROWS_FOR_RATE:
+        return 1
+    is_dense = len(due_ns) * SEND_TICK_NS >= _LEAST_PER_TICK * shares * int(due_ns[-1] - due_ns[0])
+    return SEND_TICK_NS if is_dense else 1
 
 
 def load_batches(trace: Trace, target: Target, origin_ns: int, share: int, shares: int) -> Iterator[Batch]:
     first_row = 0
     for rows in read_trace(Path(trace.path)):
-        mine = share_of(first_row, rows, share, shares)
-        due_ns, keep, binds, needs = (
-            rows[name].to_numpy(zero_copy_only=False)[mine] for name in ("due_ns", "keep", "binds", "needs")
-        )
-        # Slicing the column's one buffer is several times quicker than asking Arrow for each value.
-        _, offsets, data = rows["request"].buffers()
-        bounds, text = np.frombuffer(offsets, np.int64, rows.num_rows + 1), data.to_pybytes()
-        spans = zip(bounds[:-1][mine].tolist(), bounds[1:][mine].tolist(), strict=True)
-        requests = [text[start:end] for start, end in spans]
-        is_head = np.zeros(len(requests), dtype=np.bool_)
-        if b"HEAD /" in text:
-            is_head[:] = [request.startswith(b"HEAD ") for request in requests]
-        closes = np.zeros(len(requests), dtype=np.bool_)
-        if CONNECTION_HEADER in text:
-            closes[:] = list(map(asks_to_close, requests))
-        at = np.flatnonzero(keep | (binds > 0) | (needs >= 0) | is_head | closes)
+        mine, due_ns = share_of(first_row, rows, share, shares), rows["due_ns"].to_numpy()
+        read_requests = partial(_read_requests, rows, first_row, mine, target, trace.own_hosts)
+        yield Batch(due_ns[mine] + origin_ns, send_tick_ns(due_ns, shares), read_requests)
+        first_row += rows.num_rows
+
+
+def _read_requests(
+    rows: pa.RecordBatch, first_row: int, mine: slice | NDArray[np.intp], target: Target, own_hosts: bool
+) -> Requests:
+    column = rows["request"]
+    # Going through numpy is several times quicker than asking Arrow for each value.
+    requests, keep, binds, needs = (
+        each.to_numpy(zero_copy_only=False)[mine] for each in (column, rows["keep"], rows["binds"], rows["needs"])
+    )
+    requests, text = requests.tolist(), column.buffers()[2].to_pybytes()
+    is_head = np.zeros(len(requests), dtype=np.bool_)
+    if b"HEAD /" in text:
+        is_head[:] = [request.startswith(b"HEAD ") for request in requests]
+    closes = np.zeros(len(requests), dtype=np.bool_)
+    if CONNECTION_HEADER in text:
+        closes[:] = list(map(asks_to_close, requests))
+    special = {}
+    if len(at := (keep | (binds > 0) | (needs >= 0) | is_head | closes).nonzero()[0]):
         row_numbers = first_row + (at if isinstance(mine, slice) else mine[at])
         columns = (row_numbers, keep[at], binds[at], needs[at], is_head[at], closes[at])
-        special = dict(zip(at.tolist(), map(Special, *(column.tolist() for column in columns)), strict=True))
-        yield Batch((due_ns + origin_ns).tolist(), target.addressed(requests, trace.own_hosts), special)
-        first_row += rows.num_rows
+        special = dict(zip(at.tolist(), map(Special, *(each.tolist() for each in columns)), strict=True))
+    return target.addressed(requests, own_hosts), special

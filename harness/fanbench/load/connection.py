@@ -21,13 +21,21 @@ _HEADS = re.compile(rb"(?>HTTP/1\.[01] 1\d\d.*?\r\n\r\n)*+(.*?)\r\n\r\n", re.DOT
 _CHUNKED = re.compile(rb"\r\ntransfer-encoding:\s*[^\r]*chunked", re.IGNORECASE)
 _HAS_LENGTH = re.compile(rb"\r\ncontent-length[ \t]*:", re.IGNORECASE)
 _KEEP_ALIVE_TIMEOUT = re.compile(rb'\r\nkeep-alive:\s*[^\r]*\btimeout\s*=\s*"?(\d{1,9})', re.IGNORECASE)
+_LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,9})\r\n")
+_MOST_KNOWN_HEADS, _LONGEST_KNOWN_HEAD_BYTES = 4_096, 1_024
 _NO_LINGER = struct.pack("ii", 1, 0)
 
 Finished = Callable[["Connection", int, int], None]
 """Takes the connection, the HTTP status or NoStatus, and the time."""
 
 
+KnownHeads = dict[int, tuple[bytes, int]]
+"""By a reply's whole length, the last head with that length that the parser accepted, and its status."""
+
+
 class Owner(Protocol):
+    known_heads: KnownHeads
+
     def forget(self, connection: "Connection", closed_by_server: bool) -> None: ...
 
     def note_idle_timeout(self, seconds: float) -> None: ...
@@ -58,24 +66,29 @@ class Connection(asyncio.Protocol):
         "_body",
         "_finished",
         "_keeping_parser",
+        "_known_heads",
         "_location",
+        "_may_skip_parser",
         "_options",
         "_owner",
         "_parser",
         "_plain_parser",
         "_received",
         "_status",
-        "_transport",
         "batch",
         "index",
         "replied_ns",
         "reusable",
+        "transport",
         "write",
     )
 
     def __init__(self, finished: Finished, owner: Owner) -> None:
         self._finished = finished
         self._owner = owner
+        self._known_heads = owner.known_heads
+        self._may_skip_parser = False
+        """Whether the next bytes begin a reply of which only the status matters. A first reply is always parsed."""
         self._body = bytearray()
         self._received = bytearray()
         """The beginning of a reply that comes in several pieces."""
@@ -92,18 +105,18 @@ class Connection(asyncio.Protocol):
         self.index = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._transport = cast(asyncio.Transport, transport)
+        self.transport = cast(asyncio.Transport, transport)
         # Otherwise uvloop holds a write until the end of the loop's iteration, after it was timed as sent.
-        self._transport.set_write_buffer_limits(0)
-        self.write = self._transport.write
+        self.transport.set_write_buffer_limits(0)
+        self.write = self.transport.write
 
     def expect_body(self) -> None:
         """Keeps the next reply's body, or a redirect's Location, for `take_body`."""
-        self._parser = self._keeping_parser
+        self._parser, self._may_skip_parser = self._keeping_parser, False
 
     def expect_no_body(self) -> None:
         """The next reply answers HEAD, and ends with its headers whatever they say."""
-        self._options = b""
+        self._options, self._may_skip_parser = b"", False
         self._parser = _new_parser(on_header=self._note_options, on_headers_complete=self._complete_head)
 
     def take_body(self) -> bytes:
@@ -115,10 +128,17 @@ class Connection(asyncio.Protocol):
     def is_mid_reply(self) -> bool:
         return bool(self._received)
 
-    def data_received(self, data: bytes) -> None:
-        now = monotonic_ns()
+    def data_received(self, data: bytes, arrived_ns: int = 0) -> None:
+        now = arrived_ns or monotonic_ns()
         if self.batch is None:
             return self.close()
+        # Most replies come whole, and repeat an earlier head byte for byte.
+        if self._may_skip_parser and (known := self._known_heads.get(len(data))) and data.startswith(known[0]):
+            self.replied_ns = now
+            return self._finished(self, known[1], now)
+        return self._parse(data, now)
+
+    def _parse(self, data: bytes, now: int) -> None:
         try:
             self._parser.feed_data(data)
         except (HttpParserError, HttpParserUpgrade):
@@ -128,15 +148,29 @@ class Connection(asyncio.Protocol):
         if status := self._status:
             if not self.replied_ns:
                 self._read_keep_alive(bytes(self._received) + data)
+            elif self._may_skip_parser and self.reusable:
+                self._learn(data, status)
             self.replied_ns = now
             self._status = 0
             if self._received:
                 self._received.clear()
-            self._parser = self._plain_parser
+            self._parser, self._may_skip_parser = self._plain_parser, True
             self._finished(self, status, now)
-        elif len(self._received) < _MAX_HEAD_BYTES:
-            self._received += data
-        return None
+        else:
+            self._may_skip_parser = False
+            if len(self._received) < _MAX_HEAD_BYTES:
+                self._received += data
+
+    def _learn(self, reply: bytes, status: int) -> None:
+        """Remembers the head of a reply that came whole, if its Content-Length alone said where it ended."""
+        head = reply[: reply.find(b"\r\n\r\n", 0, _LONGEST_KNOWN_HEAD_BYTES) + 4]
+        lower = head.lower()
+        if status in (204, 304) or head[9:12] != b"%d" % status or b"transfer-encoding" in lower:
+            return
+        if (length := _LENGTH.search(lower)) and len(head) + int(length[1]) == len(reply):
+            if len(self._known_heads) >= _MOST_KNOWN_HEADS:
+                self._known_heads.clear()
+            self._known_heads[len(reply)] = head, status
 
     def eof_received(self) -> None:
         # `connection_lost` comes one loop iteration later, and a request could be sent in between.
@@ -158,12 +192,12 @@ class Connection(asyncio.Protocol):
     def close(self) -> None:
         self.reusable = False
         self._owner.forget(self, closed_by_server=False)
-        self._transport.abort()
+        self.transport.abort()
 
     def abandon(self) -> None:
         """Makes `close` reset it. A plain close would hold its port for a minute if the server hangs."""
         self.reusable = False
-        if (connected := self._transport.get_extra_info("socket")) is not None:
+        if (connected := self.transport.get_extra_info("socket")) is not None:
             with suppress(OSError):
                 connected.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
 

@@ -1,31 +1,34 @@
 """The open loop: sends each request when it is due, whatever the server does, and records every one.
 
-`_send_due` and `_finished` run for each request. They index lists and make no coroutine or object.
+`_send_due` or `_send_waiting`, and then `_finished`, run for each request. They index lists and make no coroutine.
 """
 
 import asyncio
 import resource
-from bisect import bisect_left, bisect_right
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from itertools import repeat
 from time import monotonic_ns
 from typing import BinaryIO
 
-from fanbench.core.history import SHORTAGES, NoStatus, is_ok
-from fanbench.core.trace import PLACEHOLDER, UPLOAD_URL
+import numpy as np
+
+from fanbench.core.history import SHORTAGES, NoStatus
+from fanbench.core.trace import UPLOAD_URL
 from fanbench.core.units import NS_PER_MS, NS_PER_S
-from fanbench.load.batches import Batch, Special
+from fanbench.load.batches import SEND_TICK_NS, Batch
 from fanbench.load.config import GeneratorConfig
 from fanbench.load.connection import Connection
-from fanbench.load.encoding import is_safe, value_in
+from fanbench.load.encoding import is_safe
+from fanbench.load.polling import ReplyPoller
 from fanbench.load.pool import Pool
 from fanbench.load.saturation import USUAL_CONNECTIONS, PoolLimit, Totals
 from fanbench.load.shortages import SHORTAGE_STATUSES, room_for_connections
+from fanbench.load.specials import Specials
 from fanbench.load.spool import write_frame
 from fanbench.load.timer import new_timer
 from fanbench.load.uploads import Uploader, is_upload
+from fanbench.load.waiting import Span, WaitingQueue
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
 _SENDS_PER_ITERATION = 32
@@ -52,7 +55,10 @@ class Generator:
         room, self._errno_beyond_room = room_for_connections(config.processes)
         for_uploads = config.connections or max(USUAL_CONNECTIONS, room // 4)
         most = config.connections or max(USUAL_CONNECTIONS, room - for_uploads * has_uploads)
-        self.pool = Pool(target, most, timeout_s, self._finished, self._catch_up, self._refused, self._grow)
+        self._poller = ReplyPoller(target.tls)
+        self.pool = Pool(
+            target, most, timeout_s, self._finished, self._catch_up, self._refused, self._grow, self._poller
+        )
         self._idle = self.pool.idle
         self._least_connections = config.least_connections
         # The connection that was used last is the warmest, but it leads to only one of the server's processes.
@@ -68,13 +74,13 @@ class Generator:
         self._longest_wait_ns = self._timeout_ns * 9 // 10
         self._service_ns = 0.0
         """A moving average of the service time, kept while requests wait for connections."""
-        self._bound_fields, self._reach = trace.bound_fields, trace.reach
-        self._bound: OrderedDict[int, bytes] = OrderedDict()
-        self._answered = answered
+        self._specials = Specials(trace, answered)
         self._uploader = Uploader(target, trace, for_uploads, timeout_s) if has_uploads else None
         self._uploads: set[asyncio.Task[None]] = set()
-        self._timer = new_timer(self._send_due)
-        self._waiting: deque[tuple[Batch, int]] = deque()
+        self._timer = new_timer(self._wake)
+        self._tick_offset_ns = SEND_TICK_NS * config.share // config.shares
+        """Generators that share a trace take turns, so that their requests do not all arrive together."""
+        self._waiting = WaitingQueue()
         self._unwritten: deque[Batch] = deque()
         self._batches: Iterator[Batch] = iter(())
         self._batch: Batch | None = None
@@ -96,8 +102,10 @@ class Generator:
         self._load_next()
         self._send_due()
         sleeps, slept_ns = 0, monotonic_ns()
-        while self._batch is not None or self._waiting or self._uploads or len(self.pool.open) > len(self._idle):
+        while self._batch or self._waiting.count or self._uploads or len(self.pool.open) > len(self._idle):
             await asyncio.sleep(_TICK_NS / NS_PER_S)
+            self._poller.poll()
+            self._choose_polling()
             now = monotonic_ns()
             if (slept := resource.getrusage(_THIS_THREAD).ru_nvcsw) != sleeps:
                 sleeps, slept_ns = slept, now
@@ -116,6 +124,7 @@ class Generator:
             write_frame(spool, batch.frame())
         self._timer.close()
         self.pool.close()
+        self._poller.close()
         if self._uploader is not None:
             self._uploader.close()
 
@@ -125,64 +134,87 @@ class Generator:
             self.interrupted_ns = monotonic_ns()
             self._stop_sending(NoStatus.interrupted, self.interrupted_ns)
 
+    def _choose_polling(self) -> None:
+        """A small pool that requests wait for cannot leave a connection unused until the next tick."""
+        is_short = self._waiting.count > 0 and len(self.pool.open) < USUAL_CONNECTIONS
+        self._poller.defer(self._batch is not None and self._batch.tick_ns > 1 and not is_short, self.pool.open)
+
+    def _wake(self) -> None:
+        self._poller.poll()
+        if self._waiting.count and self._batch and self._next and (now := monotonic_ns()) < self._next_check_ns:
+            self._timer.at(now + SEND_TICK_NS if self._poller.is_deferring else self._next_check_ns)
+        else:
+            self._send_due()
+
     def _send_due(self) -> None:
-        idle, waiting, batch, first = self._idle, self._waiting, self._batch, self._next
+        idle, batch, first = self._idle, self._batch, self._next
         if batch is None:
             return self._timer.cancel()
+        if self._waiting.count:
+            return self._queue_due(batch, first, monotonic_ns())
+        batch.unpack()
         due_ns, special, longest_wait_ns = batch.due_ns, batch.special, self._longest_wait_ns
-        requests, noticed_ns, sent_ns = batch.requests, batch.noticed_ns, batch.sent_ns
+        requests, sent_ns = batch.requests, batch.sent_ns
         end = min(first + _SENDS_PER_ITERATION, len(due_ns))
         for index in range(first, end):
-            now = monotonic_ns()
-            late_ns = now - due_ns[index]
-            if late_ns < 0:
+            now, due = monotonic_ns(), due_ns[index]
+            if now < due:
                 self._next = index
-                return self._timer.at(now - late_ns)
-            if not idle or waiting or late_ns > longest_wait_ns or index in special:
+                return self._timer.at(due + (self._origin_ns + self._tick_offset_ns - due) % batch.tick_ns)
+            if not idle or now - due > longest_wait_ns:
+                return self._queue_due(batch, index, now)
+            request = requests[index]
+            if index in special and (
+                is_upload(request) or not (request := self._specials.prepare(idle[-1], request, special[index]))
+            ):
                 return self._queue_due(batch, index, now)
             connection = idle.pop()
             connection.batch, connection.index = batch, index
-            noticed_ns[index] = sent_ns[index] = now
-            connection.write(requests[index])
+            sent_ns[index] = now
+            connection.write(request)
         self._next = end
         if end == len(due_ns):
             self._load_next()
         return self._timer.soon()
 
     def _queue_due(self, batch: Batch, index: int, now: int) -> None:
-        end = self._next = bisect_right(batch.due_ns, now, index)
+        waiting, due_array = self._waiting, batch.due_array
+        end = self._next = max(index, batch.count_due_by(now))
         # Until the planned time of the next check, these requests could only have queued, so that is not lag.
-        late_ns = max(0, now - max(batch.due_ns[index], self._next_check_ns))
-        batch.noticed_ns[index:end] = [
-            due_ns + late_ns if due_ns + late_ns < now else now for due_ns in batch.due_ns[index:end]
-        ]
-        due = range(index, end) if self._uploader is None else self._without_uploads(self._uploader, batch, index, end)
-        waited_before = len(self._waiting)
-        self._waiting.extend(zip(repeat(batch), due))
-        queued = len(self._waiting) - waited_before
+        late_ns = max(0, now - max(int(due_array[index]), self._next_check_ns))
+        np.minimum(due_array[index:end] + late_ns, now, out=batch.noticed_ns[index:end])
+        waited_before = waiting.count
+        if self._uploader is None:
+            waiting.add(batch, index, end)
+        else:
+            self._queue_or_upload(self._uploader, batch, index, end)
+        queued = waiting.count - waited_before
         self._send_waiting()
-        self._next_check_ns = now + _QUEUEING_GAP_NS if self._waiting else 0
-        if self._waiting:
+        self._next_check_ns = now + _QUEUEING_GAP_NS if waiting.count else 0
+        if waiting.count:
             self._grow()
             if self._limit is None:
-                beyond_bound = len(self._waiting) - (self.pool.most - len(self.pool.open))
-                measured = end - bisect_left(batch.due_ns, self._origin_ns, index, end)
+                beyond_bound = waiting.count - (self.pool.most - len(self.pool.open))
+                measured = end - max(index, batch.count_due_by(self._origin_ns - 1))
                 self.waited_for_pool += max(0, min(beyond_bound, measured, queued))
-        if end == len(batch.due_ns):
+        if end == len(due_array):
             self._load_next()
             self._timer.soon()
+        elif waiting.count and self._poller.is_deferring:
+            self._timer.at(now + SEND_TICK_NS)
         else:
-            self._timer.at(max(batch.due_ns[end], self._next_check_ns))
+            self._timer.at(max(int(due_array[end]), self._next_check_ns))
 
-    def _without_uploads(self, uploader: Uploader, batch: Batch, start: int, end: int) -> Iterator[int]:
+    def _queue_or_upload(self, uploader: Uploader, batch: Batch, start: int, end: int) -> None:
         """Uploads have connections of their own, so they do not wait for the target's."""
+        batch.unpack()
         for index in range(start, end):
             if is_upload(batch.requests[index]):
-                url = self._bound.get(batch.special[index].needs, b"")
+                url = self._specials.value_for(batch.special[index])
                 self._uploads.add(task := asyncio.create_task(self._upload(uploader, url, batch, index)))
                 task.add_done_callback(self._uploads.discard)
             else:
-                yield index
+                self._waiting.add(batch, index, index + 1)
 
     async def _upload(self, uploader: Uploader, url: bytes, batch: Batch, index: int) -> None:
         def must_wait() -> None:
@@ -212,8 +244,8 @@ class Generator:
         batch.status[index] = status = status if now - batch.due_ns[index] <= self._timeout_ns else NoStatus.timed_out
         batch.unfinished -= 1
         if index in batch.special:
-            self._note_reply(batch, batch.special[index], status, connection.take_body())
-        if self._waiting and not self._freed_ns:
+            self._specials.note_reply(batch, batch.special[index], status, connection.take_body())
+        if not self._freed_ns and self._waiting.count:
             # The other replies of this iteration are timed first, and the server then wakes once for all the sends.
             self._service_ns += (now - batch.sent_ns[index] - self._service_ns) / 16
             self._freed_ns = now
@@ -223,8 +255,10 @@ class Generator:
         """Retries a read that crossed the server's closing of an idle connection. Its latency covers both attempts."""
         if not self.pool.met_idle_timeout(connection, batch.sent_ns[index]) or not is_safe(batch.requests[index]):
             return False
-        batch.sent_ns[index] = self._earliest_due_ns = 0
-        self._waiting.appendleft((batch, index))
+        sent_ns, noticed_ns = batch.sent_ns[index], batch.noticed_ns[index]
+        batch.noticed_ns[index] = min(noticed_ns + batch.delay_ns[index], sent_ns) if noticed_ns else sent_ns
+        batch.sent_ns[index] = batch.delay_ns[index] = self._earliest_due_ns = 0
+        self._waiting.add_first(batch, index)
         self._send_waiting()
         self._grow()
         return True
@@ -232,8 +266,8 @@ class Generator:
     def _catch_up(self) -> None:
         self.pool.trim()
         self._send_waiting()
-        if self._batch is not None and not self._waiting:
-            if self._next_check_ns and self._batch.due_ns[self._next] <= (now := monotonic_ns()):
+        if self._batch is not None and not self._waiting.count:
+            if self._next_check_ns and self._batch.due_array[self._next] <= (now := monotonic_ns()):
                 return self._queue_due(self._batch, self._next, now)
             self._next_check_ns = 0
             self._send_due()
@@ -242,69 +276,44 @@ class Generator:
     def _send_waiting(self) -> None:
         """Gives the free connections to the requests that have waited longest."""
         idle, waiting = self._idle, self._waiting
-        ready_ns, self._freed_ns = self._freed_ns or monotonic_ns(), 0
-        while idle and waiting:
-            batch, index = waiting.popleft()
-            now, due_ns = monotonic_ns(), batch.due_ns[index]
-            if now - due_ns > self._longest_wait_ns:
-                self._end_unsent(batch, index, NoStatus.no_free_connection, now)
+        # Waiting for a connection is the server's doing only until one is free, and only while this
+        # process has time to spare: when it has none, connections are held by replies that it has not read.
+        ready_ns, self._freed_ns = (self._freed_ns or monotonic_ns()) - self._busy_ns, 0
+        while idle and waiting.count:
+            now = monotonic_ns()
+            if too_late := waiting.take_due_before(now - self._longest_wait_ns):
+                self._end_unsent(too_late, NoStatus.no_free_connection, now)
                 continue
-            request = batch.requests[index]
-            if index in batch.special and not (request := self._prepare(idle[-1], request, batch.special[index])):
-                self._end_unsent(batch, index, NoStatus.reference_not_bound, now)
-                continue
-            connection = idle.pop()
-            connection.batch, connection.index = batch, index
-            batch.sent_ns[index] = now
-            # Waiting for a connection is the server's doing only until one is free, and only while this
-            # process has time to spare: when it has none, connections are held by replies that it has not read.
-            noticed_ns = batch.noticed_ns[index] + self._busy_ns + now - ready_ns
-            batch.noticed_ns[index] = noticed_ns if noticed_ns < now else now
-            connection.write(request)
+            batch, start, end = waiting.take(len(idle))
+            requests, special, sent_ns, delay_ns = batch.requests, batch.special, batch.sent_ns, batch.delay_ns
+            for index in range(start, end):
+                now, request = monotonic_ns(), requests[index]
+                if index in special and not (request := self._specials.prepare(idle[-1], request, special[index])):
+                    self._end_unsent((batch, index, index + 1), NoStatus.reference_not_bound, now)
+                    continue
+                connection = idle.pop()
+                connection.batch, connection.index = batch, index
+                sent_ns[index], delay_ns[index] = now, now - ready_ns
+                connection.write(request)
 
-    def _prepare(self, connection: Connection, request: bytes, special: Special) -> bytes:
-        """Returns the request with its placeholder filled in, or b"" if the value that it needs has not come."""
-        bound = self._bound
-        # Requests are sent in the order of their rows, so nothing to come can need these.
-        while bound and next(iter(bound)) < special.row - self._reach:
-            bound.popitem(last=False)
-        if special.needs >= 0:
-            if special.needs not in bound:
-                return b""
-            request = request.replace(PLACEHOLDER, bound[special.needs])
-        if special.closes:
-            connection.reusable = False
-        if special.is_head:
-            connection.expect_no_body()
-        elif special.keep or special.binds:
-            connection.expect_body()
-        return request
-
-    def _note_reply(self, batch: Batch, special: Special, status: int, body: bytes) -> None:
-        ok = is_ok(status)
-        if special.binds and ok:
-            try:
-                self._bound[special.row] = value_in(body, self._bound_fields[special.binds - 1])
-            except ValueError:
-                # The request that needs it will be dropped, and the checker sees why.
-                batch.replies[special.row] = body
-        if special.keep:
-            if status > 0:
-                batch.replies[special.row] = body
-            self._answered(special.row, ok)
-
-    def _end_unsent(self, batch: Batch, index: int, status: NoStatus, now: int) -> None:
-        batch.noticed_ns[index] = min(now, batch.noticed_ns[index] + self._busy_ns)
+    def _end_unsent(self, span: Span, status: NoStatus, now: int) -> None:
+        batch, start, end = span
+        batch.noticed_ns[start:end] = np.minimum(batch.noticed_ns[start:end] + self._busy_ns, now)
         # Giving up on it early must not make a slow server look quicker.
-        shed = status is NoStatus.no_free_connection or status in SHORTAGES
-        batch.done_ns[index] = max(now, batch.due_ns[index] + self._timeout_ns) if shed else now
-        batch.status[index] = status
-        batch.unfinished -= 1
-        if index in batch.special:
-            self._note_reply(batch, batch.special[index], status, b"")
+        least_ns = self._timeout_ns if status is NoStatus.no_free_connection or status in SHORTAGES else 0
+        batch.done_ns[start:end] = np.maximum(batch.due_array[start:end] + least_ns, now).tolist()
+        batch.status[start:end] = [int(status)] * (end - start)
+        batch.unfinished -= end - start
+        for index in filter(batch.special.__contains__, range(start, end)):
+            self._specials.note_reply(batch, batch.special[index], status, b"")
+
+    def _drop_waiting(self, keep: int, status: NoStatus, now: int) -> None:
+        """Drops those that have waited longest, until no more than `keep` are left."""
+        while self._waiting.count > keep:
+            self._end_unsent(self._waiting.take(self._waiting.count - keep), status, now)
 
     def _grow(self) -> None:
-        self.pool.grow(len(self._waiting), most_new=_CONNECTS_PER_ITERATION)
+        self.pool.grow(self._waiting.count, most_new=_CONNECTS_PER_ITERATION)
 
     def _size_pool(self, now: int) -> None:
         pool, waiting, limit = self.pool, self._waiting, self._limit
@@ -312,33 +321,33 @@ class Generator:
             self._replies += len(self._service_times_ns)
             self._total_service_ns += sum(self._service_times_ns)
             in_flight = len(pool.open) - len(pool.idle)
-            limit.update(Totals(now, self._replies, self._total_service_ns, self._timeouts, in_flight, len(waiting)))
+            limit.update(Totals(now, self._replies, self._total_service_ns, self._timeouts, in_flight, waiting.count))
             pool.most = limit.most
             if limit.needs_more_room:
                 pool.shortages.add(self._errno_beyond_room)
-                while waiting and in_flight >= pool.most:
-                    self._end_unsent(*waiting.popleft(), SHORTAGE_STATUSES[self._errno_beyond_room], now)
+                if in_flight >= pool.most:
+                    self._drop_waiting(0, SHORTAGE_STATUSES[self._errno_beyond_room], now)
         self._service_times_ns.clear()
-        if waiting:
+        if waiting.count:
             lasting = now - self._queue_empty_ns > _LASTING_QUEUE_NS and self._busy_ns < _TICK_NS
             hurry = lasting and limit is not None and not limit.replies_have_slowed
-            pool.grow(len(waiting), _CONNECTS_PER_TICK_FOR_LASTING_QUEUE if hurry else _CONNECTS_PER_TICK)
+            pool.grow(waiting.count, _CONNECTS_PER_TICK_FOR_LASTING_QUEUE if hurry else _CONNECTS_PER_TICK)
             return
         self._queue_empty_ns = now
         if self._batch is not None and (lacking := self._least_connections - len(pool.open)) > 0:
             # Only for requests that are about to be due, so that none is left silent.
-            due_soon = bisect_right(self._batch.due_ns, now + _TICK_NS, self._next) - self._next
+            due_soon = self._batch.count_due_by(now + _TICK_NS) - self._next
             pool.grow(min(lacking, due_soon), _CONNECTS_AHEAD_PER_TICK)
 
     def _refused(self, status: NoStatus) -> None:
-        if self._waiting:
-            self._end_unsent(*self._waiting.popleft(), status, monotonic_ns())
+        if self._waiting.count:
+            self._end_unsent(self._waiting.take(1), status, monotonic_ns())
             self._grow()
 
     def _expire(self, now: int) -> None:
-        waiting = self._waiting
-        while waiting and (len(waiting) > _MAX_WAITING or now - waiting[0][0].due_ns[waiting[0][1]] > self._timeout_ns):
-            self._end_unsent(*waiting.popleft(), NoStatus.no_free_connection, now)
+        self._drop_waiting(_MAX_WAITING, NoStatus.no_free_connection, now)
+        while expired := self._waiting.take_due_before(now - self._timeout_ns):
+            self._end_unsent(expired, NoStatus.no_free_connection, now)
         abandoned = self.interrupted_ns is not None and now > self.interrupted_ns + _INTERRUPT_GRACE_NS
         due_before = now if abandoned else now - self._timeout_ns
         if due_before <= self._earliest_due_ns:
@@ -353,14 +362,13 @@ class Generator:
 
     def _stop_sending(self, status: NoStatus, now: int) -> None:
         self._batch = None
-        while self._waiting:
-            self._end_unsent(*self._waiting.popleft(), status, now)
+        self._drop_waiting(0, status, now)
 
     def _load_next(self) -> None:
         self._next = 0
         for batch in self._batches:
             self._unwritten.append(batch)
-            if batch.due_ns:
+            if batch.unfinished:
                 self._batch = batch
                 return
         self._batch = None

@@ -9,7 +9,8 @@ from time import monotonic_ns
 from fanbench.core.history import NoStatus
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 from fanbench.load.addresses import Addresses
-from fanbench.load.connection import Connection, Finished
+from fanbench.load.connection import Connection, Finished, KnownHeads
+from fanbench.load.polling import ReplyPoller
 from fanbench.load.shortages import status_of
 from fanbench.load.target import Target
 
@@ -34,9 +35,10 @@ class Pool:
         available: Callable[[], None],
         refused: Callable[[NoStatus], None],
         lost: Callable[[], None],
+        poller: ReplyPoller | None = None,
     ) -> None:
         """`available` is called for each new connection, `refused` for each failed one and `lost` for each closing."""
-        self._target = target
+        self._target, self._poller = target, poller
         self._tls = target.tls_context()
         self._addresses = Addresses(target.host, target.port)
         self._timeout_s = timeout_s
@@ -48,6 +50,7 @@ class Pool:
         self.open: set[Connection] = set()
         self.idle: deque[Connection] = deque()
         """Connections are taken from the right, where new ones are put."""
+        self.known_heads: KnownHeads = {}
         self.most_open = 0
         self.shortages: set[int] = set()
         """The errno of each thing that this machine ran out of."""
@@ -94,6 +97,8 @@ class Pool:
     def forget(self, connection: Connection, closed_by_server: bool) -> None:
         if connection in self.open:
             self.open.remove(connection)
+            if self._poller is not None:
+                self._poller.release(connection)
             if connection.batch is None and connection in self.idle:
                 self.idle.remove(connection)
                 idle_ns = monotonic_ns() - connection.replied_ns

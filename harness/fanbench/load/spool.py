@@ -22,8 +22,10 @@ _REPLY_BYTES_PER_CHUNK = 32 * 1024 * 1024
 class Frame(msgspec.Struct, array_like=True, gc=False):
     """One generator's share of one batch of the trace. Times are on the monotonic clock; 0 is never."""
 
-    noticed_ns: list[int]
-    """The due time plus the lag."""
+    noticed_ns: bytes
+    """When the generator got to each request, as int64, or 0 if it sent the request at once."""
+    delay_ns: list[int]
+    """The part of a request's wait for a connection that was the generator's doing. It adds to the lag."""
     sent_ns: list[int]
     done_ns: list[int]
     status: list[int]
@@ -40,6 +42,18 @@ def _frames(path: Path) -> Iterator[Frame]:
     with path.open("rb") as file:
         while length := file.read(8):
             yield msgspec.msgpack.decode(file.read(int.from_bytes(length)), type=Frame)
+
+
+def _times_of(frame: Frame) -> NDArray[np.int64]:
+    """Returns three rows: the due time plus the lag, the time of sending and the time of finishing."""
+    times = np.array((frame.delay_ns, frame.sent_ns, frame.done_ns), dtype=np.int64)
+    delay, sent, done = times
+    # The kernel's timestamp of bytes that a server sent unasked can be earlier than the request.
+    times[2] = np.where(done, np.maximum(done, sent), 0)
+    noticed = np.frombuffer(frame.noticed_ns, np.int64)
+    lagged = np.where(noticed, noticed + delay, sent)
+    times[0] = np.where(sent, np.minimum(lagged, sent), lagged)
+    return times
 
 
 class Spool(NamedTuple):
@@ -79,7 +93,7 @@ def read_spools(
                     result[0, mine] = batch["due_ns"].to_numpy()[mine] + origin_ns
                     result[3, mine] = NoStatus.worker_lost
                 elif frame is not None:
-                    times = np.array((frame.noticed_ns, frame.sent_ns, frame.done_ns), dtype=np.int64)
+                    times = _times_of(frame)
                     result[:3, mine] = np.where(times, times - spools[share].offset_ns, 0)
                     result[3, mine] = frame.status
                     replies.update(frame.replies)

@@ -86,6 +86,7 @@ class Lockstep:
                 raise ServiceError("this implementation has no virtual clock, which --counts needs")
             for batch in load_batches(trace, self._target, self._origin_ns, 0, 1):
                 self._show("counting", max(0, self._now_ns / trace.duration_ns))
+                batch.unpack()
                 for index in range(len(batch.due_ns)):
                     if self._interrupt.asked or self._crashes:
                         self._cut_at_ns = self._now_ns

@@ -1,0 +1,53 @@
+"""Handles the requests that need more than sending and timing: references to earlier replies, and kept bodies."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+
+from fanbench.core.history import is_ok
+from fanbench.core.trace import PLACEHOLDER, Trace
+from fanbench.load.batches import Batch, Special
+from fanbench.load.connection import Connection
+from fanbench.load.encoding import value_in
+
+
+class Specials:
+    def __init__(self, trace: Trace, answered: Callable[[int, bool], None]) -> None:
+        """`answered` is called with each row whose reply is kept, and whether it was ok."""
+        self._bound_fields, self._reach = trace.bound_fields, trace.reach
+        self._bound: OrderedDict[int, bytes] = OrderedDict()
+        self._answered = answered
+
+    def value_for(self, special: Special) -> bytes:
+        """Returns b"" if the value that the request needs has not come."""
+        return self._bound.get(special.needs, b"")
+
+    def prepare(self, connection: Connection, request: bytes, special: Special) -> bytes:
+        """Returns the request with its placeholder filled in, or b"" if the value that it needs has not come."""
+        bound = self._bound
+        # Requests are sent in the order of their rows, so nothing to come can need these.
+        while bound and next(iter(bound)) < special.row - self._reach:
+            bound.popitem(last=False)
+        if special.needs >= 0:
+            if special.needs not in bound:
+                return b""
+            request = request.replace(PLACEHOLDER, bound[special.needs])
+        if special.closes:
+            connection.reusable = False
+        if special.is_head:
+            connection.expect_no_body()
+        elif special.keep or special.binds:
+            connection.expect_body()
+        return request
+
+    def note_reply(self, batch: Batch, special: Special, status: int, body: bytes) -> None:
+        ok = is_ok(status)
+        if special.binds and ok:
+            try:
+                self._bound[special.row] = value_in(body, self._bound_fields[special.binds - 1])
+            except ValueError:
+                # The request that needs it will be dropped, and the checker sees why.
+                batch.replies[special.row] = body
+        if special.keep:
+            if status > 0:
+                batch.replies[special.row] = body
+            self._answered(special.row, ok)
