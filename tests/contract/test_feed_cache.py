@@ -147,6 +147,18 @@ def test_pull_counts_the_same_entries_with_the_cache_as_without(two):
     assert counted[0] == counted[1]
 
 
+def test_reads_that_find_the_same_timelines_missing_fetch_them_once(two):
+    feed = two("pull")
+    feed.publish(1)
+
+    async def together():
+        return await asyncio.gather(*(feed.other.read(READER, Page(END_OF_TIME, 20)) for _ in range(10)))
+
+    assert [len(json.loads(page)["items"]) for page in feed.run(together(), "read")] == [1] * 10
+    # Each read looks at the latest post and opens its timeline.
+    assert feed.work_counters.take()["read.entries_read"] == 2 * 10 + 1
+
+
 def test_sources_are_found_whatever_the_width_of_their_ids(two):
     feed = two("pull")
     # The bytes of the last one also lie across two neighbours.

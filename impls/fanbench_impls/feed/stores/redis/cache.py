@@ -31,6 +31,7 @@ class RedisCache:
         self._settings = settings
         self._posts = PostCache(settings.post_cache_bytes)
         self._timelines: TimelineCache | None = None
+        self._fetching: dict[UserId, Awaitable[int]] = {}
         self._listeners: list[Listener] = [self._posts]
         self._feeds = [ChangeFeed(redis, keys, self._listeners) for redis, keys in shards]
 
@@ -101,16 +102,28 @@ class RedisCache:
         return (known and timelines.newest(known, page.limit, floor)) or [], others
 
     async def _fetch_timelines(self, timelines: "TimelineCache", authors: list[UserId]) -> None:
+        """Reads share what is in flight, or a cold process under load would fetch each timeline many times."""
+        fetching = self._fetching
+
         def keep(share: list[UserId], packed: bytes) -> int:
             timelines.fill(share, entries := unpack_entries(packed))
             return len(entries)
 
+        def forget(share: list[UserId], _: object) -> None:
+            for author in share:
+                del fetching[author]
+
+        shared = {fetching[author] for author in authors if author in fetching}
         shares: dict[int, list[UserId]] = {}
         for author in authors:
-            shares.setdefault(author % len(self._shards), []).append(author)
-        calls = []
+            if author not in fetching:
+                shares.setdefault(author % len(self._shards), []).append(author)
+        own = []
         for shard, share in shares.items():
             redis, keys = self._shards[shard]
             command = timelines_command(keys, share, Page(END_OF_TIME, timelines.depth), 0)
-            calls.append(redis.call(command, partial(keep, share)))
-        count("entries_read", await Joined(calls, sum))
+            own.append(call := redis.call(command, partial(keep, share)))
+            fetching.update(dict.fromkeys(share, call))
+            call.add_done_callback(partial(forget, share))
+        count("entries_read", await Joined(own, sum))
+        await Joined(list(shared), ignored)
