@@ -115,6 +115,9 @@ class BaseProvider(ABC, Generic[S]):
     def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
         return {}
 
+    def embedded_roles(self, contender: Contender) -> Mapping[str, str]:
+        return {}
+
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return ()
 

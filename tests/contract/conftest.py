@@ -7,6 +7,7 @@ from support.feeds import FEED_STORES, VARIANTS, LocalFeed, urls_of
 QUICK_IN_PROCESS = {
     "memory": VARIANTS,
     "redis": ["push", "pull", "hybrid", "grouped"],
+    "memory-log": ["hybrid", "grouped"],
     "redis-cluster": ["hybrid", "grouped"],
     "postgres": ["hybrid", "grouped"],
 }

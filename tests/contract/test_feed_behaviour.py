@@ -75,8 +75,8 @@ def test_work_counts_show_each_idea(open_feed, variant):
 
 
 def test_calls_side_by_side_are_one_round_trip_on_every_real_store(open_feed, store):
-    if store[0] == "memory":
-        pytest.skip("it makes none")
+    if store[0] in ("memory", "memory-log"):
+        pytest.skip("its reads make none")
     for variant, round_trips in (("push", 2), ("pull", 4)):
         feed = open_feed(variant, post_cache_bytes=0, timeline_cache_bytes=0)
         feed.follow(2, STAR, 3)

@@ -104,6 +104,7 @@ def test_every_route_of_the_openapi_document_answers_as_documented(api):
 def test_a_process_loads_the_client_library_of_its_store_and_no_other(api, store):
     libraries = {"hiredis", "psycopg_binary", "cassandra", "obstore", "numpy"}
     expected = {"memory": set(), "postgres": {"psycopg_binary"}, "cassandra": {"cassandra", "hiredis"}}
+    expected["memory-log"] = {"hiredis", "numpy"}
     for child in api.hosted.children:
         folders = {part for each in psutil.Process(child.pid).memory_maps() for part in each.path.split("/")}
         # Cassandra's driver imports numpy by itself.

@@ -24,8 +24,8 @@ TINY = {
 }
 # The strategies' logic is searched longest where that is cheapest. Each variant has seeds of its own, so a store meets
 # this many different sequences and races with each of them.
-EXAMPLES = {"memory": 12, "redis": 6, "redis-cluster": 4, "postgres": 4, "cassandra": 3}
-RACES = {"memory": 4, "redis": 2, "redis-cluster": 1, "postgres": 1, "cassandra": 1}
+EXAMPLES = {"memory": 12, "memory-log": 8, "redis": 6, "redis-cluster": 4, "postgres": 4, "cassandra": 3}
+RACES = {"memory": 4, "memory-log": 2, "redis": 2, "redis-cluster": 1, "postgres": 1, "cassandra": 1}
 USERS = range(1, 8)
 readers, authors = st.sampled_from(USERS), st.sampled_from(USERS[:3])
 

@@ -8,6 +8,7 @@ import pytest
 
 from fanbench.core.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
+from fanbench_impls.feed.stores.memory_log.replica import LEASE_S
 from support.cli import eventually
 from support.feeds import REAL_STORES
 from support.hosted import as_user, drained_feed, follow, hosted_api, ids_in, publish
@@ -42,6 +43,9 @@ def test_a_store_that_is_down_is_a_503_and_service_resumes_by_itself(serve, stor
         for down, up in [(signal.SIGKILL, None), (signal.SIGSTOP, signal.SIGCONT)]:
             for server in servers(api):
                 server.signal_with_children(down)
+            if store == "memory-log":
+                # Its reads are right for as long as its lease lasts.
+                time.sleep(LEASE_S)
             assert statuses(api) == {503}
             for server in servers(api):
                 server.signal_with_children(up) if up else server.restart()
@@ -50,8 +54,9 @@ def test_a_store_that_is_down_is_a_503_and_service_resumes_by_itself(serve, stor
             assert ids_in(drained_feed(api, 1)) == posts
 
 
-def test_a_redis_that_comes_back_empty_is_served_from_again(serve):
-    with serve("redis") as api:
+@pytest.mark.parametrize("store", ["redis", pytest.param("memory-log", marks=pytest.mark.slow)])
+def test_a_redis_that_comes_back_empty_is_served_from_again(serve, store):
+    with serve(store) as api:
         for _ in range(2):
             follow(api, 1, 2)
             follow(api, 1, 3)

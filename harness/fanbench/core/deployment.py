@@ -88,6 +88,9 @@ class Provider(Protocol):
     def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
         """Estimates the room that the dataset takes in each server, and in all the processes of each role."""
 
+    def embedded_roles(self, contender: Contender) -> Mapping[str, str]:
+        """Names each role that has no process of its own, with the role in whose processes it runs."""
+
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         """Returns the name that `seed` gives each item of the dataset, if the implementation makes its own."""
 

@@ -1,6 +1,6 @@
 """What the steps of a trial take and return. `trial.run_trial` shows them in order."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -56,6 +56,8 @@ class RunningTarget:
     """What the user's own servers did to the data, such as evicting it. Answers then prove nothing."""
     relays: Relays | None = None
     """They add `store.rtt`, and are not among the children, whose costs are the contender's."""
+    embedded_roles: Callable[[], Mapping[str, str]] = dict
+    """A fault that is aimed at one of these roles strikes the processes in which it runs."""
 
 
 class Deployer(Protocol):

@@ -112,12 +112,12 @@ class Delivery:
                 cursor, followers = await self._scan(entry, group, cursor or 0)
                 unreported = await self._deliver(claim, entry, followers, unreported)
 
-    async def _scan(self, entry: Entry, group: int, cursor: int) -> tuple[int, list[UserId]]:
+    async def _scan(self, entry: Entry, group: int, cursor: int) -> tuple[int, Sequence[UserId]]:
         cursor, followers = await self._store.followers.scan(entry[1], group, cursor, self._scan_size)
         count("follows_read", len(followers))
         return cursor, followers
 
-    async def _deliver(self, claim: Claim[Job], entry: Entry, followers: list[UserId], unreported: int) -> int:
+    async def _deliver(self, claim: Claim[Job], entry: Entry, followers: Sequence[UserId], unreported: int) -> int:
         """Takes and returns the deliveries that the queue has not been told of."""
         # A scan returns about as many as asked for; a few more are not worth a batch of their own.
         batches = max(1, round(len(followers) / self._batch))
@@ -129,7 +129,7 @@ class Delivery:
             unreported = len(readers)
         return unreported
 
-    async def _write(self, readers: list[UserId], entries: list[Entry]) -> None:
+    async def _write(self, readers: Sequence[UserId], entries: list[Entry]) -> None:
         await self._pace.spend(len(readers))
         written = await self._store.inboxes.add(readers, entries, self._clock() - self._active_window_ms)
         self._pace.refund(len(readers) - written)
@@ -158,7 +158,7 @@ class Delivery:
             cursor, followers = await self._store.followers.scan(author, source, cursor, self._scan_size)
             for start in range(0, len(followers), _MOVED_AT_ONCE):
                 # A fan-out may have done the target and not yet the source; the refill covers the gap.
-                refill = Refill(followers[start : start + _MOVED_AT_ONCE], author)
+                refill = Refill(list(followers[start : start + _MOVED_AT_ONCE]), author)
                 await self._store.followers.move(refill, source, target, capacity)
             count("followers_moved", len(followers))
             if not cursor:

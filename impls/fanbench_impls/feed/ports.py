@@ -135,7 +135,7 @@ class Followers(Protocol):
     def move(self, refill: Refill, source: int, target: int, capacity: int) -> Awaitable[None]:
         """Moves as many of the job's readers as fit, and queues the job atomically with the move."""
 
-    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, list[UserId]]]:
+    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, Sequence[UserId]]]:
         """A scan from cursor 0 until 0 comes back yields everyone who was in the group throughout."""
 
 
@@ -181,8 +181,11 @@ class Cache(Protocol):
     def hold_timelines(self) -> None:
         """A strategy that pulls on every read calls this once. Until then, `newest` may leave every source out."""
 
-    def catch_up(self) -> Awaitable[object]:
-        """Once this is done, the other methods miss no write that was acknowledged before it was called."""
+    def catch_up(self) -> Awaitable[object] | None:
+        """Once this is done, the other methods miss no write that was acknowledged before it was called.
+
+        None means that there is nothing to wait for.
+        """
 
     def bodies(self, entries: Sequence[Entry]) -> Awaitable[list[bytes | None]]:
         """Fetches those that it lacks. The body of a deleted post is None or empty."""
@@ -194,6 +197,15 @@ class Cache(Protocol):
         self, sources: Sequence[UserId], page: Page, floor: PostId
     ) -> Awaitable[tuple[list[Entry], Sequence[UserId]]]:
         """Returns a page above `floor` of the sources whose timelines it holds, and the sources that it left out."""
+
+
+class Replica(Protocol):
+    """A copy of the whole store in one API process. A request may use the other ports only if the copy is current."""
+
+    def is_current(self) -> bool: ...
+
+    def catch_up(self) -> Awaitable[None]:
+        """Returns when the copy is current, or raises StoreUnavailable."""
 
 
 @dataclass(frozen=True)
@@ -209,3 +221,4 @@ class Store:
     up_to_date: Callable[[], AbstractContextManager[object]] = nullcontext
     """Reads in here miss no write, even where others go to a replica. What is kept must be read so."""
     cache: Cache | None = None
+    replica: Replica | None = None

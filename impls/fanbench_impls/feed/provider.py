@@ -3,7 +3,9 @@
 What needs numpy is imported where it is used, so that those processes start sooner and stay smaller.
 """
 
+import asyncio
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ from fanbench.core.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.servers import Servers
 from fanbench_impls.feed.delivery import Delivery
+from fanbench_impls.feed.embedded import embedded_workers, while_current
 from fanbench_impls.feed.groups import OneGroup
 from fanbench_impls.feed.ports import Job
 from fanbench_impls.feed.registry import STRATEGIES
@@ -28,6 +31,7 @@ from fanbench_impls.feed.stores.registry import REPLICA, STORES
 from fanbench_impls.feed.stores.stepped import stepped
 from fanbench_impls.feed.strategy import Layout, Parts
 from fanbench_impls.provider import API, WORKER, BaseProvider, Process
+from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.metadata import check_namespace
 from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.stepping import RECLAIM_GRACE_S
@@ -35,6 +39,8 @@ from fanbench_impls.serving.worker import Worker
 
 if TYPE_CHECKING:
     from fanbench.systems.feed.api.seed import Seed
+
+_CATCH_UP_GAP_S = 0.01
 
 
 class FeedProvider(BaseProvider[Settings]):
@@ -64,8 +70,12 @@ class FeedProvider(BaseProvider[Settings]):
         contender, settings = deployment.contender, self.settings(deployment.contender)
         if not STORES[contender.store].shared or deployment.stepped_from_ms is not None:
             return [API]
-        workers = settings.workers if self._layout(contender).inboxes else 0
-        return [API] * settings.api_processes + [WORKER] * workers
+        has_workers = self._layout(contender).inboxes and not STORES[contender.store].embeds_workers
+        return [API] * settings.api_processes + [WORKER] * settings.workers * has_workers
+
+    def embedded_roles(self, contender: Contender) -> Mapping[str, str]:
+        kind = STORES[contender.store]
+        return {WORKER: API} if kind.shared and kind.embeds_workers and self._layout(contender).inboxes else {}
 
     async def prepare(self, servers: Servers, deployment: Deployment) -> None:
         contender, seeding = deployment.contender, None
@@ -115,16 +125,22 @@ class FeedProvider(BaseProvider[Settings]):
 
         if process.role == WORKER:
             tasks.create_task(new_worker().run())
-            return
+            return None
         routes = await self._routes(process, parts)
         if process.is_stepped:
             process.scheduler.after_each(new_worker().drain)
         else:
             tasks.create_task(routes.reporter.keep_reporting())
-            # No other process can reach a memory store, so its fan-out workers run here.
-            for _ in range(0 if STORES[contender.store].shared else parts.settings.workers):
-                tasks.create_task(new_worker().run())
-        process.serve(routes)
+            for worker in embedded_workers(parts, layout) if STORES[contender.store].embeds_workers else ():
+                tasks.create_task(worker)
+        if (replica := parts.store.replica) is None:
+            return process.serve(routes)
+        # The port opens only after the replay, so that other API processes take the connections meanwhile.
+        while not replica.is_current():
+            with suppress(StoreUnavailable):
+                await replica.catch_up()
+            await asyncio.sleep(_CATCH_UP_GAP_S)
+        return process.serve(while_current(routes, replica))
 
     async def _open(self, process: Process) -> Parts:
         backend = self._backend(process.servers, process.deployment)

@@ -83,6 +83,9 @@ class CheckoutProvider:
             )
         return {}
 
+    def embedded_roles(self, contender: Contender) -> Mapping[str, str]:
+        return dict(self._call("embedded_roles", contender)) if self._knows("embedded_roles") else {}
+
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
         return list(self._call("seeded_names", contender, dataset_file))
 

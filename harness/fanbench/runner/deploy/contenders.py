@@ -81,9 +81,10 @@ class Contenders:
         ours: set[str] = set()
         theirs: set[str] = set()
         for contender in self._ours:
-            ours.update(self._local.roles_of(contender))
+            embedded = self._local.embedded_roles(contender)
+            ours.update(self._local.roles_of(contender), embedded)
             servers = self._local.servers_of([contender])
-            check_overlaps(self.workload.faults, next(iter(servers), ""))
+            check_overlaps(self.workload.faults, next(iter(servers), ""), embedded)
             for number, server in enumerate(servers):
                 (theirs if self._local.is_own(server) else ours).update([server] if number else [server, STORE])
         check_processes(self.workload.faults, ours, theirs)

@@ -4,7 +4,7 @@ import secrets
 import socket
 import sys
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -169,6 +169,9 @@ class LocalDeployer:
     def roles_of(self, contender: Contender) -> list[str]:
         return [role for role, _ in self._provider.commands(self._deployment(contender, {}), Path())]
 
+    def embedded_roles(self, contender: Contender) -> Mapping[str, str]:
+        return self._provider.embedded_roles(contender)
+
     def _server_at(self, url: str, needed: Sequence[str]) -> str:
         try:
             parts = urlsplit(url)
@@ -292,7 +295,16 @@ class LocalDeployer:
                     return self._provider.drop_cache(deployment)
 
             yield RunningTarget(
-                target, children, Stats(0), True, next(iter(urls), ""), stored_bytes, drop_cache, spoilt_by, relays
+                target,
+                children,
+                Stats(0),
+                True,
+                next(iter(urls), ""),
+                stored_bytes,
+                drop_cache,
+                spoilt_by,
+                relays,
+                partial(self.embedded_roles, contender),
             )
 
     def _check_own_servers(self, contender: Contender) -> Callable[[], list[str]]:

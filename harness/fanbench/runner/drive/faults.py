@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
 
 from msgspec.structs import replace
@@ -31,8 +31,8 @@ def span_of(fault: Event) -> Span:
     return Span(f"{who} {'killed' if fault.kind == KILL else 'paused'}", fault.at_s, fault.at_s + fault.lasting_s)
 
 
-def _role_of(fault: Event, store_role: str) -> str | None:
-    return store_role if fault.process == STORE else fault.process
+def _role_of(fault: Event, store_role: str, embedded: Mapping[str, str]) -> str | None:
+    return fault.process and {STORE: store_role, **embedded}.get(fault.process, fault.process)
 
 
 def check_processes(faults: Sequence[Event], ours: Collection[str], theirs: Collection[str]) -> None:
@@ -46,11 +46,11 @@ def check_processes(faults: Sequence[Event], ours: Collection[str], theirs: Coll
             )
 
 
-def check_overlaps(faults: Sequence[Event], store_role: str) -> None:
+def check_overlaps(faults: Sequence[Event], store_role: str, embedded: Mapping[str, str]) -> None:
     """The end of one fault would undo the other. `faults` are in order of time."""
     free_from_s: dict[str, float] = {}
     for fault in faults:
-        if role := _role_of(fault, store_role):
+        if role := _role_of(fault, store_role, embedded):
             if fault.at_s <= free_from_s.get(role, -1):
                 raise InputError(f"two faults on {role} touch or overlap at {fault.at_s:g} s; let it run between them")
             free_from_s[role] = fault.at_s + fault.lasting_s
@@ -62,6 +62,7 @@ class FaultInjector:
     def __init__(self, faults: Sequence[Event], target: RunningTarget, now_s: Callable[[], float]) -> None:
         self._faults = faults
         self._target = target
+        self._embedded_roles = target.embedded_roles() if faults else {}
         self._now_s = now_s
         self._cancelled = threading.Event()
         self._injected: dict[int, InjectedFault] = {}
@@ -131,5 +132,5 @@ class FaultInjector:
                 child.signal_with_children(signal.SIGCONT)
 
     def _processes(self, fault: Event) -> list[Child]:
-        role = _role_of(fault, self._target.store_role)
+        role = _role_of(fault, self._target.store_role, self._embedded_roles)
         return [child for child in self._target.children if child.role == role][: fault.count or 1]

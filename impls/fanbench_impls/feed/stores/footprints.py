@@ -29,6 +29,10 @@ _HOLDERS = {
     "redis-cluster": [_REDIS._replace(name="redis-cluster")],
     "postgres": [_POSTGRES, _POSTGRES._replace(name="postgres-replica")],
     "cassandra": [_Holder("cassandra", user=30, follow=20, post=300, inbox=50, entry=20, on_disk=True)],
+    "memory-log": [
+        _Holder("redis", user=0, follow=5, post=250, inbox=10, entry=5),
+        _Holder(API, user=45, follow=5, post=500, inbox=20, entry=6),
+    ],
     "memory": [_Holder(API, user=300, follow=70, post=500, inbox=250, entry=8)],
 }
 

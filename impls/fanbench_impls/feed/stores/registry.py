@@ -17,6 +17,8 @@ class StoreKind(NamedTuple):
     """The servers that it may need, of which the first holds the data. A store with none lives inside one process."""
     sharded_class: str = ""
     """The `Backend` that spreads the data over several of the first server, if there is one."""
+    embeds_workers: bool = False
+    """Its inboxes are inside each API process, so the fan-out workers run there."""
 
     @property
     def shared(self) -> bool:
@@ -35,5 +37,6 @@ STORES = {
     "redis-cluster": StoreKind(_SHARDED, ("redis-cluster",), sharded_class=_SHARDED),
     "postgres": StoreKind("postgres.backend:PostgresBackend", ("postgres", REPLICA)),
     "cassandra": StoreKind("cassandra.backend:CassandraBackend", ("cassandra", "redis")),
-    "memory": StoreKind("memory:MemoryBackend", ()),
+    "memory-log": StoreKind("memory_log.backend:MemoryLogBackend", ("redis",), embeds_workers=True),
+    "memory": StoreKind("memory:MemoryBackend", (), embeds_workers=True),
 }

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from fanbench.core.units import SECONDS_PER_DAY, Count, Duration, Rate
+from fanbench.core.units import SECONDS_PER_DAY, Count, Duration, Rate, Size
 from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
 
 Positive = Annotated[Count, Meta(ge=1)]
@@ -44,6 +44,10 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The connections to PostgreSQL of each API process."""
     replica_lag_s: Duration = field(name="replica_lag", default=0.0)
     """PostgreSQL's replica serves feed reads while it is no further behind than this; 0 is no replica."""
+    post_memory_bytes: Size = field(name="post_memory", default=2_000_000_000)
+    """memory-log refuses new posts once they take this much of each API process."""
+    snapshot_every: Positive = 100_000
+    """memory-log saves a snapshot, and trims its log, after this many writes."""
 
     def __post_init__(self) -> None:
         if self.group_assignment == "hash" and (self.group_tiers or self.group_zones > 1):

@@ -110,7 +110,7 @@ class ShardedFollowers(_Sharded):
     def move(self, refill: Refill, source: int, target: int, capacity: int) -> Awaitable[None]:
         return self._of(refill.author).followers.move(refill, source, target, capacity)
 
-    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, list[UserId]]]:
+    def scan(self, author: UserId, group: int, cursor: int, about: int) -> Awaitable[tuple[int, Sequence[UserId]]]:
         return self._of(author).followers.scan(author, group, cursor, about)
 
 

@@ -1,0 +1,133 @@
+"""Posts, numbered in the order of the log, and each author's timeline of those numbers in the order of their ids."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, PostId, UserId
+from fanbench_impls.feed.stores.memory_log.columns import Column, Users
+from fanbench_impls.feed.stores.memory_log.parts import SavedPosts, posts_parts
+
+# What the objects, the lists and the dictionary take for one post, beside its text.
+POST_OVERHEAD_BYTES = 260
+_SPARE_POSTS = 16_384
+_NO_POSTS = array("i")
+
+
+class PostTable:
+    """Number 0 is no post. A deleted post keeps its number and its entry, since inboxes may hold it."""
+
+    def __init__(self, users: Users) -> None:
+        self._users = users
+        self.ids = Column("q")
+        self._earlier_ids = Column("q")
+        """The id of the same author's post before each one."""
+        self._latest = users.column("i")
+        self.clear()
+
+    def clear(self) -> None:
+        self.ids.clear()
+        self._earlier_ids.clear()
+        self.entries: list[Entry] = [(0, 0)]
+        self.bodies: list[bytes | None] = [None]
+        self.numbers: dict[PostId, int] = {}
+        self._timelines: dict[UserId, array[int]] = {}
+        self.size_bytes = 0
+
+    def add(self, entry: Entry, body: bytes | None) -> None:
+        post_id, author = entry
+        number = self.numbers[post_id] = len(self.entries)
+        self.entries.append(entry)
+        self.bodies.append(body)
+        self.size_bytes += POST_OVERHEAD_BYTES + len(body or b"")
+        if number == len(self.ids.cells):
+            self.ids.reserve(number + 1, _SPARE_POSTS)
+            self._earlier_ids.reserve(number + 1, _SPARE_POSTS)
+        ids = self.ids.cells
+        ids[number] = post_id
+        if body is None:
+            return
+        if (timeline := self._timelines.get(author)) is None:
+            timeline = self._timelines[author] = array("i")
+        at = len(timeline)
+        if at and ids[timeline[-1]] > post_id:
+            at = bisect_left(timeline, post_id, key=ids.__getitem__)
+        timeline.insert(at, number)
+        self._link(author, timeline, at)
+
+    def is_by(self, entry: Entry) -> bool:
+        number = self.numbers.get(entry[0], 0)
+        return self.bodies[number] is not None and self.entries[number] == entry
+
+    def delete(self, entry: Entry) -> bool:
+        if not self.is_by(entry):
+            return False
+        post_id, author = entry
+        timeline = self._timelines[author]
+        at = bisect_left(timeline, post_id, key=self.ids.cells.__getitem__)
+        number = timeline.pop(at)
+        self.size_bytes -= len(self.bodies[number] or b"")
+        self.bodies[number] = None
+        self._link(author, timeline, at)
+        return True
+
+    def _link(self, author: UserId, timeline: "array[int]", changed: int) -> None:
+        for at in range(changed, min(changed + 2, len(timeline))):
+            self._earlier_ids.cells[timeline[at]] = self.ids.cells[timeline[at - 1]] if at else 0
+        slot = self._users.claim(author)
+        self._latest.cells[slot] = timeline[-1] if timeline else 0
+
+    def latest(self, author: UserId) -> int:
+        return self._latest.cells[self._users.find(author)]
+
+    def by(self, author: UserId, before: PostId, limit: int, after: PostId) -> "array[int]":
+        """Returns the numbers of the author's newest posts between two ids, oldest first."""
+        timeline, id_of = self._timelines.get(author, _NO_POSTS), self.ids.cells.__getitem__
+        end = len(timeline) if before == END_OF_TIME else bisect_left(timeline, before, key=id_of)
+        start = end - limit if end > limit else 0
+        return timeline[bisect_right(timeline, after, start, end, key=id_of) if after else start : end]
+
+    def merged(self, authors: NDArray[np.integer], page: Page, after: PostId) -> tuple[list[int], int]:
+        """Returns the numbers of a page of these slots' posts, newest first, and how many entries it looked at."""
+        before, limit = page
+        heads = self._latest.vector.take(authors)
+        ids = self.ids.vector.take(heads)
+        if before != END_OF_TIME:
+            for at in np.flatnonzero(ids >= before).tolist():
+                older = self.by(self.entries[heads[at]][1], before, 1, 0)
+                heads[at] = older[0] if older else 0
+            ids = self.ids.vector.take(heads)
+        if after:
+            heads = heads[ids > after]
+            ids = self.ids.vector.take(heads)
+        # The latest posts of `limit` authors fill the page, so nothing older than those can be on it.
+        heads = heads.take(ids.argsort()[: -limit - 1 : -1])
+        numbers: list[int] = heads.tolist()
+        id_of = self.ids.cells.__getitem__
+        if numbers and not numbers[-1]:
+            del numbers[numbers.index(0) :]
+        if len(numbers) == limit:
+            after = id_of(numbers[-1])
+        busy = heads[self._earlier_ids.vector.take(heads) > after].tolist()
+        if not busy:
+            return numbers, len(authors)
+        looked_at, earlier_ids = len(authors) - len(numbers), self._earlier_ids.cells
+        for number in busy:
+            earlier = self.numbers[earlier_ids[number]]
+            numbers.append(earlier)
+            if earlier_ids[earlier] > after:
+                numbers += self.by(self.entries[earlier][1], id_of(earlier), limit, after)
+        numbers.sort(key=id_of, reverse=True)
+        return numbers[:limit], looked_at + len(numbers)
+
+    def saved(self) -> Iterator[SavedPosts]:
+        """A post that is deleted meanwhile may be saved either way, since the log has the delete."""
+        entries, bodies = self.entries, self.bodies
+        return posts_parts((entries[number], bodies[number] or b"") for number in range(1, len(entries)))
+
+    def load(self, part: SavedPosts) -> None:
+        for entry, body in zip(part.entries, part.bodies, strict=True):
+            self.add(entry, body)
