@@ -117,6 +117,14 @@ def test_the_last_delivery_lies_between_two_samples_of_the_backlog(sizes, inbox_
     assert last_delivery(seed, writes, list(enumerate(sizes)), Stats(0, {"inbox_writes": inbox_writes})) == expected
 
 
+def test_overlapping_deliveries_are_timed_from_the_latest_post():
+    seed = Seed(*[np.zeros(9, np.int32)] * 6, passive_authors=np.array([5]), passive_counts=np.array([1_000]))
+    writes = np.array([(0, Operation.publish, 5, 0, at, at + 1e8, 77) for at in (0.5e9, 3.5e9)], WRITE)
+    backlog = list(enumerate([0, 900, 600, 300, 990, 600, 200, 0]))
+    found = last_delivery(seed, writes, backlog, Stats(0, {"inbox_writes": 2_000}))
+    assert found == {"last_delivery": 3_500, "last_delivery_floor": 1_500}
+
+
 @pytest.mark.parametrize(("store", "what"), [("redis", "memory"), ("postgres", "disk")])
 def test_a_dataset_that_cannot_fit_is_refused_with_the_figure(store, what, fake_trials, tmp_path):
     huge = ["dataset.passive_users=1000M", "dataset.celebrities=[1000000000]", "dataset.posts_per_day=100"]

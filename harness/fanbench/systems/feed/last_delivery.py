@@ -29,14 +29,15 @@ def last_delivery(seed: Seed, writes: NDArray[np.void], backlog: Backlog, stats:
     if deliveries < min(passive[author] for author in posts["actor"].tolist()):
         return {}
     sent_s, acknowledged_s = ((posts[name] / NS_PER_S).tolist() for name in ("sent_ns", "acknowledged_ns"))
-    highs_s, lows_s = [], [0.0]
+    highs_s, lows_s = [], []
     for sent, acknowledged in zip(sent_s, acknowledged_s, strict=True):
         # A sample is timed by its reply, so it was taken at some moment since the one before it.
         later = [(asked, told, size) for (asked, _), (told, size) in pairwise(backlog) if asked >= acknowledged]
         empty_s = next((told for _, told, size in later if not size), backlog[-1][0])
         busy_s = max((asked for asked, told, _ in later if told < empty_s), default=sent)
-        highs_s.append(empty_s - sent)
-        # What was left may have been a later post's.
-        lows_s.append(busy_s - max(other for other in sent_s if other <= busy_s))
+        # The backlog does not tell overlapping deliveries apart, so they are timed from the latest post.
+        latest_s = max(other for other in sent_s if other <= busy_s)
+        highs_s.append(empty_s - latest_s)
+        lows_s.append(busy_s - latest_s)
     key = LAST_DELIVERY.key
     return {key: round(1000 * max(highs_s), 1), floor_key(key): round(1000 * max(lows_s), 1)}

@@ -19,7 +19,10 @@ def size_of(spec: DatasetSpec, settings: Settings, events: Iterable[Event]) -> D
     posts_each = spec.posts_per_day * spec.history_days
     follows = max(spec.users * spec.mean_followers, sum(spec.active_followers))
     passive_users, passive_follows = max(spec.passive_followers, default=0), sum(spec.passive_followers)
-    passive_entries = passive_follows * posts_each * CELEBRITY_ACTIVITY + sum(passive_deliveries(spec, events))
+    # A celebrity's few posts are a matter of chance, so a standard deviation is added.
+    celebrity_posts = posts_each * CELEBRITY_ACTIVITY
+    celebrity_posts += celebrity_posts**0.5
+    passive_entries = passive_follows * celebrity_posts + sum(passive_deliveries(spec, events))
     counts = {
         "users": spec.users,
         "follows": round(follows),
