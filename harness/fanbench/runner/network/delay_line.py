@@ -41,6 +41,15 @@ def stamp_arrivals(tcp: socket.socket) -> None:
     tcp.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
 
 
+def receive(connection: socket.socket) -> tuple[bytes, int]:
+    """Also returns when the data arrived, on the monotonic clock. For a Unix socket that is the present."""
+    data, stamps, _, _ = connection.recvmsg(_CHUNK_BYTES, _ANCILLARY_BYTES)
+    if not stamps:
+        return data, time.monotonic_ns()
+    seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
+    return data, time.monotonic_ns() - max(0, time.time_ns() - seconds * NS_PER_S - nanoseconds)
+
+
 def reset(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
@@ -125,18 +134,13 @@ class _Direction:
     def _read(self) -> None:
         item: bytes | _End
         try:
-            data, stamps, _, _ = self._source.recvmsg(_CHUNK_BYTES, _ANCILLARY_BYTES)
+            data, arrived_ns = receive(self._source)
             item = data or _End.closed
         except BlockingIOError:
             return
         except OSError:
-            item, stamps = _End.reset, []
-        due_ns = time.monotonic_ns() + self._line.one_way_ns
-        # A Unix socket has no timestamps.
-        if stamps:
-            seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
-            due_ns -= max(0, time.time_ns() - seconds * NS_PER_S - nanoseconds)
-        self._last_due_ns = max(due_ns, self._last_due_ns)
+            item, arrived_ns = _End.reset, time.monotonic_ns()
+        self._last_due_ns = max(arrived_ns + self._line.one_way_ns, self._last_due_ns)
         if isinstance(item, _End):
             self._source_ended = True
         else:

@@ -43,7 +43,7 @@ class Listening(msgspec.Struct, frozen=True):
 
 def _listener(address: Address) -> socket.socket:
     family = socket.AF_UNIX if isinstance(address, str) else socket.AF_INET
-    listener = socket.create_server(address, family=family, backlog=_BACKLOG)  # type: ignore[arg-type]
+    listener = socket.create_server(address, family=family, backlog=_BACKLOG)
     if family == socket.AF_INET:
         # Accepted sockets inherit the options.
         stamp_arrivals(listener)

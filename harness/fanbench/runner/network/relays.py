@@ -17,6 +17,7 @@ from fanbench.core.network import Network, RelayLoad
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 from fanbench.machine.processes import Child, Supervisor
 from fanbench.runner.network import relay
+from fanbench.runner.network.delay_line import receive, stamp_arrivals
 from fanbench.runner.network.relay import LOOPBACK, Address, Listening, RelayConfig
 
 _TIMEOUT_S = 30
@@ -98,15 +99,19 @@ class Relays:
         return list(filter(None, map(load_of, self.children)))
 
     def _send_echoes(self) -> None:
+        """Like ping, it goes by the kernel's timestamp, so this thread's wait for a core does not count."""
         with suppress(OSError), ExitStack() as stack:
             ends = [
                 stack.enter_context(socket.create_connection((LOOPBACK, at), _TIMEOUT_S)) for at in self._echo_ports
             ]
+            for connection in ends:
+                stamp_arrivals(connection)
             for connection in itertools.cycle(ends):
                 if self._ending.wait(_ECHO_GAP_S):
                     return
                 for _ in range(_ECHOES_AT_A_TIME):
                     sent_ns = time.monotonic_ns()
                     connection.sendall(b"?")
-                    if connection.recv(1):
-                        self._round_trips_ns.append(time.monotonic_ns() - sent_ns)
+                    echo, arrived_ns = receive(connection)
+                    if echo:
+                        self._round_trips_ns.append(arrived_ns - sent_ns)
