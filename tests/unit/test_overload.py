@@ -161,6 +161,11 @@ class TestRuns:
         assert [each["rank"] for each in summary["sustained"]] == [1, 2]
         assert summary["sustained"][0]["against_next"]["outcome"] == "undecided"
 
+    def test_the_search_ends_with_the_budget(self, command):
+        summary = summary_of(*command({"push": 300}, "--budget", "1s"))
+        assert (summary["complete"], summary["sustained"][0]["found_by"]) == (True, "served")
+        assert summary["notes"][-1]["text"].startswith("The budget ended during the search")
+
     def test_a_wrong_answer_in_the_search_counts(self, command):
         def wrong(spec):
             return Behaviour(wrong_answer="out of order") if spec.workload.load.rate < 900 else None

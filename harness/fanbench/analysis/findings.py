@@ -84,6 +84,8 @@ def _repeats(summary: Summary, groups: dict[str, list[Trial]]) -> list[Finding]:
         by_count.setdefault(len(trials), []).append(label)
     counts = listed(f"{count} of {_some(labels, len(groups))}" for count, labels in sorted(by_count.items()))
     if not unsettled(summary.pairs):
+        if any_overloaded(summary.trials):
+            return [Finding("Repeats", f"{counts}. More would only overload the same contenders.")]
         return [Finding("Repeats", f"{counts}. More would decide nothing further.")]
     rest = "Some comparisons are still undecided. To allow more repeats, give a --budget of more than this run took."
     return [Finding("Repeats", f"{counts}. {rest}")]

@@ -5,11 +5,11 @@ from itertools import groupby
 
 from fanbench.analysis.capacity.findings import pair_in_words
 from fanbench.analysis.capacity.seeded_search import search_trials
-from fanbench.analysis.comparison import trials_by_contender
+from fanbench.analysis.comparison import MOST_NOT_OK, trials_by_contender
 from fanbench.analysis.cut_offs import has_no_timings
 from fanbench.analysis.overload import describe_overload, is_overloaded
 from fanbench.analysis.wording import listed
-from fanbench.core.summary import Summary, Sustained
+from fanbench.core.summary import Summary, Sustained, Trial
 from fanbench.core.units import format_duration, format_number
 
 HEADINGS = ("Offered (/s)", "Served (/s)", "Sustains (/s)", "What binds", "Cores for the full rate", "Rank")
@@ -22,7 +22,7 @@ def overload_headline(summary: Summary, sustained: Sequence[Sustained]) -> str:
     for label, trials in trials_by_contender(summary).items():
         if overloaded := list(filter(is_overloaded, trials)):
             how_often = f" in {len(overloaded)} of {len(trials)} repeats" * (len(overloaded) < len(trials))
-            clauses.append(f"{label} {describe_overload(overloaded)}{how_often}")
+            clauses.append(f"{label} {describe_overload(overloaded)}{how_often}{_bound(overloaded[0])}")
     more = [f"{len(clauses) - _MOST_NAMED} more could not keep up"] * (len(clauses) > _MOST_NAMED)
     sentences = [f"{'; '.join([*clauses[:_MOST_NAMED], *more])}."]
     if others := [each.contender for each in sustained if not each.overloaded and each.served_per_s]:
@@ -30,6 +30,12 @@ def overload_headline(summary: Summary, sustained: Sequence[Sustained]) -> str:
     if any(map(has_no_timings, summary.trials)):
         sentences.append("Where requests waited until the timeout, no latency is shown: it would be the timeout.")
     return " ".join(sentences)
+
+
+def _bound(trial: Trial) -> str:
+    """The user's bound on connections, rather than the service, may be what could not keep up."""
+    is_bound = trial.waited_for_pool > MOST_NOT_OK * trial.requests.scheduled
+    return f", over the {trial.connections:,} connection{'s' * (trial.connections > 1)} allowed" * is_bound
 
 
 def sustained_row(each: Sustained) -> list[str]:
@@ -79,9 +85,8 @@ def describe_ranking(sustained: Sequence[Sustained]) -> str:
     sentences = [f"{'; '.join(places)}."]
     pairs = [each.against_next for each in ranked if each.against_next]
     for pair in pairs:
-        times = f": {words}" if (words := pair_in_words(pair)) else ""
         if pair.outcome == "a_better":
-            sentences.append(f"{pair.a} is ahead of {pair.b}{times}.")
+            sentences.append(f"{pair_in_words(pair) or f'{pair.a} is ahead of {pair.b}'}.")
         elif pair.outcome == "equivalent":
             sentences.append(f"{pair.a} and {pair.b} are equivalent.")
     if undecided := [f"{pair.a} against {pair.b}" for pair in pairs if pair.outcome not in ("a_better", "equivalent")]:

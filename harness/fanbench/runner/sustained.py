@@ -11,7 +11,7 @@ from fanbench.analysis.comparison import trials_by_contender, verdict_of
 from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.limits import FRESHNESS
 from fanbench.analysis.overload import any_overloaded
-from fanbench.core.summary import Search, SearchTrial, Trial
+from fanbench.core.summary import Note, Search, SearchTrial, Trial
 from fanbench.core.workload import Workload
 from fanbench.inputs.sweeps import Point
 from fanbench.inputs.workloads import rescaled
@@ -24,6 +24,7 @@ from fanbench.runner.session import RunSession
 _TRIAL_S = 8.0
 # The ranking rests on the first search. Repeats at the full rate, and of the search, get these shares of the budget.
 _SHARE_FOR_ROUNDS, _SHARE_FOR_REPEATS = 1 / 3, 0.7
+_OUT_OF_BUDGET = Note("The budget ended during the search for the sustained rates. Raise --budget.", "warning")
 
 
 def is_search_due(session: RunSession) -> bool:
@@ -59,6 +60,7 @@ def find_sustained(session: RunSession, budget: Budget) -> bool:
             break
         for label in alternating(list(wanted), round_number):
             if not fits(1, 1):
+                session.save(notes=[*session.summary.notes, _OUT_OF_BUDGET])
                 return True
             rate = wanted[label].next_rate()
             each = _at_rate(session, searched[label], rate, trial_s, repeat)
