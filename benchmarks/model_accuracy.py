@@ -30,6 +30,8 @@ def mix(reads: int, posts: int) -> str:
 
 CALIBRATION = {
     "steady": f"feed/steady {ALL} {SHORT}",
+    # As at full scale, where the API processes' caches hold next to nothing.
+    "uncached": f"feed/steady {ALL} {SHORT} --set post_cache=0 --set timeline_cache=0",
     "thresholds": f"feed/steady --impl hybrid {SHORT} --set sweep.celebrity_threshold=[40,100,300]",
     "write-heavy": f"feed/steady {ALL} {SHORT} {mix(300, 300)}",
     "thin-and-fast": f"feed/steady {ALL} {SHORT} {mix(2000, 400)} --users 5k --set dataset.mean_followers=20",
@@ -53,13 +55,13 @@ GUESS = Costs(
     cpu_us={
         "api": {"reads": 50, "posts": 60, "wakings": 100, "threshold_checks": 30, "posts_read": 1}
         | {"entries_read": 0.3, "list_lookups": 0.5, **_READING},
-        "store": {"reads": 10, "posts": 50, "wakings": 50, "threshold_checks": 10, "posts_read": 0.5}
+        "store": {"reads": 10, "posts": 50, "wakings": 50, "threshold_checks": 10, "posts_fetched": 0.5}
         | {"intersected": 0.05, "cold_deliveries": 1, **_READING, **_DELIVERING},
         "worker": _DELIVERING | {"deliveries": 0.5},
         "generator": {"requests": 40, "wakings": 100},
     },
     memory_bytes={"api_processes": 4e7, "workers": 3e7, "stores": 1e7, "users": 100, "inboxes": 300, "posts": 400}
-    | {"follows": 4, "loose_follows": 50, "inbox_entries": 25, "listed_entries": 150},
+    | {"follows": 4, "loose_follows": 50, "inbox_entries": 25, "listed_entries": 150, "cached_bytes": 1},
     latency_factors={"p50": 1, "p99": 1},
 )
 

@@ -87,6 +87,18 @@ def test_changes_that_were_trimmed_away_unseen_still_take_effect(two, redis, str
     assert work["post_cache_hits"] == work["post_cache_lookups"]
 
 
+@pytest.mark.parametrize("strategy", ["push", "pull", "hybrid"])
+def test_posts_that_redis_has_lost_are_not_served_from_the_cache(two, strategy):
+    feed = two(strategy, celebrity_threshold=1)
+    lost = feed.publish(1)
+    assert feed.read()[0] == [lost]
+    feed.run(feed.backend.clean())
+    feed.run(feed.backend.prepare(None))
+    feed.follow(READER, 1, 2)
+    post = feed.publish(2)
+    assert feed.read()[0] == [post]
+
+
 def test_the_change_feed_is_bounded_and_carries_no_long_post(two, redis):
     feed = two("pull")
     feed.read()

@@ -81,6 +81,15 @@ def test_each_strategy_writes_and_reads_what_the_graph_says(star):
     assert 190 < per_s["pull"]["follows_read"] <= 200
 
 
+@pytest.mark.parametrize(
+    ("flags", "share"),
+    [({"users": "2000"}, 0), ({"users": "2000", "store": "postgres"}, 1), ({"preset": "news-feed"}, 1)],
+)
+def test_pull_goes_to_the_store_for_the_timelines_that_its_cache_cannot_hold(flags, share):
+    work = WorkModel(question_of(**flags).scenario).of(Choice("pull", "pull"))
+    assert work.total("looks") / work.total("follows_read") == pytest.approx(share, abs=0.01)
+
+
 def test_an_overloaded_strategy_has_no_delays_and_names_what_ran_out(star):
     found = forecast(WorkModel(star.at_rates(1e6, 10)), Choice("push", "push"), reference().costs, simulated=True)
     assert (found.meets_limits, found.read_p99_ms, found.slowest_post_ms, found.fan_out) == (False, None, None, None)

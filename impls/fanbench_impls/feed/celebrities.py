@@ -53,6 +53,10 @@ class CelebrityLists:
         oldest, newest = (after + 1,), (page.before,)
         for author in reaching:
             entries = lists[author].entries
+            # As a rule, just the newest post reaches a first page.
+            if len(entries) > 1 and entries[-2][0] <= after < entries[-1][0] < page.before:
+                pulled.append(entries[-1])
+                continue
             start, end = bisect_left(entries, oldest), bisect_left(entries, newest)
             if start == 0 and end < page.limit and len(entries) == self._size:
                 too_short.append(author)

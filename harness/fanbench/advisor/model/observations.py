@@ -41,7 +41,7 @@ def observations_of(run: Run, name: str) -> list[Observation]:
         workload = msgspec.convert(run.manifest.workload, Workload)
     except msgspec.ValidationError as error:
         raise InputError(f"{name} has a damaged workload: {error}") from None
-    if missing := left_out(workload, setup_of(workload.settings)):
+    if missing := left_out(workload, setup_of(workload.settings, workload.store.name)):
         raise InputError(f"{name} has {', '.join(missing)}, which the model leaves out; use a run of reads and posts")
     sweep = run.summary.sweep
     if sweep is not None and next(iter(workload.sweep), None) == RATE:
@@ -89,7 +89,7 @@ def _observations_at(
         np.add.at(acts, (1 * (rows.operations[timed] == Operation.publish), rows.arguments["actor"][timed]), 1)
     dataset = dataset.with_probes(traffic.probe_plan.readers_of)
     cores = {"cores": run.manifest.machine.cores}
-    setup = setup_of(workload.settings | cores)
+    setup = setup_of(workload.settings | cores, workload.store.name)
     by_rates = scenario_of(workload, of_dataset(dataset), setup)
     for event in workload.traffic_events.values():
         for number in event.celebrities if event.kind == "celebrity_post" else ():
@@ -100,7 +100,7 @@ def _observations_at(
     # Adaptive sorted its pairs by the stated mix, and not by what chance made of it in this trace.
     stated, drawn = by_rates.posts_per_s * known.reads_per_s, known.posts_per_s * by_rates.reads_per_s
     for trial in trials:
-        own = setup_of(trial.settings | cores)
+        own = setup_of(trial.settings | cores, trial.store)
         as_stated = msgspec.structs.replace(own, push_cost=own.push_cost * (stated / drawn if drawn else 1))
         scenario, choice = replace(known, setup=as_stated), Choice(trial.contender, trial.impl)
         yield Observation(

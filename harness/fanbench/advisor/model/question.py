@@ -81,7 +81,7 @@ class Question:
 def about_dataset(workload: Workload, deployment: Mapping[str, Any], cores: int) -> Question:
     """Unless `deployment` says otherwise, all runs on `cores` shared cores, as in a trial."""
     population = of_dataset(dataset_of(workload))
-    setup = setup_of({**workload.settings, **deployment})
+    setup = setup_of({**workload.settings, **deployment}, workload.store.name)
     is_here = not deployment.keys() & ELSEWHERE and setup.api_processes + setup.workers <= _MOST_PROCESSES_HERE
     if is_here:
         setup = msgspec.structs.replace(setup, cores=cores)
@@ -104,7 +104,7 @@ def about_histogram(
     posts_per_day = views_and_posts(workload.load)[1] * SECONDS_PER_DAY / histogram.users
     spec = msgspec.structs.replace(msgspec.convert(workload.dataset, DatasetSpec), posts_per_day=posts_per_day)
     population = of_histogram(histogram, spec, workload.seed)
-    scenario = scenario_of(workload, population, setup_of({**workload.settings, **deployment}))
+    scenario = scenario_of(workload, population, setup_of({**workload.settings, **deployment}, workload.store.name))
     stretch = _STEADY_STATE_S / scenario.duration_s
     scenario = replace(
         scenario,

@@ -12,7 +12,7 @@ from fanbench.advisor.model.population import Population
 from fanbench.core.units import Count, Duration, Rate, Size
 from fanbench.core.workload import Workload
 from fanbench.inputs.tables import read_table
-from fanbench.systems.feed.api.settings import Settings
+from fanbench.systems.feed.api.settings import CACHED_STORES, Settings
 from fanbench.systems.feed.dataset import views_and_posts
 from fanbench.systems.feed.spec import Operation
 
@@ -97,8 +97,10 @@ class Scenario:
         return replace(self, reads_per_s=reads_per_s, posts_per_s=posts_per_s, surge_reads=surge_reads)
 
 
-def setup_of(settings: Mapping[str, Any]) -> Setup:
-    return read_table(dict(settings), Setup, "settings")
+def setup_of(settings: Mapping[str, Any], store: str) -> Setup:
+    setup = read_table(dict(settings), Setup, "settings")
+    has_caches = store.strip().lower() in CACHED_STORES
+    return setup if has_caches else msgspec.structs.replace(setup, post_cache_bytes=0, timeline_cache_bytes=0)
 
 
 def scenario_of(workload: Workload, population: Population, setup: Setup) -> Scenario:

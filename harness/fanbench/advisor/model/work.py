@@ -20,6 +20,7 @@ _WAKING_S = 0.0003
 # Redis keeps a set of more ids than this as a hash table, at many times the size.
 _COMPACT_SET = 512
 _WARM_USERS = 10_000
+_CACHED_POST_BYTES = 350
 
 Amounts = defaultdict[str, Any]
 """Python's numbers and numpy's."""
@@ -65,6 +66,11 @@ class WorkModel:
         self._every = np.ones(len(self._population.follows.authors), dtype=bool)
         self._followees = self._population.by_reader(self._every)
         self._page = np.minimum(self._timelines.depth(self._every), self._asked)
+        # What the API processes' caches cannot hold. A small dataset fits in them, and a real one does not.
+        setup, authors = scenario.setup, self._population.authors
+        self._all_posts = authors.many @ authors.history + scenario.posts
+        self._uncached_posts = max(0, 1 - setup.post_cache_bytes / _CACHED_POST_BYTES / (self._all_posts or 1))
+        self._uncached_authors = max(0, 1 - setup.cached_timelines / self._population.users)
 
     def of(self, choice: Choice) -> Work:
         setup, impl = self.scenario.setup.for_choice(choice), choice.impl
@@ -76,7 +82,9 @@ class WorkModel:
         elif impl == ADAPTIVE:
             pushed, pulled_follows = self._by_pair(setup)
         in_inbox = self._timelines.depth(~pulled_follows)
-        work = Work(pushed, looks_p99=self._p99(self._population.by_reader(pulled_follows)))
+        looks_p99 = self._p99(self._population.by_reader(pulled_follows))
+        looks_p99 *= self._uncached_authors if impl in (PULL, ADAPTIVE) else 1
+        work = Work(pushed, looks_p99=looks_p99)
         self._read(work, impl, in_inbox)
         if impl in (PULL, ADAPTIVE):
             self._pull(work, self._timelines.pulled(pulled_follows, in_inbox if impl == ADAPTIVE else None))
@@ -101,17 +109,25 @@ class WorkModel:
         counts["reads"] = reads
         counts["posts_read"] = self._reads @ self._page
         counts["entries_read"] = self._reads @ np.minimum(in_inbox, self._asked)
-        with_posts = self._reads @ np.minimum(self._page, 1)
-        counts["store_calls"] = with_posts if impl == PULL else reads + 2 * with_posts
+        counts["posts_fetched"] = counts["posts_read"] * self._uncached_posts
+        setup, has_inbox = self.scenario.setup, impl != PULL
+        counts["store_calls"] = has_inbox * reads + self._reads @ _any_of(self._page, self._uncached_posts)
+        if setup.post_cache_bytes or setup.timeline_cache_bytes:
+            counts["store_calls"] += wakeups(reads, self.scenario.duration_s, setup.api_processes)
+        elif has_inbox:
+            counts["store_calls"] += self._reads @ np.minimum(self._page, 1)
         counts["inbox_reads"] = 0 if impl == PULL else reads
 
     def _pull(self, work: Work, pulled: Pulled) -> None:
-        counts = work.reading
-        counts["follows_read"] = counts["looks"] = self._reads @ pulled.sources
+        counts, uncached = work.reading, self._uncached_authors
+        counts["follows_read"] = self._reads @ pulled.sources
+        counts["looks"] = counts["follows_read"] * uncached
         counts["entries_read"] += self._reads @ (pulled.latest + pulled.entries)
-        counts["timelines"] = self._reads @ pulled.opened
+        counts["timelines"] = self._reads @ pulled.opened * uncached
         counts["pulls"] = self.scenario.reads
-        counts["further_trips"] = self._reads @ (np.minimum(pulled.sources, 1) - np.expm1(-1.5 * pulled.opened))
+        counts["further_trips"] = self._reads @ (
+            _any_of(pulled.sources, uncached) - np.expm1(-1.5 * pulled.opened * uncached)
+        )
         counts["store_calls"] += counts["pulls"] + counts["further_trips"]
 
     def _merge_lists(self, work: Work, setup: Setup, listed: Chosen) -> None:
@@ -164,13 +180,22 @@ class WorkModel:
         held["loose_follows"] = loose
         held["follows"] = population.total_follows * (1 + has_inboxes)
         held["users"], held["inboxes"] = population.users, population.users * has_inboxes
-        held["posts"] = authors.many @ authors.history + self.scenario.posts
+        held["posts"] = self._all_posts
+        cached_bytes = min(setup.post_cache_bytes, self._all_posts * _CACHED_POST_BYTES)
+        if impl in (PULL, ADAPTIVE):
+            cached_bytes += setup.timeline_cache_bytes * min(1, population.users / (setup.cached_timelines or 1))
+        held["cached_bytes"] = setup.api_processes * cached_bytes
         held["inbox_entries"] = readers @ np.minimum(in_inbox, (setup.inbox_size + setup.inbox_kept) / 2)
         held["api_processes"], held["workers"] = setup.api_processes, setup.workers * has_inboxes
         held["stores"] = setup.stores
 
     def _p99(self, by_reader: Floats) -> float:
         return float(np.quantile(by_reader, 0.99, weights=self._reads + 1e-12, method="inverted_cdf"))
+
+
+def _any_of(items: Floats, share: float) -> Floats:
+    """The chance that some of so many items are among this share of all."""
+    return np.asarray(np.minimum(items, 1) * (1 - (1 - share) ** np.maximum(items, 1)))
 
 
 def groups_of(followers: Floats, impl: str, setup: Setup) -> tuple[Floats, Chosen]:

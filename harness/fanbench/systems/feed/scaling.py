@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from fanbench.core.summary import Note
 from fanbench.core.units import SECONDS_PER_DAY, format_duration, format_number
 from fanbench.core.workload import Event
-from fanbench.systems.feed.api.settings import Settings
+from fanbench.systems.feed.api.settings import CACHED_STORES, Settings
 from fanbench.systems.feed.dataset import Dataset
 from fanbench.systems.feed.spec import DatasetSpec
 
@@ -97,6 +97,19 @@ def cache_life_warning(setting: str, life_s: float, compression: float) -> list[
         f"Divide {setting} by that factor for a fair figure."
     )
     return [Note(text, "warning")]
+
+
+def cache_notes(settings: Settings, stores: str, compression: float) -> list[Note]:
+    is_cached = any(store.strip().lower() in CACHED_STORES for store in stores.split(","))
+    is_on = settings.post_cache_bytes or settings.timeline_cache_bytes
+    if not (is_cached and is_on) or compression <= _NOTICEABLE_COMPRESSION:
+        return []
+    text = (
+        f"This traffic comes from {format_number(compression)} times fewer users than a real feed's would, so the API "
+        "processes' caches hold more of the data than they could there, which helps pull most. "
+        "--set post_cache=0 --set timeline_cache=0 measures without them."
+    )
+    return [Note(text)]
 
 
 def _unrepresentative(settings: Settings, compression: float) -> list[Note]:

@@ -124,6 +124,7 @@ class Feed(BaseSystem):
         reads_per_s = load.per_second.get(Operation.read_feed.name, 0) + other_reads_per_s
         facts, scale, notes = scaling.describe(spec, settings, reads_per_s, dataset)
         notes += _notes_on(workload.store)
+        notes += scaling.cache_notes(settings, workload.store.name, scale["time_compression"])
         written = write_trace(folder / "trace.arrows", traffic.schedules())
         probes = traffic.probe_plan.probes
         dataset = dataset.with_probes(traffic.probe_plan.readers_of)
@@ -178,7 +179,9 @@ def _notes_on(store: Store) -> Iterator[Note]:
     if "," in store.name:
         yield Note(
             "Each store is measured with its Python client. Redis's sends the commands of many requests together, and "
-            "the others send one query at a time. The CPU of each process tells the server's share from the client's."
+            "the others send one query at a time. The CPU of each process tells the server's share from the client's. "
+            "Only on Redis do the API processes cache posts and timelines; to compare the stores without that, add "
+            "--set post_cache=0 --set timeline_cache=0."
         )
 
 

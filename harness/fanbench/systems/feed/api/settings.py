@@ -10,6 +10,8 @@ from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE
 Positive = Annotated[Count, Meta(ge=1)]
 CacheSize = Annotated[int, Meta(ge=0, le=4_000_000_000, extra={"unit": "size"})]
 MAX_ZONES = 100
+CACHED_STORES = ("redis", "redis-cluster")
+"""The stores on which `post_cache` and `timeline_cache` apply."""
 _LEAST_CAPPED_BATCHES_PER_S = 50
 
 
@@ -81,6 +83,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     def batch_size(self) -> int:
         """Inboxes that are written at a time. Under a cap they are fewer, so that deliveries flow evenly."""
         return min(self.scan_size, max(1, int(self.delivery_cap / _LEAST_CAPPED_BATCHES_PER_S or self.scan_size)))
+
+    @property
+    def cached_timelines(self) -> int:
+        """Each takes 8 bytes for each post that a first page asks for, and 8 more for its latest post."""
+        return self.timeline_cache_bytes // (8 * (self.page_size + 2))
 
     @property
     def inbox_kept(self) -> int:

@@ -41,7 +41,7 @@ class RedisCache:
             os.environ["OPENBLAS_NUM_THREADS"] = "1"
             from fanbench_impls.feed.stores.redis.timeline_cache import TimelineCache
 
-            self._timelines = TimelineCache(self._settings.timeline_cache_bytes, self._settings.page_size + 1)
+            self._timelines = TimelineCache(self._settings.cached_timelines, self._settings.page_size + 1)
             self._listeners.append(self._timelines)
 
     def catch_up(self) -> Awaitable[object]:

@@ -14,9 +14,9 @@ _UNKNOWN, _NO_POSTS = 0, 1
 class TimelineCache:
     """An author's id is the index of the author's row, so it holds only authors whose ids are below `id_limit`."""
 
-    def __init__(self, max_bytes: int, depth: int) -> None:
+    def __init__(self, id_limit: int, depth: int) -> None:
         self.depth = depth
-        self.id_limit = max_bytes // (8 * (depth + 1))
+        self.id_limit = id_limit
         # Larger ids are clipped to the last element, which stays unknown. Memory is taken as rows are written.
         self._latest = np.zeros(self.id_limit + 1, np.int64)
         self._rows = np.zeros((self.id_limit, depth), np.int64)
@@ -42,7 +42,7 @@ class TimelineCache:
             self._latest[author] = _UNKNOWN
 
     def clear(self) -> None:
-        self._latest = np.zeros_like(self._latest)
+        self._latest = np.zeros(self.id_limit + 1, np.int64)
 
     def newest(self, sources: Sequence[UserId], limit: int, floor: PostId) -> list[Entry] | None:
         """Returns the newest posts above `floor`, or None if any source is unknown. `limit` is at most `depth`."""
