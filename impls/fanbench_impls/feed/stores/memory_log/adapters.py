@@ -36,8 +36,7 @@ class LoggedPosts:
         return self._posts.bodies[self._posts.numbers.get(post_id, 0)] is not None
 
     async def bodies(self, entries: Sequence[Entry]) -> list[bytes | None]:
-        bodies, number_of = self._posts.bodies, self._posts.numbers.get
-        return [bodies[number_of(post_id, 0)] for post_id, _ in entries]
+        return self._posts.bodies_of(entries)
 
     async def latest(self, authors: Sequence[UserId]) -> list[Entry]:
         return [self._posts.entries[number] for number in map(self._posts.latest, authors) if number]
@@ -58,8 +57,7 @@ class LoggedPosts:
     async def newest(self, sources: Sequence[UserId], page: Page, floor: PostId) -> tuple[list[Entry], list[UserId]]:
         numbers, looked_at = self._posts.merged(self._users.find_all(sources), page, floor)
         count("entries_read", looked_at)
-        entries = self._posts.entries
-        return [entries[number] for number in numbers], []
+        return self._posts.entries_of(numbers), []
 
 
 class LoggedRelations:

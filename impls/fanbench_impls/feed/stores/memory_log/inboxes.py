@@ -48,8 +48,9 @@ class LocalInboxes:
     def size_bytes(self) -> int:
         return self._numbers.vector.nbytes
 
-    def numbers(self, reader: UserId, page: Page, now_ms: int, alive_since_ms: int) -> tuple[list[int], PostId] | None:
-        """Does what `read` does, but returns the posts' numbers."""
+    async def read(
+        self, reader: UserId, page: Page, now_ms: int, alive_since_ms: int
+    ) -> tuple[list[Entry], PostId] | None:
         slot, last_read_ms = self._users.find(reader), self._last_read_ms.cells
         if last_read_ms[slot] < alive_since_ms or slot in self._tokens:
             return None
@@ -65,15 +66,7 @@ class LocalInboxes:
         else:
             found, floor = numbers[start:end].tolist(), self._floor.cells[slot]
         found.reverse()
-        return found, floor
-
-    async def read(
-        self, reader: UserId, page: Page, now_ms: int, alive_since_ms: int
-    ) -> tuple[list[Entry], PostId] | None:
-        if (found := self.numbers(reader, page, now_ms, alive_since_ms)) is None:
-            return None
-        entries = self._posts.entries
-        return [entries[number] for number in found[0]], found[1]
+        return self._posts.entries_of(found), floor
 
     async def add(self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int) -> int:
         return self.write(readers, entries, active_since_ms)
@@ -174,11 +167,12 @@ class LocalInboxes:
         return min(self._size, max(_SMALLEST_BLOCK, 1 << (length - 1).bit_length()))
 
     def _allocate(self, slots: Slots, sizes: int | Slots) -> Slots:
-        limits: Slots = self._used + np.cumsum(np.broadcast_to(sizes, slots.shape))
-        self._used = int(limits[-1])
+        limits: Slots = np.full(len(slots), sizes).cumsum() + self._used
+        self._used = limits.item(-1)
         self._numbers.reserve(self._used, min(self._used, _SPARE_CELLS))
-        self._start.vector[slots], self._limit.vector[slots] = limits - sizes, limits
-        return limits - sizes
+        starts = self._start.vector[slots] = limits - sizes
+        self._limit.vector[slots] = limits
+        return starts
 
     def _windows(self, length: int) -> NDArray[Any]:
         """Returns a view whose row N is the cells from N on, so that one assignment copies many blocks."""

@@ -2,7 +2,9 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +14,12 @@ from fanbench_impls.feed.stores.memory_log.columns import Column, Users
 from fanbench_impls.feed.stores.memory_log.parts import SavedPosts, posts_parts
 
 # What the objects, the lists and the dictionary take for one post, beside its text.
-POST_OVERHEAD_BYTES = 260
+POST_OVERHEAD_BYTES = 280
 _SPARE_POSTS = 16_384
 _NO_POSTS = array("i")
+# A merge takes this many of an author's posts in one step, and opens the timeline only if it needs more.
+_CHAIN = 8
+_NO_CHAIN = array("i", [0]) * _CHAIN
 
 
 class PostTable:
@@ -23,14 +28,16 @@ class PostTable:
     def __init__(self, users: Users) -> None:
         self._users = users
         self.ids = Column("q")
-        self._earlier_ids = Column("q")
-        """The id of the same author's post before each one."""
+        self._chains = Column("i")
+        """For each post, its own number and then those of the same author's posts before it."""
         self._latest = users.column("i")
         self.clear()
 
     def clear(self) -> None:
         self.ids.clear()
-        self._earlier_ids.clear()
+        self._chains.clear()
+        self._chains.reserve(_CHAIN, 0)
+        self._last_read: tuple[Callable[[list[Any]], Iterable[Any]], list[Entry]] = _picker([]), []
         self.entries: list[Entry] = [(0, 0)]
         self.bodies: list[bytes | None] = [None]
         self.numbers: dict[PostId, int] = {}
@@ -45,7 +52,7 @@ class PostTable:
         self.size_bytes += POST_OVERHEAD_BYTES + len(body or b"")
         if number == len(self.ids.cells):
             self.ids.reserve(number + 1, _SPARE_POSTS)
-            self._earlier_ids.reserve(number + 1, _SPARE_POSTS)
+            self._chains.reserve(_CHAIN * len(self.ids.cells), 0)
         ids = self.ids.cells
         ids[number] = post_id
         if body is None:
@@ -75,8 +82,9 @@ class PostTable:
         return True
 
     def _link(self, author: UserId, timeline: "array[int]", changed: int) -> None:
-        for at in range(changed, min(changed + 2, len(timeline))):
-            self._earlier_ids.cells[timeline[at]] = self.ids.cells[timeline[at - 1]] if at else 0
+        for at in range(changed, min(changed + _CHAIN, len(timeline))):
+            chain, start = timeline[at : at - _CHAIN if at >= _CHAIN else None : -1], _CHAIN * timeline[at]
+            self._chains.cells[start : start + _CHAIN] = chain + _NO_CHAIN[len(chain) :]
         slot = self._users.claim(author)
         self._latest.cells[slot] = timeline[-1] if timeline else 0
 
@@ -100,28 +108,35 @@ class PostTable:
                 older = self.by(self.entries[heads[at]][1], before, 1, 0)
                 heads[at] = older[0] if older else 0
             ids = self.ids.vector.take(heads)
+        # The latest posts of `limit` authors fill the page, so no other author's can be on it.
+        top = ids.argsort()[-limit:]
         if after:
-            heads = heads[ids > after]
-            ids = self.ids.vector.take(heads)
-        # The latest posts of `limit` authors fill the page, so nothing older than those can be on it.
-        heads = heads.take(ids.argsort()[: -limit - 1 : -1])
-        numbers: list[int] = heads.tolist()
-        id_of = self.ids.cells.__getitem__
-        if numbers and not numbers[-1]:
-            del numbers[numbers.index(0) :]
-        if len(numbers) == limit:
-            after = id_of(numbers[-1])
-        busy = heads[self._earlier_ids.vector.take(heads) > after].tolist()
-        if not busy:
-            return numbers, len(authors)
-        looked_at, earlier_ids = len(authors) - len(numbers), self._earlier_ids.cells
-        for number in busy:
-            earlier = self.numbers[earlier_ids[number]]
-            numbers.append(earlier)
-            if earlier_ids[earlier] > after:
-                numbers += self.by(self.entries[earlier][1], id_of(earlier), limit, after)
-        numbers.sort(key=id_of, reverse=True)
-        return numbers[:limit], looked_at + len(numbers)
+            top = top[ids.take(top).searchsorted(after, "right") :]
+        numbers = self._chains.vector.reshape(-1, _CHAIN).take(heads.take(top), 0).ravel()
+        ids = self.ids.vector.take(numbers)
+        order = ids.argsort()[: -limit - 1 : -1]
+        least = max(after, ids.item(order[-1])) if len(order) == limit else after
+        if np.count_nonzero(goes_on := ids[_CHAIN - 1 :: _CHAIN] > least):
+            ends = [self.entries[number] for number in numbers[_CHAIN - 1 :: _CHAIN][goes_on].tolist()]
+            numbers = np.concatenate([numbers, *(self.by(author, end, limit, least) for end, author in ends)])
+            ids = self.ids.vector.take(numbers)
+            order = ids.argsort()[: -limit - 1 : -1]
+        if len(order) and ids.item(order[-1]) <= after:
+            order = order[ids.take(order) > after]
+        return numbers.take(order).tolist(), len(authors) + int(np.count_nonzero(numbers))
+
+    def entries_of(self, numbers: list[int]) -> list[Entry]:
+        """Remembers the answer, because a read asks for the bodies of the same posts next."""
+        pick = _picker(numbers)
+        self._last_read = pick, list(pick(self.entries))
+        return self._last_read[1][:]
+
+    def bodies_of(self, entries: Sequence[Entry]) -> list[bytes | None]:
+        pick, last_entries = self._last_read
+        if entries != last_entries:
+            number_of = self.numbers.get
+            pick = _picker([number_of(post_id, 0) for post_id, _ in entries])
+        return list(pick(self.bodies))
 
     def saved(self) -> Iterator[SavedPosts]:
         """A post that is deleted meanwhile may be saved either way, since the log has the delete."""
@@ -131,3 +146,8 @@ class PostTable:
     def load(self, part: SavedPosts) -> None:
         for entry, body in zip(part.entries, part.bodies, strict=True):
             self.add(entry, body)
+
+
+def _picker(numbers: list[int]) -> Callable[[list[Any]], Iterable[Any]]:
+    """A loop in C lets the processor wait for several cache misses at once."""
+    return itemgetter(*numbers) if len(numbers) > 1 else lambda items: [items[number] for number in numbers]

@@ -26,9 +26,11 @@ from fanbench_impls.serving.work import count_call, current_context
 # A replica that dies or freezes holds up writes for this long.
 LEASE_S = 1.0
 # The margin covers clocks that run at different rates.
-_TRUSTED_S = 0.9 * LEASE_S
+_TRUSTED_SHARE = 0.9
 _HEARTBEAT_S = 0.1
 _MOST_ENTRIES = 500
+# An entry begins with these, which tell it from any other.
+_NAME_AND_SERIAL_BYTES = 28
 _RECOVERING = "this process is catching up with the log"
 _log = logging.getLogger(__name__)
 
@@ -58,7 +60,6 @@ class Replica:
         self._position = self._records = self._settled = self._serial = self._snapshot_at = 0
         self._joined = self._peers = self._size_bytes = 0
         self._trusted_until = 0.0
-        self._has_failed = False
         self._unsent, self._barriers = _Writes(), list[asyncio.Future[bool]]()
         self._sent: dict[int, _Writes] = {}
         self._applied: deque[_Writes] = deque()
@@ -130,7 +131,6 @@ class Replica:
             try:
                 await self._step()
             except StoreUnavailable as error:
-                self._has_failed = True
                 self._refuse_all(str(error))
 
     async def _step(self) -> None:
@@ -143,7 +143,6 @@ class Replica:
             self._start("snapshot", self._save())
 
     async def _load(self) -> None:
-        self.state.clear()
         self._epoch, self._position, self._records = await self._snapshots.load(self.state.load)
         self._last_entry, self._settled, self._size_bytes = b"", 0, self.state.size_bytes()
         self._snapshot_at = self._records + self._snapshot_every
@@ -165,14 +164,13 @@ class Replica:
         if self._peers and not jobs.deliveries:
             # Whoever is told that the backlog is empty must find its work in the counts.
             self.send_counts()
-        place = (self._epoch, self._name, self._position, self._last_entry if self._has_failed else b"")
+        place = (self._epoch, self._name, self._position, self._last_entry)
         report = (jobs.deliveries, self._size_bytes, round(LEASE_S * 1000), _MOST_ENTRIES)
         asked_at = monotonic()
         reply = await self._redis.send(SYNC(self._sync_keys, *place, encoded, *report), unchanged)
         if reply is None:
             return self._start_over()
         last, joined, self._peers, settled, self.peers_backlog, entries = reply
-        self._has_failed = False
         self._apply_all(entries)
         if batch is not None and not entries and self._position == last - 1:
             self._apply(batch, encoded)
@@ -184,7 +182,7 @@ class Replica:
             return self._wanted.set()
         if self._position < last:
             raise StoreUnavailable("a part of its log is gone")
-        self._trusted_until = asked_at + _TRUSTED_S
+        self._trusted_until = asked_at + _TRUSTED_SHARE * LEASE_S
         for future in self._barriers[:barriers]:
             if not future.done():
                 future.set_result(True)
@@ -195,7 +193,7 @@ class Replica:
         """Hears of the others' writes, and of their progress. A replica that is alone needs neither."""
         keys = self._keys
         with suppress(StoreUnavailable):
-            while self._peers and self._joined and not self._has_failed:
+            while self._peers and self._joined:
                 streams = (keys.log, keys.settled, self._position, self._settled)
                 command = (b"XREAD", b"COUNT", _MOST_ENTRIES, b"BLOCK", 500, b"STREAMS", *streams)
                 for key, entries in await self._blocking.send(command, unchanged) or ():
@@ -215,7 +213,7 @@ class Replica:
         results = [self.state.apply(record, operation, writes is not None) for operation, record in batch.records]
         self._position += 1
         self._records += len(results)
-        self._last_entry = encoded
+        self._last_entry = encoded[:_NAME_AND_SERIAL_BYTES]
         if writes is not None:
             writes.results, writes.position = results, self._position
             self._applied.append(writes)

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import msgspec
 
 from fanbench_impls.clients.redis import RedisClient, ignored, unchanged
-from fanbench_impls.feed.stores.memory_log.parts import Part
+from fanbench_impls.feed.stores.memory_log.parts import Part, Start
 from fanbench_impls.feed.stores.memory_log.schema import ADD_PART, BEGIN_SNAPSHOT, END_SNAPSHOT, Keys
 from fanbench_impls.serving.errors import StoreUnavailable
 
 _WRITER_LEASE_MS = 10_000
+_LOAD_ATTEMPTS = 10
 encode_part = msgspec.msgpack.Encoder().encode
 _decode_part = msgspec.msgpack.Decoder(Part).decode
 
@@ -34,14 +35,24 @@ class Snapshots:
 
     async def load(self, take: Callable[[Part], None]) -> Mark:
         """A namespace without a log gets an empty one."""
+        for _ in range(_LOAD_ATTEMPTS):
+            if (mark := await self._read(take)) is not None:
+                return mark
+        raise StoreUnavailable("its snapshot is replaced faster than it can be read; raise snapshot_every")
+
+    async def _read(self, take: Callable[[Part], None]) -> Mark | None:
+        """Returns None if a newer snapshot took this one's place meanwhile."""
         redis, keys = self._redis, self._keys
+        take(Start(dense=1))
         await redis.send((b"HSETNX", keys.head, b"epoch", new_name()), ignored)
         asked = (b"HMGET", keys.head, b"epoch", b"snapshot", b"position", b"records", b"parts")
         epoch, _, position, records, parts = head = await redis.send(asked, unchanged)
         for number in range(int(parts or 0)):
             reading = redis.send((b"LINDEX", keys.snapshot, number), unchanged)
-            if await redis.send(asked, unchanged) != head or (part := await reading) is None:
-                raise StoreUnavailable("its snapshot was replaced or removed while it was read")
+            if await redis.send(asked, unchanged) != head:
+                return None
+            if (part := await reading) is None:
+                raise StoreUnavailable("a part of its snapshot is gone")
             take(_decode_part(part))
         return Mark(epoch or b"", int(position or 0), int(records or 0))
 

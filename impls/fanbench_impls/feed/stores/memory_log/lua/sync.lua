@@ -10,7 +10,7 @@ if known[1] ~= epoch or position > last or position < (tonumber(known[3]) or 0) 
 if applied ~= '' then
   -- A server that lost the end of its log may have given the same numbers to other entries since.
   local entry = redis.call('XRANGE', log, ARGV[3], ARGV[3])[1]
-  if not entry or entry[2][2] ~= applied then return false end
+  if not entry or string.sub(entry[2][2], 1, #applied) ~= applied then return false end
 end
 
 local is_current = position == last
