@@ -78,3 +78,10 @@ def list_loads(scenario: Scenario, api_processes: int) -> Floats:
     still_cold = np.exp(-either * scenario.warmup_s) * -np.expm1(-either * scenario.duration_s) / either
     loads: Floats = api_processes * reads / either * (posts * scenario.duration_s + reads * still_cold)
     return loads
+
+
+def timeline_loads(scenario: Scenario, api_processes: int, pulling: Floats | float) -> Floats:
+    """How often an author's timeline is first cached after the warm-up, if this share of the audience pulls it."""
+    reads = scenario.population.authors.audience * pulling * scenario.reads / scenario.duration_s / api_processes
+    loads: Floats = api_processes * np.exp(-reads * scenario.warmup_s) * -np.expm1(-reads * scenario.duration_s)
+    return loads

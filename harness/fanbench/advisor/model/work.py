@@ -8,7 +8,7 @@ import numpy as np
 
 from fanbench.advisor.forecast import Choice
 from fanbench.advisor.model.population import Floats
-from fanbench.advisor.model.reading import Chosen, Pulled, Timelines, list_loads
+from fanbench.advisor.model.reading import Chosen, Pulled, Timelines, list_loads, timeline_loads
 from fanbench.advisor.model.scenario import Scenario, Setup
 from fanbench.systems.feed.api.habits import TIERS, are_pulled
 
@@ -68,7 +68,7 @@ class WorkModel:
         self._page = np.minimum(self._timelines.depth(self._every), self._asked)
         # What the API processes' caches cannot hold. A small dataset fits in them, and a real one does not.
         setup, authors = scenario.setup, self._population.authors
-        self._all_posts = authors.many @ authors.history + scenario.posts
+        self._all_posts = float(authors.many @ authors.history + scenario.posts)
         self._uncached_posts = max(0, 1 - setup.post_cache_bytes / _CACHED_POST_BYTES / (self._all_posts or 1))
         self._uncached_authors = max(0, 1 - setup.cached_timelines / self._population.users)
 
@@ -88,6 +88,7 @@ class WorkModel:
         self._read(work, impl, in_inbox)
         if impl in (PULL, ADAPTIVE):
             self._pull(work, self._timelines.pulled(pulled_follows, in_inbox if impl == ADAPTIVE else None))
+            self._fill_timelines(work, setup, self._pulled_share(setup, self._reads) if impl == ADAPTIVE else 1)
         if impl == HYBRID:
             self._merge_lists(work, setup, listed)
         self._post(work, impl, setup, ~listed)
@@ -95,14 +96,22 @@ class WorkModel:
         return work
 
     def _by_pair(self, setup: Setup) -> tuple[Floats, Chosen]:
-        readers, follows = self._population.readers, self._population.follows
-        views = readers.habit * self.scenario.reads_per_s
-        posts = self._population.authors.habit * self.scenario.posts_per_s
-        order = np.argsort(views)
-        follows_up_to = np.concatenate([[0], np.cumsum((readers.many * self._followees)[order])])
-        pulled = follows_up_to[np.searchsorted(views[order], setup.push_cost * posts)] / (follows_up_to[-1] or 1)
+        follows, (views, posts) = self._population.follows, self._habits()
         pairs = are_pulled(views[follows.readers], posts[follows.authors], setup.push_cost)
+        pulled = self._pulled_share(setup, self._population.readers.many)
         return self._population.authors.followers * (1 - pulled), pairs
+
+    def _habits(self) -> tuple[Floats, Floats]:
+        population, scenario = self._population, self.scenario
+        return population.readers.habit * scenario.reads_per_s, population.authors.habit * scenario.posts_per_s
+
+    def _pulled_share(self, setup: Setup, weights: Floats) -> Floats:
+        """The share of each author's follows that adaptive pulls, with the readers weighted so."""
+        views, posts = self._habits()
+        order = np.argsort(views)
+        up_to = np.concatenate([[0], np.cumsum((weights * self._followees)[order])])
+        share: Floats = up_to[np.searchsorted(views[order], setup.push_cost * posts)] / (up_to[-1] or 1)
+        return share
 
     def _read(self, work: Work, impl: str, in_inbox: Floats) -> None:
         reads, counts = self.scenario.reads, work.reading
@@ -129,6 +138,11 @@ class WorkModel:
             _any_of(pulled.sources, uncached) - np.expm1(-1.5 * pulled.opened * uncached)
         )
         counts["store_calls"] += counts["pulls"] + counts["further_trips"]
+
+    def _fill_timelines(self, work: Work, setup: Setup, pulling: Floats | float) -> None:
+        loads = self._population.authors.many * timeline_loads(self.scenario, setup.api_processes, pulling)
+        lengths = np.minimum(self._timelines.posts, self._asked)
+        work.reading["entries_read"] += (1 - self._uncached_authors) * (loads @ lengths)
 
     def _merge_lists(self, work: Work, setup: Setup, listed: Chosen) -> None:
         scenario, authors, counts = self.scenario, self._population.authors, work.reading
