@@ -82,6 +82,15 @@ def test_a_saturated_server_keeps_its_goodput_on_few_connections(rate, workers, 
     assert not seen.limit.needs_more_room
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heavily_overloaded_server_that_replies_in_waves_is_held_early(seed):
+    def work_s(draw, at):
+        return draw.uniform(0.05, 0.2) if draw.random() < 0.01 else 0.0001
+
+    seen = simulate(4_000, work_s, workers=1, timeout_s=2, duration_s=4, seed=seed)
+    assert seen.most < 3_000
+
+
 def test_the_pool_grows_again_when_the_server_recovers():
     seen = simulate(1_000, lambda draw, at: 0.004 if at < 5 else 0.0002, workers=1, duration_s=10)
     assert (seen.held_back > 0, seen.limit.most) == (True, 14_000)

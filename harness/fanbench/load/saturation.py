@@ -21,6 +21,8 @@ _ROUND_NS, _ROUND_REPLIES = 50 * NS_PER_MS, 20
 # A step in concurrency, and how much of it must show in throughput or service time to count as following it.
 _STEP, _FOLLOWS = 1.25, 1.12
 _STEPS_TO_DECIDE = 2
+# Under heavy overload, replies come in waves that no short round can judge. It is judged over steps of this size.
+_LONG_STEP = 1.5
 
 
 class Totals(NamedTuple):
@@ -56,6 +58,9 @@ class PoolLimit:
         self._quiet_since_ns = now_ns
         self._growth: list[_Round] = []
         """Successive steps up in concurrency that brought no more replies."""
+        self._long_step_began = self._began
+        self._long_steps: list[_Round] = []
+        """Successive long steps in which under half as many replies came as requests were sent."""
         self._held: int | None = None
         self._factors = cycle([_STEP, 1 / _STEP])
         self._factor = 1.0
@@ -83,6 +88,8 @@ class PoolLimit:
                 self._try_sizes(self._held, measured)
             else:
                 self._release()
+        if self._held is None:
+            self._check_overload(totals)
         if totals.now_ns - self._timeouts_from.now_ns > self._timeout_ns / 2:
             self._check_timeouts(totals)
         self.most = self._ceiling if self._held is None else min(self._ceiling, round(self._held * self._factor))
@@ -130,6 +137,28 @@ class PoolLimit:
             if len(self._growth) > steps and now.in_flight > self._harmless(now):
                 self._hold(self._growth[0], now)
 
+    def _check_overload(self, totals: Totals) -> None:
+        began = self._long_step_began
+        replies, added = totals.replies - began.replies, totals.in_flight - began.in_flight
+        if totals.in_flight < USUAL_CONNECTIONS / 2 or replies > max(added, began.in_flight):
+            self._long_step_began, self._long_steps = totals, []
+            return
+        if replies < _ROUND_REPLIES or totals.in_flight < began.in_flight * _LONG_STEP:
+            return
+        lasted_ns, service_ns = totals.now_ns - began.now_ns, (totals.service_ns - began.service_ns) / replies
+        self._long_step_began = totals
+        # As in `_end_round`, replies that are too quick for so many in flight have overtaken slow requests.
+        if replies > added or service_ns * (replies + added) / lasted_ns < 0.3 * (began.in_flight + totals.in_flight):
+            self._long_steps = []
+            return
+        self._long_steps = [*self._long_steps[-2:], last := _Round(replies / lasted_ns, service_ns, totals.in_flight)]
+        earlier = self._long_steps[:-1]
+        if len(earlier) == _STEPS_TO_DECIDE and all(
+            last.replies_per_ns <= each.replies_per_ns * _STEP and service_ns >= each.service_ns * _STEP
+            for each in earlier
+        ):
+            self._hold(earlier[0], last)
+
     def _check_timeouts(self, totals: Totals) -> None:
         """A server goes on working at requests that have timed out, and must be sent fewer to get past them."""
         before, self._timeouts_from, latest = self._timeouts_from, totals, self._latest
@@ -171,6 +200,7 @@ class PoolLimit:
 
     def _release(self) -> None:
         self._held, self._latest, self._growth, self._factor = None, None, [], 1
+        self._long_step_began, self._long_steps = self._last, []
 
     def _check_ceiling(self, totals: Totals) -> None:
         """A stall fills the pool too, so only the requests after those that filled it show whether it is too small."""
