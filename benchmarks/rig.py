@@ -19,6 +19,8 @@ from fanbench.runner.provenance import this_machine
 
 CLIENT_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[:2]
 CONNECTIONS = 64
+PAGE_BYTES = 3_400
+"""The size of a feed's first page, and of nginx's reply at /page."""
 
 _NGINX_CONF = """
 daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
@@ -27,7 +29,11 @@ http {{
   access_log off; keepalive_requests 1000000000;
   client_body_temp_path {folder}; proxy_temp_path {folder}; fastcgi_temp_path {folder};
   uwsgi_temp_path {folder}; scgi_temp_path {folder};
-  server {{ listen 127.0.0.1:{port} backlog=4096; location / {{ return 200 "ok"; }} }}
+  server {{
+    listen 127.0.0.1:{port} backlog=4096;
+    location / {{ return 200 "ok"; }}
+    location /page {{ return 200 "{page}"; }}
+  }}
 }}
 """
 
@@ -58,7 +64,7 @@ def wait_for(child: Any, port: int) -> None:
 @contextmanager
 def nginx(supervisor: Supervisor) -> Iterator[str]:
     port, conf = free_port(), supervisor.new_path("nginx.conf")
-    conf.write_text(_NGINX_CONF.format(folder=supervisor.scratch, port=port))
+    conf.write_text(_NGINX_CONF.format(folder=supervisor.scratch, port=port, page="x" * PAGE_BYTES))
     command = [program("nginx", "nginx-light"), "-e", "stderr", "-c", str(conf)]
     with supervisor.start("nginx", command, on_core(SERVER_CORE)) as child:
         wait_for(child, port)
@@ -73,23 +79,34 @@ def wrk(url: str, seconds: int, *flags: object) -> float:
     return float(re.findall(r"Requests/sec:\s+([\d.]+)", output)[0])
 
 
-def fanbench(supervisor: Supervisor, *arguments: object, core: int | None = CLIENT_CORE) -> dict[str, Any]:
+def fanbench(
+    supervisor: Supervisor, *arguments: object, core: int | None = CLIENT_CORE, python: str = sys.executable
+) -> dict[str, Any]:
     """The summary of a run, which may be invalid."""
     out = supervisor.new_path("run")
-    output = output_of([sys.executable, "-m", "fanbench", *arguments, "--json", "--out", out], core, allowed=(0, 3))
+    output = output_of([python, "-m", "fanbench", *arguments, "--json", "--out", out], core, allowed=(0, 3))
     shutil.rmtree(out)
     return dict(json.loads(output))
 
 
-def interleaved_rates(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The median of each, with every other round in reverse order."""
-    rates: dict[str, list[float]] = {name: [] for name in measures}
+def interleaved(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Every figure of each, with every other round in reverse order."""
+    figures: dict[str, list[float]] = {name: [] for name in measures}
     for number in range(rounds):
         for name in reversed(measures) if number % 2 else measures:
-            rates[name].append(measures[name]())
+            figures[name].append(measures[name]())
+    return figures
+
+
+def print_rates(rates: Mapping[str, Sequence[float]]) -> dict[str, float]:
+    """Returns the median of each."""
     for name, each in rates.items():
         print(f"{name:<28}{statistics.median(each):>9,.0f}/s   ({min(each):,.0f} to {max(each):,.0f})", flush=True)
     return {name: statistics.median(each) for name, each in rates.items()}
+
+
+def interleaved_rates(measures: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    return print_rates(interleaved(measures, rounds))
 
 
 def print_machine() -> None:

@@ -13,7 +13,7 @@ from fanbench.core.units import NS_PER_S
 from fanbench.core.write_errors import writing_to
 
 # The generator loads a batch between two requests, so a batch must take well under a millisecond.
-_ROWS_PER_BATCH = 512
+_ROWS_PER_BATCH = 1_024
 _BYTES_PER_BATCH = 512 * 1024
 _COMPRESSED = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
 OWN_COLUMNS = ("due_ns", "operation", "request", "keep", "binds", "needs")
