@@ -7,7 +7,6 @@ import asyncio
 import resource
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from time import monotonic_ns
 from typing import BinaryIO
 
@@ -22,25 +21,21 @@ from fanbench.load.connection import Connection
 from fanbench.load.encoding import is_safe
 from fanbench.load.polling import ReplyPoller
 from fanbench.load.pool import Pool
-from fanbench.load.saturation import USUAL_CONNECTIONS, PoolLimit, Totals
-from fanbench.load.shortages import SHORTAGE_STATUSES, room_for_connections
+from fanbench.load.pool_growth import CHECK_NS, PoolGrowth
+from fanbench.load.saturation import USUAL_CONNECTIONS
+from fanbench.load.scheduled_uploads import ScheduledUploads
+from fanbench.load.shortages import room_for_connections
 from fanbench.load.specials import Specials
 from fanbench.load.spool import write_frame
 from fanbench.load.timer import new_timer
-from fanbench.load.uploads import Uploader, is_upload
+from fanbench.load.uploads import is_upload
 from fanbench.load.waiting import Span, WaitingQueue
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
 _SENDS_PER_ITERATION = 32
 # While requests wait for connections, those that fall due can only join them, so they are taken in bulk.
 _QUEUEING_GAP_NS = 2 * NS_PER_MS
-# Connecting costs ten requests' time, so a brief stall must not open many connections at once.
-_CONNECTS_PER_ITERATION, _CONNECTS_PER_TICK = 1, 16
-# A queue that has lasted this long is more than a brief stall.
-_LASTING_QUEUE_NS, _CONNECTS_PER_TICK_FOR_LASTING_QUEUE = 100 * NS_PER_MS, 96
-_CONNECTS_AHEAD_PER_TICK = 4
 _MAX_WAITING = 250_000
-_TICK_NS = 5 * NS_PER_MS
 # A generator that is still this far behind when the schedule has ended gives up the rest.
 _GIVE_UP_NS = 250 * NS_PER_MS
 _INTERRUPT_GRACE_NS = 2 * NS_PER_S
@@ -52,7 +47,7 @@ class Generator:
         """`answered` is called with each row whose reply is kept, and whether it was ok."""
         target, trace, timeout_s = config.target, config.trace, config.timeout_s
         has_uploads = UPLOAD_URL in trace.bound_fields
-        room, self._errno_beyond_room = room_for_connections(config.processes)
+        room, errno_beyond_room = room_for_connections(config.processes)
         for_uploads = config.connections or max(USUAL_CONNECTIONS, room // 4)
         most = config.connections or max(USUAL_CONNECTIONS, room - for_uploads * has_uploads)
         self._poller = ReplyPoller(target.tls)
@@ -60,23 +55,19 @@ class Generator:
             target, most, timeout_s, self._finished, self._catch_up, self._refused, self._grow, self._poller
         )
         self._idle = self.pool.idle
-        self._least_connections = config.least_connections
+        self._growth = PoolGrowth(self.pool, config, errno_beyond_room)
+        self._service_times_ns = self._growth.service_times_ns
+        self._has_set_size = bool(config.connections)
         # The connection that was used last is the warmest, but it leads to only one of the server's processes.
         self._put_back = self._idle.appendleft if config.least_connections else self._idle.append
         self._timeout_ns = round(timeout_s * NS_PER_S)
-        per_s = trace.rows / config.shares * NS_PER_S / (trace.warmup_ns + trace.duration_ns)
-        self._limit = None if config.connections else PoolLimit(most, per_s, self._timeout_ns, monotonic_ns())
-        self._service_times_ns: list[int] = []
-        """The service times since the last tick."""
-        self._replies = self._total_service_ns = self._timeouts = 0
-        self._origin_ns = self._earliest_due_ns = self._queue_empty_ns = 0
-        self.waited_for_pool = 0
+        self._origin_ns = self._earliest_due_ns = self._waited_for_pool = 0
         self._longest_wait_ns = self._timeout_ns * 9 // 10
         self._service_ns = 0.0
         """A moving average of the service time, kept while requests wait for connections."""
         self._specials = Specials(trace, answered)
-        self._uploader = Uploader(target, trace, for_uploads, timeout_s) if has_uploads else None
-        self._uploads: set[asyncio.Task[None]] = set()
+        self._uploads = ScheduledUploads(config, for_uploads)
+        self._has_uploads = has_uploads
         self._timer = new_timer(self._wake)
         self._tick_offset_ns = SEND_TICK_NS * config.share // config.shares
         """Generators that share a trace take turns, so that their requests do not all arrive together."""
@@ -95,15 +86,19 @@ class Generator:
 
     @property
     def shortages(self) -> set[int]:
-        return self.pool.shortages | (self._uploader.shortages if self._uploader else set())
+        return self.pool.shortages | self._uploads.uploader.shortages
+
+    @property
+    def waited_for_pool(self) -> int:
+        return self._waited_for_pool + self._uploads.waited
 
     async def run(self, batches: Iterator[Batch], origin_ns: int, end_ns: int, spool: BinaryIO) -> None:
         self._batches, self._origin_ns = batches, origin_ns
         self._load_next()
         self._send_due()
         sleeps, slept_ns = 0, monotonic_ns()
-        while self._batch or self._waiting.count or self._uploads or len(self.pool.open) > len(self._idle):
-            await asyncio.sleep(_TICK_NS / NS_PER_S)
+        while self._batch or self._waiting.count or self._uploads.in_flight or len(self.pool.open) > len(self._idle):
+            await asyncio.sleep(CHECK_NS / NS_PER_S)
             self._poller.poll()
             self._choose_polling()
             now = monotonic_ns()
@@ -125,8 +120,7 @@ class Generator:
         self._timer.close()
         self.pool.close()
         self._poller.close()
-        if self._uploader is not None:
-            self._uploader.close()
+        self._uploads.uploader.close()
 
     def interrupt(self) -> None:
         """Sends nothing more, and gives the requests in flight a moment to finish."""
@@ -184,19 +178,19 @@ class Generator:
         late_ns = max(0, now - max(int(due_array[index]), self._next_check_ns))
         np.minimum(due_array[index:end] + late_ns, now, out=batch.noticed_ns[index:end])
         waited_before = waiting.count
-        if self._uploader is None:
-            waiting.add(batch, index, end)
+        if self._has_uploads:
+            self._queue_or_upload(batch, index, end)
         else:
-            self._queue_or_upload(self._uploader, batch, index, end)
+            waiting.add(batch, index, end)
         queued = waiting.count - waited_before
         self._send_waiting()
         self._next_check_ns = now + _QUEUEING_GAP_NS if waiting.count else 0
         if waiting.count:
             self._grow()
-            if self._limit is None:
+            if self._has_set_size:
                 beyond_bound = waiting.count - (self.pool.most - len(self.pool.open))
                 measured = end - max(index, batch.count_due_by(self._origin_ns - 1))
-                self.waited_for_pool += max(0, min(beyond_bound, measured, queued))
+                self._waited_for_pool += max(0, min(beyond_bound, measured, queued))
         if end == len(due_array):
             self._load_next()
             self._timer.soon()
@@ -205,28 +199,14 @@ class Generator:
         else:
             self._timer.at(max(int(due_array[end]), self._next_check_ns))
 
-    def _queue_or_upload(self, uploader: Uploader, batch: Batch, start: int, end: int) -> None:
-        """Uploads have connections of their own, so they do not wait for the target's."""
+    def _queue_or_upload(self, batch: Batch, start: int, end: int) -> None:
         batch.unpack()
         for index in range(start, end):
             if is_upload(batch.requests[index]):
-                url = self._specials.value_for(batch.special[index])
-                self._uploads.add(task := asyncio.create_task(self._upload(uploader, url, batch, index)))
-                task.add_done_callback(self._uploads.discard)
+                counts_wait = self._has_set_size and batch.due_ns[index] >= self._origin_ns
+                self._uploads.start(self._specials.value_for(batch.special[index]), batch, index, counts_wait)
             else:
                 self._waiting.add(batch, index, index + 1)
-
-    async def _upload(self, uploader: Uploader, url: bytes, batch: Batch, index: int) -> None:
-        def must_wait() -> None:
-            self.waited_for_pool += self._limit is None and batch.due_ns[index] >= self._origin_ns
-
-        # One that is given up on may have been sent.
-        sent_ns, status = monotonic_ns(), int(NoStatus.timed_out)
-        with suppress(TimeoutError):
-            async with asyncio.timeout((batch.due_ns[index] + self._timeout_ns - sent_ns) / NS_PER_S):
-                sent_ns, status = await uploader.send(url, batch.requests[index], must_wait)
-        batch.sent_ns[index], batch.done_ns[index], batch.status[index] = sent_ns, monotonic_ns(), status
-        batch.unfinished -= 1
 
     def _finished(self, connection: Connection, status: int, now: int) -> None:
         batch, index = connection.batch, connection.index
@@ -313,31 +293,13 @@ class Generator:
             self._end_unsent(self._waiting.take(self._waiting.count - keep), status, now)
 
     def _grow(self) -> None:
-        self.pool.grow(self._waiting.count, most_new=_CONNECTS_PER_ITERATION)
+        self.pool.grow(self._waiting.count, most_new=1)
 
     def _size_pool(self, now: int) -> None:
-        pool, waiting, limit = self.pool, self._waiting, self._limit
-        if limit is not None:
-            self._replies += len(self._service_times_ns)
-            self._total_service_ns += sum(self._service_times_ns)
-            in_flight = len(pool.open) - len(pool.idle)
-            limit.update(Totals(now, self._replies, self._total_service_ns, self._timeouts, in_flight, waiting.count))
-            pool.most = limit.most
-            if limit.needs_more_room:
-                pool.shortages.add(self._errno_beyond_room)
-                if in_flight >= pool.most:
-                    self._drop_waiting(0, SHORTAGE_STATUSES[self._errno_beyond_room], now)
-        self._service_times_ns.clear()
-        if waiting.count:
-            lasting = now - self._queue_empty_ns > _LASTING_QUEUE_NS and self._busy_ns < _TICK_NS
-            hurry = lasting and limit is not None and not limit.replies_have_slowed
-            pool.grow(waiting.count, _CONNECTS_PER_TICK_FOR_LASTING_QUEUE if hurry else _CONNECTS_PER_TICK)
-            return
-        self._queue_empty_ns = now
-        if self._batch is not None and (lacking := self._least_connections - len(pool.open)) > 0:
-            # Only for requests that are about to be due, so that none is left silent.
-            due_soon = self._batch.count_due_by(now + _TICK_NS) - self._next
-            pool.grow(min(lacking, due_soon), _CONNECTS_AHEAD_PER_TICK)
+        if (shortage := self._growth.update_limit(now, self._waiting.count)) is not None:
+            self._drop_waiting(0, shortage, now)
+        due_soon = self._batch.count_due_by(now + CHECK_NS) - self._next if self._batch else 0
+        self._growth.grow(now, self._waiting.count, due_soon, is_busy=self._busy_ns >= CHECK_NS)
 
     def _refused(self, status: NoStatus) -> None:
         if self._waiting.count:
@@ -354,7 +316,7 @@ class Generator:
             return
         in_flight = {each: each.batch.due_ns[each.index] for each in self.pool.open if each.batch is not None}
         for connection in [each for each, due_ns in in_flight.items() if due_ns < due_before]:
-            self._timeouts += 1
+            self._growth.timeouts += 1
             connection.abandon()
             self._finished(connection, NoStatus.interrupted, now)
         # Requests are sent in the order in which they are due, so a large pool need not be searched at every tick.
