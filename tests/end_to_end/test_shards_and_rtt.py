@@ -73,7 +73,9 @@ def test_automatic_shards_leave_a_store_that_has_none_alone(can_start, monkeypat
     monkeypatch.setattr("fanbench.inputs.machine_size._CPU_PER_OPERATION_S", 1)
     for module in ("inputs.workloads", "runner.deploy.contenders"):
         monkeypatch.setattr(f"fanbench.{module}.usable_cores", lambda: 8)
-    flags = ["--impl", "pull", "--store", "redis,memory", "--set", "api_processes=1", "--set", "load.processes=1"]
+    flags = ["--impl", "pull", "--store", "redis,memory-log", "--set", "api_processes=1", "--set", "load.processes=1"]
     summary = summary_of("run", "feed/23k", *SHORT, *flags, "--out", tmp_path)
-    assert [roles_in(each).count("redis") for each in summary["trials"]] == [2, 0]
-    assert "2 Redis shards (memory cannot be sharded), for 8 usable cores" in summary["facts"]["Sized to the machine"]
+    assert [roles_in(each).count("redis") for each in summary["trials"]] == [2, 1]
+    assert (
+        "2 Redis shards (memory-log cannot be sharded), for 8 usable cores" in summary["facts"]["Sized to the machine"]
+    )

@@ -28,7 +28,7 @@ _SO_TIMESTAMPNS = 35
 _TIMESPEC = struct.Struct("ll")
 _ANCILLARY_BYTES = 64
 _RESET_ON_CLOSE = struct.pack("ii", 1, 0)
-_EARLY_STEP_NS, _MOST_EARLY_NS = 1_000, 100_000
+_EARLY_STEP_NS, _MOST_EARLY_NS = 2_000, 150_000
 
 
 class _End(Enum):
