@@ -22,7 +22,7 @@ def client_of(process):
     return httpx.Client(base_url=process.url, trust_env=False, timeout=30)
 
 
-@pytest.mark.parametrize("store", REAL_STORES)
+@pytest.mark.parametrize("store", [each for each in REAL_STORES if each.values != ("memory-log",)])
 def test_a_post_whose_api_process_is_killed_before_queueing_it_reaches_every_follower_once(request, store, tmp_path):
     flags = shared(store, urls_of(request, store).values(), "dies")
     env = installed_in(tmp_path, dying_feed.ENTRY_POINTS)
@@ -45,6 +45,28 @@ def test_a_post_whose_api_process_is_killed_before_queueing_it_reaches_every_fol
 
         with serving(*flags, "--role", "worker", env=env):
             assert [ids_in(drained_feed(api, reader)) for reader in range(10, 20)] == [[post]] * 10
+
+
+@pytest.mark.slow
+def test_replicas_share_a_log_and_outlive_each_other(redis_url, tmp_path):
+    flags = [*shared("memory-log", [redis_url], "dies"), "--set", "snapshot_every=5"]
+    env = installed_in(tmp_path, dying_feed.ENTRY_POINTS)
+    with ExitStack() as stack:
+        doomed, other = (stack.enter_context(serving(*flags, "--role", "api", env=env)) for _ in range(2))
+        doomed_api, api = stack.enter_context(client_of(doomed)), stack.enter_context(client_of(other))
+        for reader in range(10, 20):
+            follow(api, reader, dying_feed.DOOMED)
+            follow(api, reader, 1)
+            post = publish(doomed_api, 1)
+            assert ids_in(api.get("/v1/users/1/posts").json()) == [post]
+            assert api.delete(f"/v1/posts/{post}", headers=as_user(1)).status_code == 204
+            assert doomed_api.get("/v1/feed", headers=as_user(reader)).json()["items"] == []
+        with pytest.raises(httpx.TransportError):
+            publish(doomed_api, dying_feed.DOOMED)
+        posts = [publish(api, 1), *ids_in(api.get(f"/v1/users/{dying_feed.DOOMED}/posts").json())]
+        assert len(posts) == 2
+    with serving(*flags, env=env) as later, client_of(later) as api:
+        assert [ids_in(drained_feed(api, reader)) for reader in range(10, 20)] == [posts] * 10
 
 
 def test_a_namespace_keeps_its_data_and_refuses_another_strategy(redis_url):

@@ -33,7 +33,7 @@ def test_workers_that_are_killed_in_mid_fan_out_lose_and_double_nothing(request,
     summary = summary_of("run", "feed/worker-crash", *SMALL, *flags, "--out", tmp_path, page=True)
     [trial] = summary["trials"]
     assert (trial["verdict"], trial["lost"]) == ("valid", 0)
-    assert [fault["hit"] for fault in trial["faults"]] == [2, 1]
+    assert [fault["hit"] for fault in trial["faults"]] == [1 if store == "memory-log" else 2, 1]
     assert trial["work_apart"]["redelivery"]["inbox_writes"] > 0, "no job was in hand"
     assert trial["checked"]["final_feeds"] >= 300
     assert accounted_for(trial["requests"])
@@ -44,13 +44,16 @@ def test_workers_that_are_killed_in_mid_fan_out_lose_and_double_nothing(request,
 @pytest.mark.slow
 @pytest.mark.usefixtures("redis_service")
 @pytest.mark.parametrize("durable", [True, False])
-def test_a_restart_loses_posts_unless_the_store_is_durable(durable, tmp_path):
-    flags = ["--impl", "hybrid", "--duration", "2s", "--set", f"store.durable={str(durable).lower()}"]
+@pytest.mark.parametrize("store", ["redis", "memory-log"])
+def test_a_restart_loses_posts_unless_the_store_is_durable(store, durable, tmp_path):
+    flags = ["--impl", "hybrid", "--store", store, "--duration", "2s", "--set", f"store.durable={str(durable).lower()}"]
     flags += timed("0.at=0.3s", "0.lasting=0.7s", "1.at=1.8s", "1.lasting=0.2s")
     summary = summary_of("run", "feed/store-restart", *SMALL, *flags, "--out", tmp_path, status=int(not durable))
     [trial] = summary["trials"]
     assert (trial["verdict"], trial["lost"] > 0) == (("valid", False) if durable else ("wrong", True))
-    assert trial["faults"][0]["not_ok"] >= trial["failures"]["status 503"] / 2 > 0
+    if store == "redis":
+        # So short an outage fails few of memory-log's requests, since it reads on until its lease runs out.
+        assert trial["faults"][0]["not_ok"] >= trial["failures"]["status 503"] / 2 > 0
     assert ("appendfsync always" if durable else "no persistence") in summary["facts"]["Durability"]
 
 
@@ -58,7 +61,8 @@ def test_a_restart_loses_posts_unless_the_store_is_durable(durable, tmp_path):
 def test_processes_that_are_started_while_their_store_is_down_wait_for_it(can_start, store, tmp_path):
     can_start(store)
     kills = ['at="0.2s", process="store", lasting="1.3s"', 'at="0.4s", process="api"', 'at="0.4s", process="worker"']
-    events = ", ".join(f'{{kind="kill", {each}}}' for each in kills)
+    # The workers of memory-log die with its API process.
+    events = ", ".join(f'{{kind="kill", {each}}}' for each in (kills[:2] if store == "memory-log" else kills))
     flags = ["--impl", "push", "--store", store, "--duration", "1.6s", "--set", f"events=[{events}]"]
     [trial] = summary_of("run", "feed/store-restart", *SMALL, *flags, "--out", tmp_path)["trials"]
     assert (trial["verdict"], trial["lost"]) == ("valid", 0)

@@ -17,6 +17,7 @@ from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, PostId, UserId
 from fanbench_impls.feed.stores.memory_log.columns import EMPTY_ROW, Column, Row, Users
 from fanbench_impls.feed.stores.memory_log.parts import MOST_ITEMS, PART_BYTES, SameInboxes, SavedInboxes
 from fanbench_impls.feed.stores.memory_log.posts import PostTable
+from fanbench_impls.serving.errors import StoreUnavailable
 
 Slots = NDArray[np.int64]
 
@@ -35,6 +36,7 @@ class LocalInboxes:
         self._last_read_ms = users.column("q", _MISSING)
         self._is_unsorted = users.column("b")
         self._new_tokens = itertools.count(1)
+        self.is_loading = False
         self.clear()
 
     def clear(self) -> None:
@@ -87,6 +89,9 @@ class LocalInboxes:
         return len(slots)
 
     async def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> int:
+        if self.is_loading:
+            # A request that was admitted earlier may have waited for its body until now.
+            raise StoreUnavailable("this process is loading a snapshot")
         slot = self._users.claim(reader)
         if self._last_read_ms.cells[slot] < alive_since_ms:
             self._last_read_ms.cells[slot], self._floor.cells[slot] = now_ms, 0
@@ -134,9 +139,10 @@ class LocalInboxes:
                 self._end.vector[slots] = starts + length
                 continue
             is_unsorted = self._is_unsorted.vector.take(slots) != 0
-            merged, slots = slots[is_unsorted].tolist(), slots[~is_unsorted]
-            for slot in merged:
+            for slot in slots[is_unsorted].tolist():
                 self._merge(slot, np.array([number], np.int32), self._size)
+                merged.append(slot)
+            slots = slots[~is_unsorted]
             starts, staying = self._start.vector.take(slots), self._kept - 1
             first_kept = starts + (length - staying)
             self._floor.vector[slots] = self._posts.ids.vector.take(self._numbers.vector.take(first_kept - 1))

@@ -143,7 +143,9 @@ class Replica:
             self._start("snapshot", self._save())
 
     async def _load(self) -> None:
+        self.state.inboxes.is_loading = True
         self._epoch, self._position, self._records = await self._snapshots.load(self.state.load)
+        self.state.inboxes.is_loading = False
         self._last_entry, self._settled, self._size_bytes = b"", 0, self.state.size_bytes()
         self._snapshot_at = self._records + self._snapshot_every
 
