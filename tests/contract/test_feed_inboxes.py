@@ -9,6 +9,7 @@ from redis import Redis
 from fanbench.systems.feed.dataset import build_dataset
 from fanbench.systems.feed.spec import DatasetSpec
 from fanbench_impls.feed.ports import END_OF_TIME, Page
+from fanbench_impls.serving.errors import StoreUnavailable
 from support.feeds import LocalFeed
 
 pytestmark = pytest.mark.parametrize("store", ["redis"], indirect=True)
@@ -79,3 +80,18 @@ def test_a_seeded_inbox_takes_as_much_memory_as_one_that_grew(open_feed, store, 
     assert grown_length == length
     assert grown_memory == pytest.approx(memory, rel=0.05)
     assert memory < 1.3 * length
+
+
+def test_one_refused_append_among_many_fails_the_delivery(open_feed, store):
+    feed = open_feed("push")
+    feed.follow(2, 1)
+    with Redis.from_url(store[1]["redis"]) as redis:
+        redis.sadd(f"fanbench:{feed.namespace}:inbox:5", "no string")
+
+    async def deliver(readers):
+        return await feed.store.inboxes.add(readers, [(FIRST_ID, 1)], 0)
+
+    with pytest.raises(StoreUnavailable, match="WRONGTYPE"):
+        feed.run(deliver(range(1, 9)))
+    # So many replies take several reads of the socket.
+    assert feed.run(deliver([2, *range(10, 20_000)])) == 1

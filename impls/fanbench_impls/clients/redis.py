@@ -8,6 +8,7 @@ import asyncio
 import hashlib
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from itertools import islice
 from ssl import SSLContext
 from typing import Any, TypeVar, cast
 
@@ -138,9 +139,19 @@ class RedisClient(asyncio.Protocol):
     def call_many(self, packed: bytes, commands: int, decode: Callable[[list[Any]], T]) -> "asyncio.Future[T]":
         """Sends commands that are encoded already, as one call. If one is refused, all that is waiting fails."""
         replies: list[Any] = []
+
+        def collect(first: Any) -> None:
+            # Takes all that have arrived without a step of Python for each.
+            arrived = [first, *islice(iter(self._reader.gets, _INCOMPLETE), commands - len(replies) - 1)]
+            replies.extend(arrived)
+            if hiredis.ReplyError in map(type, arrived):
+                raise next(reply for reply in arrived if type(reply) is hiredis.ReplyError)
+            if len(replies) < commands:
+                self._waiting.appendleft((None, collect))
+
         if not self._is_silent:
             self._unsent.append(packed)
-            self._waiting.extend([(None, replies.append)] * commands)
+            self._waiting.append((None, collect))
         return self.call((b"PING",), lambda _: decode(replies))
 
     def close(self) -> None:
@@ -222,6 +233,8 @@ class RedisClient(asyncio.Protocol):
                     decode(reply)
                 elif not future.cancelled():
                     future.set_result(decode(reply))
+        except hiredis.ReplyError as error:
+            self._abort(str(error))
         except hiredis.ProtocolError:
             self._abort("the server does not speak the Redis protocol")
         return None

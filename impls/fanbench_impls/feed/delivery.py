@@ -1,6 +1,6 @@
 """The background jobs that keep inboxes and follower groups right. Each may safely run twice."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from fanbench_impls.feed.pairs import pulled_by
 from fanbench_impls.feed.ports import (
@@ -24,6 +24,8 @@ from fanbench_impls.serving.worker import Claim, Pace
 
 # A refill writes many entries to each inbox, so it takes fewer inboxes at a time.
 _MOVED_AT_ONCE = 100
+_Followers = tuple[int, Sequence[UserId]]
+"""The next cursor, and a page of followers."""
 
 
 async def align_followers(store: Store, layout: Layout, reader: UserId, author: UserId) -> bool:
@@ -65,7 +67,7 @@ class Delivery:
         """Returns the jobs that follow from this one, each with its deliveries."""
         match claim.job:
             case FanOut(entry, group):
-                await self._fan_out(claim, entry, group)
+                await self._fan_out(claim, entry, [group])
             case FanOutByGroup(entry):
                 return await self._split_fan_out(claim, entry)
             case FanOutInTurns() as job:
@@ -85,7 +87,10 @@ class Delivery:
 
     async def _split_fan_out(self, claim: Claim[Job], entry: Entry) -> Sequence[tuple[Job, int]]:
         grouping = self._layout.grouping
+        # Most authors then have only group 0, so it is fetched in the same round trip as the sizes.
+        scanning = self._scan(entry, 0, 0) if grouping.begins_with_one_group else None
         sizes = {group: size for group, size in (await self._store.followers.groups(entry[1])).sizes.items() if size}
+        first_page = None if scanning is None else await scanning
         order = grouping.in_order(sizes)
         if self._turns_at_once and sum(sizes.values()) > self._scan_size:
             shares = [order[first :: self._turns_at_once] for first in range(min(self._turns_at_once, len(order)))]
@@ -94,7 +99,7 @@ class Delivery:
         if not grouping.is_one_job(sizes):
             return [(FanOut(entry, group), sizes[group]) for group in order]
         # Most authors are small, and their posts should not go to the back of the queue.
-        await self._fan_out(claim, entry, *order)
+        await self._fan_out(claim, entry, order, first_page)
         return []
 
     async def _take_turn(self, claim: Claim[Job], job: FanOutInTurns) -> Sequence[tuple[Job, int]]:
@@ -104,28 +109,33 @@ class Delivery:
         rest = FanOutInTurns(job.entry, groups, job.deliveries - len(followers), cursor)
         return [(rest, rest.deliveries)] if groups else []
 
-    async def _fan_out(self, claim: Claim[Job], entry: Entry, *groups: int) -> None:
+    async def _fan_out(
+        self, claim: Claim[Job], entry: Entry, groups: Sequence[int], first_of_group_0: _Followers | None = None
+    ) -> None:
         unreported = 0
         for group in groups:
-            cursor: int | None = None
-            while cursor != 0:
-                cursor, followers = await self._scan(entry, group, cursor or 0)
+            cursor, followers = (first_of_group_0 if group == 0 else None) or await self._scan(entry, group, 0)
+            while cursor:
+                # The next page comes in the same round trip as the writes of this one.
+                scanning = self._scan(entry, group, cursor)
                 unreported = await self._deliver(claim, entry, followers, unreported)
+                cursor, followers = await scanning
+            unreported = await self._deliver(claim, entry, followers, unreported)
 
-    async def _scan(self, entry: Entry, group: int, cursor: int) -> tuple[int, Sequence[UserId]]:
-        cursor, followers = await self._store.followers.scan(entry[1], group, cursor, self._scan_size)
-        count("follows_read", len(followers))
-        return cursor, followers
+    def _scan(self, entry: Entry, group: int, cursor: int) -> Awaitable[_Followers]:
+        return self._store.followers.scan(entry[1], group, cursor, self._scan_size)
 
     async def _deliver(self, claim: Claim[Job], entry: Entry, followers: Sequence[UserId], unreported: int) -> int:
         """Takes and returns the deliveries that the queue has not been told of."""
+        count("follows_read", len(followers))
         # A scan returns about as many as asked for; a few more are not worth a batch of their own.
         batches = max(1, round(len(followers) / self._batch))
         for first in range(min(batches, len(followers))):
-            if unreported:
-                await self._store.jobs.progress(claim, unreported)
+            reporting = self._store.jobs.progress(claim, unreported) if unreported else None
             readers = followers[first::batches]
             await self._write(readers, [entry])
+            if reporting is not None:
+                await reporting
             unreported = len(readers)
         return unreported
 

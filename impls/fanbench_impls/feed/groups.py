@@ -24,6 +24,10 @@ class Grouping(Protocol):
     def capacity(self) -> int | None:
         """The most followers that a group holds, or None if groups are not counted and never merged."""
 
+    @property
+    def begins_with_one_group(self) -> bool:
+        """Whether a small author's followers are all in group 0."""
+
     async def join(self, followers: Followers, author: UserId, follower: UserId) -> None: ...
 
     async def leave(self, followers: Followers, author: UserId, follower: UserId) -> None: ...
@@ -73,6 +77,10 @@ class HashGroups:
     groups: int
     capacity: None = None
 
+    @property
+    def begins_with_one_group(self) -> bool:
+        return self.groups == 1
+
     async def join(self, followers: Followers, author: UserId, follower: UserId) -> None:
         await followers.add(author, follower, _hashed(follower, self.groups), None)
 
@@ -108,6 +116,10 @@ class SequentialGroups:
     @property
     def lanes(self) -> int:
         return self.zones * (len(TIERS) if self.by_tier else 1)
+
+    @property
+    def begins_with_one_group(self) -> bool:
+        return self.lanes == 1
 
     async def join(self, followers: Followers, author: UserId, follower: UserId) -> None:
         # Nothing is known of a new follower's habits.

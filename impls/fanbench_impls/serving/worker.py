@@ -33,7 +33,7 @@ class Queue(Protocol[J]):
     async def take(self, most: int) -> list[Claim[J]]:
         """Waits a short while for jobs; those whose lease ran out come first."""
 
-    async def progress(self, claim: Claim[J], deliveries: int) -> None:
+    def progress(self, claim: Claim[J], deliveries: int) -> Awaitable[None]:
         """Renews the lease, and takes these deliveries off the backlog."""
 
     async def finish(self, claim: Claim[J], then: Sequence[tuple[J, int]], counts: Mapping[str, int]) -> None:

@@ -17,8 +17,6 @@ COUNTED = ("inbox_writes", "follows_read", "entries_read", "posts_read", "jobs",
 
 # Requests that arrive this close together wake a process once, and share a batch of commands.
 _WAKING_S = 0.0003
-# Redis keeps a set of more ids than this as a hash table, at many times the size.
-_COMPACT_SET = 512
 _WARM_USERS = 10_000
 _CACHED_POST_BYTES = 350
 
@@ -168,7 +166,7 @@ class WorkModel:
             return
         groups, in_jobs = groups_of(work.pushed, impl, setup)
         size = work.pushed / np.maximum(groups, 1)
-        pages = np.where(size > _COMPACT_SET, np.ceil(size / setup.scan_size), 1)
+        pages = np.maximum(np.ceil(size / setup.scan_size), 1)
         writes = groups * np.minimum(pages * np.maximum(1, np.rint(size / pages / setup.batch_size)), np.ceil(size))
         follow_ons = in_jobs * groups
         if impl == GROUPED and setup.fair_scheduling:
@@ -186,12 +184,9 @@ class WorkModel:
         authors, readers = population.authors, population.readers.many
         has_inboxes = impl != PULL
         kept = (authors.followers if impl == HYBRID else work.pushed) * has_inboxes
-        groups, _ = groups_of(kept, impl, setup)
-        loose = (readers * self._followees) @ (self._followees > _COMPACT_SET)
-        loose += (authors.many * kept) @ (kept / np.maximum(groups, 1) > _COMPACT_SET)
-        if impl == GROUPED and setup.group_assignment == "sequential":
-            loose += authors.many @ np.maximum(kept - setup.group_size, 0)
-        held["loose_follows"] = loose
+        # Followers beyond an author's first sequential group are also held in an index.
+        is_indexed = impl == GROUPED and setup.group_assignment == "sequential"
+        held["loose_follows"] = is_indexed * authors.many @ np.maximum(kept - setup.group_size, 0)
         held["follows"] = population.total_follows * (1 + has_inboxes)
         held["users"], held["inboxes"] = population.users, population.users * has_inboxes
         held["posts"] = self._all_posts

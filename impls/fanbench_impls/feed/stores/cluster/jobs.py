@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 
 from fanbench_impls.feed.ports import Job
@@ -30,9 +30,9 @@ class ShardedJobs:
             await asyncio.wait(self._watchers.values(), return_when=asyncio.FIRST_COMPLETED)
         return claims or await self._take_now(most)
 
-    async def progress(self, claim: Claim[Job], deliveries: int) -> None:
+    def progress(self, claim: Claim[Job], deliveries: int) -> Awaitable[None]:
         queue, own = self._home_of(claim)
-        await queue.progress(own, deliveries)
+        return queue.progress(own, deliveries)
 
     async def finish(self, claim: Claim[Job], then: Sequence[tuple[Job, int]], counts: Mapping[str, int]) -> None:
         queue, own = self._home_of(claim)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.resources import files
-from itertools import chain, islice, product
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -97,17 +97,20 @@ def _follow_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: in
 
 def _passive_commands(seeding: Seeding, keys: Keys, settings: Settings, shard: int, shards: int) -> Iterator[Command]:
     for each in seeding.passive_users():
-        values: dict[bytes, tuple[bytes | int, ...]] = {keys.sources: (0, pack_sources(each.sources))}
-        if seeding.layout.inboxes:
-            header = INBOX_HEADER.pack(INBOX_MARK + len(each.positions), 0, each.last_read_ms, each.floor)
-            pieces = [header, *seeding.packed_entries()[each.positions].tolist()]
-            # A small inbox in use has room to grow, which only appending gives it.
-            is_small = sum(map(len, pieces)) <= LARGEST_WITH_SPARE_ROOM
-            values[keys.inbox] = (inbox_ttl_ms(settings), *(pieces if is_small else [b"".join(pieces)]))
-        users = each.users[(shard - each.users.start) % shards :: shards]
-        for name, start in product(values, range(0, len(users), _USERS_AT_ONCE)):
-            some = [name % user for user in users[start : start + _USERS_AT_ONCE]]
-            yield (b"EVAL", _FILL_KEYS, len(some), *some, *values[name])
+        header = INBOX_HEADER.pack(INBOX_MARK + len(each.positions), 0, each.last_read_ms, each.floor)
+        pieces = [header, *seeding.packed_entries()[each.positions].tolist()]
+        # A small inbox in use has room to grow, which only appending gives it.
+        if sum(map(len, pieces)) > LARGEST_WITH_SPARE_ROOM:
+            pieces = [b"".join(pieces)]
+        users, sources = each.users[(shard - each.users.start) % shards :: shards], pack_sources(each.sources)
+        for start in range(0, len(users), _USERS_AT_ONCE):
+            some = users[start : start + _USERS_AT_ONCE]
+            pairs = [sources] * (2 * len(some))
+            pairs[::2] = [keys.sources % user for user in some]
+            yield (b"MSET", *pairs)
+            if seeding.layout.inboxes:
+                inboxes = [keys.inbox % user for user in some]
+                yield (b"EVAL", _FILL_KEYS, len(some), *inboxes, inbox_ttl_ms(settings), *pieces)
 
 
 def _follower_commands(

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
@@ -64,11 +64,10 @@ class RedisJobs(Generic[J]):
     async def put(self, encoded: bytes, weight: int) -> None:
         await self._redis.call(schema.ENQUEUE((self._keys.jobs, self._keys.backlog), encoded, weight), ignored)
 
-    async def progress(self, claim: Claim[J], deliveries: int) -> None:
+    def progress(self, claim: Claim[J], deliveries: int) -> Awaitable[None]:
         keys = (self._keys.jobs, self._keys.backlog)
-        await self._redis.call(
-            schema.JOB_PROGRESS(keys, CONSUMER_GROUP, self._consumer, claim.ticket, deliveries), ignored
-        )
+        command = schema.JOB_PROGRESS(keys, CONSUMER_GROUP, self._consumer, claim.ticket, deliveries)
+        return self._redis.call(command, ignored)
 
     async def finish(self, claim: Claim[J], then: Sequence[tuple[J, int]], counts: Mapping[str, int]) -> None:
         keys = (self._keys.jobs, self._keys.backlog, self._keys.counts)
