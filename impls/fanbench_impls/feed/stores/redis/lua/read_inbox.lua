@@ -16,7 +16,6 @@ if before > 0 then
     local middle = math.floor((below + count) / 2)
     if decode('>d', entries_of(key, middle, middle + 1)) < before then below = middle + 1 else count = middle end
   end
-  tail = nil
+  tail = entries_of(key, math.max(0, count - limit), count)
 end
-tail = tail or entries_of(key, math.max(0, count - limit), count)
 return count < limit and encode('>d', floor) .. tail or sub(tail, -16 * limit)
