@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 from contextlib import closing
 
 import pytest
@@ -157,6 +158,14 @@ def test_pull_counts_the_same_entries_with_the_cache_as_without(two):
         shown, work = feed.read()
         counted.append((len(shown), work["follows_read"], work["entries_read"], work["posts_read"]))
     assert counted[0] == counted[1]
+
+
+@pytest.mark.parametrize("limit", [1, 3, 4, 11])
+def test_pages_go_on_past_the_end_of_the_cached_timelines(two, limit):
+    feed, chance = two("pull", page_size=3), random.Random(limit)
+    feed.follow(READER, *range(10, 30))
+    posts = [feed.publish(chance.choice([1, 1, 1, 2, chance.randrange(10, 30)])) for _ in range(120)]
+    assert feed.whole_feed(READER, limit) == posts[::-1]
 
 
 def test_reads_that_find_the_same_timelines_missing_fetch_them_once(two):

@@ -196,7 +196,7 @@ class Cache(Protocol):
     def newest(
         self, sources: Sequence[UserId], page: Page, floor: PostId
     ) -> Awaitable[tuple[list[Entry], Sequence[UserId]]]:
-        """Returns a page above `floor` of the sources whose timelines it holds, and the sources that it left out."""
+        """Returns a page above `floor` of the posts that it holds, and the sources that may have others for it."""
 
 
 class Replica(Protocol):

@@ -87,19 +87,20 @@ class RedisCache:
         self, sources: Sequence[UserId], page: Page, floor: PostId
     ) -> tuple[list[Entry], Sequence[UserId]]:
         timelines = self._timelines
-        if timelines is None or page.before != END_OF_TIME or page.limit > timelines.depth:
+        if timelines is None:
             return [], sources
         count("timeline_cache_lookups", len(sources))
-        if (entries := timelines.newest(sources, page.limit, floor)) is not None:
-            count("timeline_cache_hits", len(sources))
-            return entries, ()
+        if (found := timelines.newest(sources, page, floor)) is not None:
+            count("timeline_cache_hits", len(sources) - len(found[1]))
+            return found
         known, others = timelines.split(sources)
         count("timeline_cache_hits", len(known))
         if missing := [author for author in others if author < timelines.id_limit]:
             await self._fetch_timelines(timelines, missing)
             # A delete may have made an author unknown again meanwhile.
             known, others = timelines.split(sources)
-        return (known and timelines.newest(known, page.limit, floor)) or [], others
+        entries, too_short = (known and timelines.newest(known, page, floor)) or ([], [])
+        return entries, others + too_short
 
     async def _fetch_timelines(self, timelines: "TimelineCache", authors: list[UserId]) -> None:
         """Reads share what is in flight, or a cold process under load would fetch each timeline many times."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fanbench_impls.feed.ports import Entry, PostId, UserId
+from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, PostId, UserId
 from fanbench_impls.serving.work import count
 
 # In place of an author's latest post. Every post's id is above both.
@@ -44,23 +44,30 @@ class TimelineCache:
     def clear(self) -> None:
         self._latest = np.zeros(self.id_limit + 1, np.int64)
 
-    def newest(self, sources: Sequence[UserId], limit: int, floor: PostId) -> list[Entry] | None:
-        """Returns the newest posts above `floor`, or None if any source is unknown. `limit` is at most `depth`."""
+    def newest(self, sources: Sequence[UserId], page: Page, floor: PostId) -> tuple[list[Entry], list[UserId]] | None:
+        """Returns a page above `floor` and the authors whose rows end too soon, or None if a source is unknown."""
+        before, limit = page
         authors = np.array(sources, np.int64)
         latest = self._latest.take(authors, mode="clip")
         order = latest.argsort()
         latest = latest[order]
         if latest.item(0) == _UNKNOWN:
             return None
-        # The latest posts of `limit` authors fill the page, so nothing older than those can be on it.
-        after = max(floor, latest.item(-limit - 1)) if len(latest) > limit else floor
-        opened = authors[order[-limit:]]
+        is_first = before == END_OF_TIME
+        # The latest posts of `limit` authors below the cursor fill the page, so nothing older can be on it.
+        unopened = max(0, (len(latest) if is_first else int(latest.searchsorted(before))) - limit)
+        after = max(floor, latest.item(unopened - 1)) if unopened else floor
+        opened = authors[order[unopened:]]
         rows = self._rows.take(opened, axis=0)
-        is_above = rows > after
-        entries = list(zip(rows[is_above].tolist(), opened[is_above.nonzero()[0]].tolist(), strict=True))
+        fits = rows > after if is_first else (rows > after) & (rows < before)
+        entries = list(zip(rows[fits].tolist(), opened[fits.nonzero()[0]].tolist(), strict=True))
         count("entries_read", len(latest) - int(latest.searchsorted(_NO_POSTS + 1)) + len(entries))
         entries.sort(reverse=True)
-        return entries[:limit]
+        del entries[limit:]
+        if is_first and limit <= self.depth:
+            return entries, []
+        oldest = entries[-1][0] if len(entries) == limit else after
+        return entries, opened[rows[:, -1] > oldest].tolist()
 
     def split(self, sources: Sequence[UserId]) -> tuple[list[UserId], list[UserId]]:
         """Returns the sources that are known, and the others."""
