@@ -91,6 +91,26 @@ def test_a_heavily_overloaded_server_that_replies_in_waves_is_held_early(seed):
     assert seen.most < 3_000
 
 
+def test_a_limit_that_the_pool_has_not_reached_is_not_raised():
+    """The server makes 10,000 replies a second. Once held, the pool gets no further connection."""
+    limit, service_ns, in_flight, limits = PoolLimit(14_000, 20_000, 2 * 10**9, 0), 0, 0, []
+    for tick in range(1, 1_000):
+        in_flight = in_flight + 10 if limit.most == 14_000 else min(in_flight, limit.most)
+        service_ns += 50 * in_flight * 100_000
+        limit.update(Totals(tick * 5_000_000, 50 * tick, service_ns, 0, in_flight, 5_000))
+        limits.append(limit.most)
+    assert max(limits[200:]) < 1_000
+
+
+@pytest.mark.parametrize(("queues", "replies_per_s"), [(True, 10_000), (False, 0)])
+def test_replies_that_slow_as_the_pool_grows_suggest_a_queue(queues, replies_per_s):
+    limit, service_ns = PoolLimit(14_000, 20_000, 2 * 10**9, 0), 0
+    for step, in_flight in enumerate([300, 400], 1):
+        service_ns += 1_000 * (in_flight if queues else 300) * 100_000
+        limit.update(Totals(step * 100_000_000, 1_000 * step, service_ns, 0, in_flight, 5_000))
+    assert limit.queued_replies_per_ns * 1e9 == pytest.approx(replies_per_s)
+
+
 def test_the_pool_grows_again_when_the_server_recovers():
     seen = simulate(1_000, lambda draw, at: 0.004 if at < 5 else 0.0002, workers=1, duration_s=10)
     assert (seen.held_back > 0, seen.limit.most) == (True, 14_000)

@@ -38,7 +38,9 @@ class PoolGrowth:
         self.service_times_ns.clear()
         if limit is None:
             return None
-        in_flight = len(pool.open) - len(pool.idle)
+        # Those that wait are about to take the connections whose replies have just been read.
+        taken = min(waiting, len(pool.idle))
+        in_flight, waiting = len(pool.open) - len(pool.idle) + taken, waiting - taken
         limit.update(Totals(now, self._replies, self._total_service_ns, self.timeouts, in_flight, waiting))
         pool.most = limit.most
         if not limit.needs_more_room:
@@ -50,8 +52,14 @@ class PoolGrowth:
         pool, limit = self._pool, self._limit
         if waiting:
             lasting = now - self._queue_empty_ns > _LASTING_QUEUE_NS and not is_busy
-            hurry = lasting and limit is not None and not limit.replies_have_slowed
-            pool.grow(waiting, _CONNECTS_PER_CHECK_FOR_LASTING_QUEUE if hurry else _CONNECTS_PER_CHECK)
+            if limit is None:
+                most_new = _CONNECTS_PER_CHECK
+            elif lasting and not limit.replies_have_slowed:
+                most_new = _CONNECTS_PER_CHECK_FOR_LASTING_QUEUE
+            else:
+                # At a fast server that is falling behind, connecting would take the time that both sides need.
+                most_new = max(1, _CONNECTS_PER_CHECK - round(limit.queued_replies_per_ns * CHECK_NS / 2))
+            pool.grow(waiting, most_new)
             return
         self._queue_empty_ns = now
         if (lacking := self._least_connections - len(pool.open)) > 0:

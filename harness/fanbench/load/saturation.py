@@ -58,6 +58,8 @@ class PoolLimit:
         self._quiet_since_ns = now_ns
         self._growth: list[_Round] = []
         """Successive steps up in concurrency that brought no more replies."""
+        self._last_step: _Round | None = None
+        self._step_slowed_replies = False
         self._long_step_began = self._began
         self._long_steps: list[_Round] = []
         """Successive long steps in which under half as many replies came as requests were sent."""
@@ -75,6 +77,12 @@ class PoolLimit:
     def replies_have_slowed(self) -> bool:
         return self._latest is not None and self._latest.service_ns > 2 * self._quickest_ns
 
+    @property
+    def queued_replies_per_ns(self) -> float:
+        """The rate of replies if the last step up made them slower, which suggests a queue in the server, or else 0."""
+        is_queueing = self._step_slowed_replies and self._held is None
+        return self._latest.replies_per_ns if is_queueing and self._latest else 0
+
     def update(self, totals: Totals) -> None:
         last, self._last = self._last, totals
         if totals.replies > last.replies or not totals.in_flight:
@@ -83,6 +91,7 @@ class PoolLimit:
             self._began = totals
         elif (measured := self._end_round(totals)) is not None:
             if self._held is None:
+                self._note_step(measured)
                 self._check_growth(measured)
             elif totals.waiting:
                 self._try_sizes(self._held, measured)
@@ -109,7 +118,7 @@ class PoolLimit:
                 return None
             if totals.timeouts == began.timeouts:
                 self._began = totals
-                return _Round(self.most / max(1, service_ns), service_ns, totals.in_flight)
+                return _Round(min(self.most, totals.in_flight) / max(1, service_ns), service_ns, totals.in_flight)
         self._began = totals
         # Where some requests are slow and the rest overtake them, the replies are too quick for so many in flight.
         sent_per_ns = (replies + totals.in_flight - began.in_flight) / lasted_ns
@@ -119,6 +128,14 @@ class PoolLimit:
             self._growth = []
             return None
         return self._latest
+
+    def _note_step(self, now: _Round) -> None:
+        before = self._last_step
+        if before is None or now.in_flight < before.in_flight / _STEP:
+            self._last_step, self._step_slowed_replies = now, False
+        elif now.in_flight >= before.in_flight * _STEP:
+            is_slower = now.service_ns >= _FOLLOWS * before.service_ns
+            self._last_step, self._step_slowed_replies = now, is_slower and now.in_flight > USUAL_CONNECTIONS
 
     def _check_growth(self, now: _Round) -> None:
         before = self._growth[-1].in_flight if self._growth else math.inf
