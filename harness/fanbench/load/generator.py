@@ -35,6 +35,8 @@ from fanbench.load.waiting import Span, WaitingQueue
 _SENDS_PER_ITERATION = 32
 # While requests wait for connections, those that fall due can only join them, so they are taken in bulk.
 _QUEUEING_GAP_NS = 2 * NS_PER_MS
+# Meanwhile a free connection may stay unused for this share of the service time, if replies are read on a tick.
+_QUEUEING_TICK_SHARE, _LONGEST_QUEUEING_TICK_NS = 1 / 32, NS_PER_MS
 _MAX_WAITING = 250_000
 # A generator that is still this far behind when the schedule has ended gives up the rest.
 _GIVE_UP_NS = 250 * NS_PER_MS
@@ -136,9 +138,12 @@ class Generator:
     def _wake(self) -> None:
         self._poller.poll()
         if self._waiting.count and self._batch and self._next and (now := monotonic_ns()) < self._next_check_ns:
-            self._timer.at(now + SEND_TICK_NS if self._poller.is_deferring else self._next_check_ns)
+            self._timer.at(now + self._queueing_tick_ns() if self._poller.is_deferring else self._next_check_ns)
         else:
             self._send_due()
+
+    def _queueing_tick_ns(self) -> int:
+        return min(max(SEND_TICK_NS, int(self._service_ns * _QUEUEING_TICK_SHARE)), _LONGEST_QUEUEING_TICK_NS)
 
     def _send_due(self) -> None:
         idle, batch, first = self._idle, self._batch, self._next
@@ -195,7 +200,7 @@ class Generator:
             self._load_next()
             self._timer.soon()
         elif waiting.count and self._poller.is_deferring:
-            self._timer.at(now + SEND_TICK_NS)
+            self._timer.at(now + self._queueing_tick_ns())
         else:
             self._timer.at(max(int(due_array[end]), self._next_check_ns))
 

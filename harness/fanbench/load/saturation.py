@@ -18,6 +18,8 @@ _LEAST_CONNECTIONS = 4
 _CONNECTIONS_WITHOUT_REPLIES = 1_024
 _QUEUE_SHARE_OF_TIMEOUT = 0.2
 _ROUND_NS, _ROUND_REPLIES = 50 * NS_PER_MS, 20
+# Each size that is tried opens or closes connections, which a saturated server pays for.
+_HELD_ROUND_NS = 250 * NS_PER_MS
 # A step in concurrency, and how much of it must show in throughput or service time to count as following it.
 _STEP, _FOLLOWS = 1.25, 1.12
 _STEPS_TO_DECIDE = 2
@@ -114,7 +116,7 @@ class PoolLimit:
         service_ns = (totals.service_ns - began.service_ns) / replies
         if self._held is not None:
             # Replies to a full pool come in waves, so their rate is taken over a whole service time.
-            if lasted_ns < service_ns:
+            if lasted_ns < max(service_ns, min(_HELD_ROUND_NS, self._timeout_ns / 8)):
                 return None
             if totals.timeouts == began.timeouts:
                 self._began = totals
