@@ -33,7 +33,7 @@ class LoggedPosts:
         return self._posts.is_by(entry) and await self._replica.write(Delete(entry))
 
     async def exists(self, post_id: PostId) -> bool:
-        return self._posts.bodies[self._posts.numbers.get(post_id, 0)] is not None
+        return self._posts.exists(post_id)
 
     async def bodies(self, entries: Sequence[Entry]) -> list[bytes | None]:
         return self._posts.bodies_of(entries)

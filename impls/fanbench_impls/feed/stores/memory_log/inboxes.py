@@ -84,7 +84,7 @@ class LocalInboxes:
             numbers = self._numbers_of(entries)
             for slot in slots.tolist():
                 self._merge(slot, numbers, self._size)
-        elif number := self._posts.numbers.get(entries[0][0]):
+        elif number := self._posts.numbers.get(entries[0]):
             self._append(slots, number, entries[0][0])
         return len(slots)
 
@@ -105,9 +105,7 @@ class LocalInboxes:
             del self._tokens[slot]
 
     def _numbers_of(self, entries: Sequence[Entry]) -> Row:
-        """Post 0 is below every floor. It stands for a post of a job from before the replica was loaded again."""
-        numbers = self._posts.numbers
-        return np.array([numbers.get(post_id, 0) for post_id, _ in entries], np.int32)
+        return np.array(self._posts.numbers_of(entries), np.int32)
 
     def _append(self, slots: Slots, number: int, post_id: PostId) -> None:
         ends = self._end.vector.take(slots)

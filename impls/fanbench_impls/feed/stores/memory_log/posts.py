@@ -3,6 +3,7 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
 from operator import itemgetter
 from typing import Any
 
@@ -40,13 +41,14 @@ class PostTable:
         self._last_read: tuple[Callable[[list[Any]], Iterable[Any]], list[Entry]] = _picker([]), []
         self.entries: list[Entry] = [(0, 0)]
         self.bodies: list[bytes | None] = [None]
-        self.numbers: dict[PostId, int] = {}
+        # Not by id alone: the low bits of ids are all alike, and make a dictionary twice as slow.
+        self.numbers: dict[Entry, int] = {}
         self._timelines: dict[UserId, array[int]] = {}
         self.size_bytes = 0
 
     def add(self, entry: Entry, body: bytes | None) -> None:
         post_id, author = entry
-        number = self.numbers[post_id] = len(self.entries)
+        number = self.numbers[entry] = len(self.entries)
         self.entries.append(entry)
         self.bodies.append(body)
         self.size_bytes += POST_OVERHEAD_BYTES + len(body or b"")
@@ -66,8 +68,16 @@ class PostTable:
         self._link(author, timeline, at)
 
     def is_by(self, entry: Entry) -> bool:
-        number = self.numbers.get(entry[0], 0)
-        return self.bodies[number] is not None and self.entries[number] == entry
+        return self.bodies[self.numbers.get(entry, 0)] is not None
+
+    def exists(self, post_id: PostId) -> bool:
+        """This looks through every id, since only a delete that has been refused asks."""
+        found = np.flatnonzero(self.ids.vector == post_id).tolist()
+        return any(self.bodies[number] is not None for number in found)
+
+    def numbers_of(self, entries: Sequence[Entry]) -> list[int]:
+        """An unknown post is number 0, which has no body and is below every floor."""
+        return list(map(self.numbers.get, map(tuple, entries), repeat(0)))  # type: ignore[arg-type]
 
     def delete(self, entry: Entry) -> bool:
         if not self.is_by(entry):
@@ -134,8 +144,7 @@ class PostTable:
     def bodies_of(self, entries: Sequence[Entry]) -> list[bytes | None]:
         pick, last_entries = self._last_read
         if entries != last_entries:
-            number_of = self.numbers.get
-            pick = _picker([number_of(post_id, 0) for post_id, _ in entries])
+            pick = _picker(self.numbers_of(entries))
         return list(pick(self.bodies))
 
     def saved(self) -> Iterator[SavedPosts]:

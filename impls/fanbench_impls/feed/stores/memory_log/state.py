@@ -86,8 +86,8 @@ class State:
         return True
 
     def _publish(self, record: Publish, operation: str) -> bool:
-        post_id, author = record.entry
-        if post_id in self.posts.numbers:
+        _, author = record.entry
+        if record.entry in self.posts.numbers:
             return False
         self.posts.add(record.entry, record.body)
         if record.listed or author in self.versions:
