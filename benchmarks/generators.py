@@ -107,8 +107,17 @@ def other_tools(supervisor: Supervisor, url: str, seconds: int) -> dict[str, Cal
 def compare_rates(supervisor: Supervisor, url: str, seconds: int, rounds: int, only_wrk: bool) -> float:
     """Returns wrk's median rate."""
     others = {} if only_wrk else other_tools(supervisor, url, seconds)
-    beyond_reach = round(1.25 * max(wrk(url, 2), wrk(url, 2)))
-    measures = {"fanbench": lambda: flat_out(supervisor, url, seconds, beyond_reach), "wrk": lambda: wrk(url, seconds)}
+    wrk_rates = [wrk(url, 2), wrk(url, 2)]
+
+    def measure_wrk() -> float:
+        wrk_rates.append(wrk(url, seconds))
+        return wrk_rates[-1]
+
+    # By wrk's best so far, so that a slow start cannot cap fanbench's rate.
+    measures = {
+        "wrk": measure_wrk,
+        "fanbench": lambda: flat_out(supervisor, url, seconds, round(1.25 * max(wrk_rates))),
+    }
     rates = interleaved(measures | others, rounds)
     medians = print_rates(rates)
     own = medians.pop("fanbench")
