@@ -98,10 +98,12 @@ class RowTable:
 
     def __init__(self) -> None:
         self.rows: dict[UserId, Row] = {}
+        self._loading: list[bytes] = []
         self._cells = 0
 
     def clear(self) -> None:
         self.rows.clear()
+        self._loading.clear()
         self._cells = 0
 
     def put(self, user: UserId, row: Row) -> None:
@@ -109,7 +111,11 @@ class RowTable:
         self.rows[user] = row
 
     def load(self, part: Rows) -> None:
-        cells, start = np.frombuffer(part.cells, np.int32), 0
+        self._loading.append(part.cells)
+        if not part.users:
+            return
+        cells, start = np.frombuffer(b"".join(self._loading), np.int32), 0
+        self._loading.clear()
         for user, end in zip(part.users, part.ends, strict=True):
             self.put(user, cells[start:end])
             start = end

@@ -44,6 +44,8 @@ class Listed(_Part):
 
 
 class Rows(_Part):
+    """A part without users holds the first cells of the next part."""
+
     users: list[UserId]
     ends: list[int]
     cells: bytes
@@ -130,7 +132,12 @@ def batches(items: Iterable[tuple[T, S]], bytes_each: int) -> Iterator[tuple[lis
 
 def rows_parts(kind: type[Rows], rows: Iterable[tuple[UserId, NDArray[np.int32]]]) -> Iterator[Rows]:
     for users, values in batches(rows, 4):
-        yield kind(users, list(accumulate(map(len, values))), np.concatenate(values, dtype=np.int32).tobytes())
+        ends, step = list(accumulate(map(len, values))), PART_BYTES // 4
+        # Only the last row of a batch can be long.
+        while len(last := values[-1]) > step:
+            yield kind([], [], np.concatenate([*values[:-1], last[:step]], dtype=np.int32).tobytes())
+            values = [last[step:]]
+        yield kind(users, ends, np.concatenate(values, dtype=np.int32).tobytes())
 
 
 def posts_parts(posts: Iterable[tuple[tuple[PostId, UserId], bytes]]) -> Iterator[SavedPosts]:
