@@ -78,7 +78,7 @@ def test_a_namespace_keeps_its_data_and_refuses_another_strategy(redis_url):
         assert ids_in(drained_feed(api, 2)) == [post]
     refused = fanbench("serve", *flags, "--impl", "grouped")
     assert refused.returncode == 2
-    assert "holds the feed push, not the feed grouped" in refused.stderr
+    assert "holds the feed push in storage format 2, not the feed grouped" in refused.stderr
 
 
 @pytest.mark.parametrize(

@@ -171,12 +171,13 @@ class FeedProvider(BaseProvider[Settings]):
 
     def _config(self, contender: Contender) -> str:
         """Names the settings that decide the form of the stored state."""
-        settings = self.settings(contender)
+        settings, version = self.settings(contender), STORES[contender.store].format_version
+        feed = f"the feed {contender.impl}" + f" in storage format {version}" * (version > 1)
         if isinstance(grouping := self._layout(contender).grouping, OneGroup):
-            return f"the feed {contender.impl}"
+            return feed
         groups = "sequential" if grouping.capacity else f"{settings.hash_groups} hash"
         lanes = " by tier" * settings.group_tiers + f" in {settings.group_zones} zones" * (settings.group_zones > 1)
-        return f"the feed {contender.impl} with {groups} groups{lanes}"
+        return f"{feed} with {groups} groups{lanes}"
 
 
 def _seed_of(deployment: Deployment) -> "Seed":

@@ -19,6 +19,8 @@ class StoreKind(NamedTuple):
     """The `Backend` that spreads the data over several of the first server, if there is one."""
     embeds_workers: bool = False
     """Its inboxes are inside each API process, so the fan-out workers run there."""
+    format_version: int = 1
+    """It rises when stored data takes another form, so that a namespace from an earlier release is refused."""
 
     @property
     def shared(self) -> bool:
@@ -33,8 +35,8 @@ class StoreKind(NamedTuple):
 
 
 STORES = {
-    "redis": StoreKind("redis.backend:RedisBackend", ("redis",), sharded_class=_SHARDED),
-    "redis-cluster": StoreKind(_SHARDED, ("redis-cluster",), sharded_class=_SHARDED),
+    "redis": StoreKind("redis.backend:RedisBackend", ("redis",), sharded_class=_SHARDED, format_version=2),
+    "redis-cluster": StoreKind(_SHARDED, ("redis-cluster",), sharded_class=_SHARDED, format_version=2),
     "postgres": StoreKind("postgres.backend:PostgresBackend", ("postgres", REPLICA)),
     "cassandra": StoreKind("cassandra.backend:CassandraBackend", ("cassandra", "redis")),
     "memory-log": StoreKind("memory_log.backend:MemoryLogBackend", ("redis",), embeds_workers=True),
