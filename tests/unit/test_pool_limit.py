@@ -91,6 +91,13 @@ def test_a_heavily_overloaded_server_that_replies_in_waves_is_held_early(seed):
     assert seen.most < 3_000
 
 
+def test_a_fast_server_that_stalled_under_overload_is_soon_back_on_few_connections():
+    stall = iter([0.4])
+    seen = simulate(12_000, lambda draw, at: next(stall, 0.0002) if at > 0.3 else 0.00005, 1, 2, duration_s=4)
+    assert seen.most > 2_000
+    assert seen.limit.most < 500
+
+
 def test_a_limit_that_the_pool_has_not_reached_is_not_raised():
     """The server makes 10,000 replies a second. Once held, the pool gets no further connection."""
     limit, service_ns, in_flight, limits = PoolLimit(14_000, 20_000, 2 * 10**9, 0), 0, 0, []

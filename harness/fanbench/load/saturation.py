@@ -68,6 +68,7 @@ class PoolLimit:
         self._held: int | None = None
         self._factors = cycle([_STEP, 1 / _STEP])
         self._factor = 1.0
+        self._has_tried_least = False
         self._held_per_ns = 0.0
         self._stable_at_ns = 0.0
         self._at_ceiling: list[Totals] = []
@@ -196,26 +197,36 @@ class PoolLimit:
 
     def _hold(self, first: _Round, last: _Round) -> None:
         """Holds the pool at the concurrency beyond which there were no more replies."""
-        service_ns = min(first.service_ns * _STEP, max(self._timeout_ns / 3, self._quickest_ns * _STEP))
+        longest_ns = max(self._timeout_ns * _QUEUE_SHARE_OF_TIMEOUT, self._quickest_ns * _STEP)
+        service_ns = min(first.service_ns * _STEP, longest_ns)
         self._held = max(self._harmless(last), round(first.replies_per_ns * service_ns))
-        self._factor = 1
+        self._factor, self._has_tried_least = 1, False
         self._stable_at_ns = self._last.now_ns + 2 * last.service_ns
 
     def _try_sizes(self, held: int, now: _Round) -> None:
         if self._factor == 1:
             self._held_per_ns = now.replies_per_ns
-            self._factor = next(self._factors)
+            self._factor = self._next_factor(held, now)
         elif self._factor > 1 and now.replies_per_ns > math.sqrt(self._factor) * self._held_per_ns:
             self._held, self._held_per_ns, self._factor = self.most, now.replies_per_ns, min(2, self._factor * _STEP)
         elif self._factor < 1 and now.replies_per_ns * _FOLLOWS > self._held_per_ns:
             # Shrinking goes on at once, since each needless connection costs a saturated server some throughput.
             held = self._held = self.most
-            self._held_per_ns = max(self._held_per_ns, now.replies_per_ns)
+            self._held_per_ns, self._factor = max(self._held_per_ns, now.replies_per_ns), 1 / _STEP
         else:
             self._factor = 1
-        if self._factor < 1 and held * self._factor < self._harmless(now):
+        if self._factor < 1 and round(held * self._factor) < self._harmless(now):
             self._factor = 1
         self._stable_at_ns = self._last.now_ns + 1.5 * now.service_ns
+
+    def _next_factor(self, held: int, now: _Round) -> float:
+        """The first size to be tried is the one that the quickest replies would need, since small steps take long."""
+        if not self._has_tried_least:
+            self._has_tried_least = True
+            least = max(self._harmless(now), now.replies_per_ns * self._quickest_ns * _STEP)
+            if least * _STEP < held:
+                return least / held
+        return next(self._factors)
 
     def _release(self) -> None:
         self._held, self._latest, self._growth, self._factor = None, None, [], 1
