@@ -22,7 +22,9 @@ from fanbench_impls.serving.work import stop_counting
 MAX_HEAD_BYTES = 128 * 1024
 
 _BACKLOG = 4096
-# A connection is not read from while it holds more than this that no route has asked for.
+# A connection that is being closed is read from for this long at most.
+_LINGER_S = 10
+# A connection is not read from while more requests than this wait, or more of one body.
 _MOST_WAITING_REQUESTS, _MOST_WAITING_BYTES = 64, 256 * 1024
 _STATUS_LINES = {each.value: f"HTTP/1.1 {each.value} {each.phrase}\r\n".encode() for each in HTTPStatus}
 _log = logging.getLogger(__name__)
@@ -60,6 +62,8 @@ class _Request:
         self.is_whole = False
 
     async def body(self, max_bytes: int) -> bytes:
+        if self.headers.get("transfer-encoding", "chunked").lower() != "chunked":
+            raise RequestError(501, "the only transfer coding that is understood is chunked")
         announced = int(self.headers.get("content-length") or 0)
         while max(announced, self.size) <= max_bytes:
             if self.is_whole:
@@ -81,10 +85,11 @@ class _Connection(asyncio.Protocol):
         self._parser = httptools.HttpRequestParser(self)
         self._waiting: deque[_Request] = deque()
         self._incoming = _Request(self)
-        self._target = b""
+        self._target = self._plain_head = b""
         self._head_bytes = 0
+        self._lingering: asyncio.TimerHandle | None = None
         self._wake_up: asyncio.Future[None] | None = None
-        self._is_paused = self._is_congested = self._in_body = False
+        self._is_paused = self._is_congested = self._in_body = self._saw_eof = False
         self._refusal: Reply | None = None
         self.has_ended = False
         """No more will be read."""
@@ -96,13 +101,19 @@ class _Connection(asyncio.Protocol):
         if self.has_ended:
             return
         self._head_bytes += len(data)
-        try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade:
-            # The request is answered as if it had not asked, but the parser cannot go on.
-            self.has_ended = True
-        except httptools.HttpParserError:
-            self._refuse(400, "the request is not valid HTTP/1.1")
+        while True:
+            try:
+                self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                if self._plain_head:
+                    # The parser has skipped the body, so a new one gets the request without its offer to upgrade.
+                    data, self._plain_head = self._plain_head + data[upgrade.args[0] :], b""
+                    self._parser = httptools.HttpRequestParser(self)
+                    continue
+                self.has_ended = True
+            except httptools.HttpParserError:
+                self._refuse(400, "the request is not valid HTTP/1.1")
+            break
         if self._head_bytes > MAX_HEAD_BYTES:
             self._refuse(431, f"a request's head may have at most {MAX_HEAD_BYTES:,} bytes")
         if len(self._waiting) > _MOST_WAITING_REQUESTS or self._incoming.size > _MOST_WAITING_BYTES:
@@ -111,13 +122,17 @@ class _Connection(asyncio.Protocol):
         self._wake()
 
     def eof_received(self) -> bool:
-        self.has_ended = True
+        self.has_ended = self._saw_eof = True
         self._wake()
-        return True
+        return self._lingering is None
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._waiting.clear()
         self.has_ended, self._is_congested = True, False
+        if self._lingering is not None:
+            self._lingering.cancel()
+        # These refer back to the connection, and a service seldom collects cycles.
+        del self._parser, self._incoming
         self._wake()
 
     def pause_writing(self) -> None:
@@ -132,7 +147,8 @@ class _Connection(asyncio.Protocol):
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if not self._in_body:
-            self._incoming.headers[name.decode().lower()] = value.decode("latin-1").rstrip()
+            headers, key, text = self._incoming.headers, name.decode().lower(), value.decode("latin-1").rstrip(" \t")
+            headers[key] = f"{headers[key]}, {text}" if key in headers else text
 
     def on_headers_complete(self) -> None:
         request, parser = self._incoming, self._parser
@@ -142,10 +158,17 @@ class _Connection(asyncio.Protocol):
         request.path = unquote(path) if "%" in path else path
         request.method = parser.get_method().decode()
         request.keeps_alive = parser.should_keep_alive()
-        if "connection" in request.headers:
-            # A client of HTTP/1.0 would wait to be told that the connection stays open.
-            request.keeps_alive &= parser.get_http_version() != "1.0"
-        self._target, self._head_bytes, self._in_body = b"", 0, True
+        target, self._target, self._head_bytes, self._in_body = self._target, b"", 0, True
+        if not request.keeps_alive or "connection" in request.headers:
+            if (version := parser.get_http_version()) == "1.0":
+                # Such a client would wait to be told that the connection stays open, and knows no status 100.
+                request.keeps_alive = False
+                request.headers.pop("expect", None)
+            if request.headers.pop("upgrade", None) is not None and parser.should_upgrade():
+                lines = [f"{request.method} {target.decode('latin-1')} HTTP/{version}"]
+                lines += [f"{name}: {value}" for name, value in request.headers.items()]
+                self._plain_head = "\r\n".join([*lines, "", ""]).encode("latin-1")
+                return
         self._waiting.append(request)
 
     def on_body(self, part: bytes) -> None:
@@ -182,6 +205,12 @@ class _Connection(asyncio.Protocol):
             await self._loop.connect_accepted_socket(lambda: self, accepted)
         except OSError:
             return accepted.close()
+        try:
+            return await self._answer_requests()
+        finally:
+            self._close()
+
+    async def _answer_requests(self) -> None:
         waiting, routes, keeps_alive = self._waiting, self._routes, True
         while keeps_alive and (waiting or not self.has_ended):
             if not waiting or self._is_congested:
@@ -197,13 +226,19 @@ class _Connection(asyncio.Protocol):
             except Exception as error:
                 self._reply(_reply_to(error), keeps_alive, is_head)
             request.parts, request.size = None, 0
-        # Closing with a body unread would reset the connection, and the client might never see its reply.
-        self._incoming.parts = None
-        while self._in_body and not self.has_ended:
-            await self.more()
         if keeps_alive and self._refusal:
             self._reply(self._refusal, False, False)
-        return self._transport.close()
+
+    def _close(self) -> None:
+        """Closing with anything unread would reset the connection, and the client might never see its reply."""
+        self.has_ended, transport = True, self._transport
+        self._waiting.clear()
+        if self._saw_eof or transport.is_closing():
+            transport.close()
+        else:
+            transport.write_eof()
+            transport.resume_reading()
+            self._lingering = self._loop.call_later(_LINGER_S, transport.close)
 
     def _reply(self, reply: Reply, keeps_alive: bool, is_head: bool) -> None:
         status, headers, body = reply
@@ -250,6 +285,8 @@ async def serve(routes: Routes, host: str, port: int) -> None:
 
     with socket.create_server((host, port), family=family, backlog=_BACKLOG, reuse_port=True) as listener:
         listener.setblocking(False)
+        # A pool's idle connections must stay open, so only this ends one whose client has vanished. Each inherits it.
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         try:
             while True:
                 _Connection.date = b"date: %b\r\n" % formatdate(usegmt=True).encode()
