@@ -98,6 +98,24 @@ def test_a_fast_server_that_stalled_under_overload_is_soon_back_on_few_connectio
     assert seen.limit.most < 500
 
 
+def test_a_pool_that_grows_slowly_is_held_on_a_machine_whose_speed_drifts():
+    """The server makes about 7,000 replies a second, in waves, and gets a new connection each millisecond."""
+    for seed in range(30):
+        draw, limit = random.Random(seed), PoolLimit(14_000, 24_000, 2 * 10**9, 0)
+        replies = service_ns = in_flight = wave = began = ends = 0
+        slowness = 1
+        for tick in range(1, 1_000):
+            in_flight = min(in_flight + 5, limit.most)
+            slowness = draw.uniform(0.6, 1.6) if draw.random() < 0.02 else slowness
+            if tick >= ends:
+                replies += wave
+                service_ns += round(wave * (tick - began) * 5e6 * max(1, in_flight / 1_024))
+                wave, began = min(in_flight, 1_024), tick
+                ends = tick + wave / 7_000 * slowness * draw.uniform(0.8, 1.2) / TICK_S
+            limit.update(Totals(tick * 5_000_000, replies, service_ns, 0, in_flight, 80 * tick))
+            assert in_flight < 3_000
+
+
 def test_a_limit_that_the_pool_has_not_reached_is_not_raised():
     """The server makes 10,000 replies a second. Once held, the pool gets no further connection."""
     limit, service_ns, in_flight, limits = PoolLimit(14_000, 20_000, 2 * 10**9, 0), 0, 0, []

@@ -64,7 +64,7 @@ class PoolLimit:
         self._step_slowed_replies = False
         self._long_step_began = self._began
         self._long_steps: list[_Round] = []
-        """Successive long steps in which under half as many replies came as requests were sent."""
+        """Successive long steps in which under half as many replies came as requests were sent, or most requests waited."""
         self._held: int | None = None
         self._factors = cycle([_STEP, 1 / _STEP])
         self._factor = 1.0
@@ -160,7 +160,9 @@ class PoolLimit:
     def _check_overload(self, totals: Totals) -> None:
         began = self._long_step_began
         replies, added = totals.replies - began.replies, totals.in_flight - began.in_flight
-        if totals.in_flight < USUAL_CONNECTIONS / 2 or replies > max(added, began.in_flight):
+        # Connections are opened at a measured pace, so the excess may be waiting for one and not be in flight.
+        is_queued = totals.waiting > totals.in_flight
+        if totals.in_flight < USUAL_CONNECTIONS / 2 or (replies > max(added, began.in_flight) and not is_queued):
             self._long_step_began, self._long_steps = totals, []
             return
         if replies < _ROUND_REPLIES or totals.in_flight < began.in_flight * _LONG_STEP:
@@ -168,7 +170,8 @@ class PoolLimit:
         lasted_ns, service_ns = totals.now_ns - began.now_ns, (totals.service_ns - began.service_ns) / replies
         self._long_step_began = totals
         # As in `_end_round`, replies that are too quick for so many in flight have overtaken slow requests.
-        if replies > added or service_ns * (replies + added) / lasted_ns < 0.3 * (began.in_flight + totals.in_flight):
+        have_overtaken = service_ns * (replies + added) / lasted_ns < 0.3 * (began.in_flight + totals.in_flight)
+        if have_overtaken or (replies > added and not is_queued):
             self._long_steps = []
             return
         self._long_steps = [*self._long_steps[-2:], last := _Round(replies / lasted_ns, service_ns, totals.in_flight)]

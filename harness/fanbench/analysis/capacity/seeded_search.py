@@ -15,7 +15,7 @@ _STEP = 1.1
 # Rates have three digits, so a step may come out a little wider.
 _PRECISION = 0.115
 # Queues grow, and limits are missed, somewhat below the rate at which a service saturates.
-_SHARE_OF_SATURATION = 0.85
+_SHARE_OF_SATURATION = 0.75
 _LEAST_START, _LEAST_SHARE = 1 / 64, 1 / 256
 
 
