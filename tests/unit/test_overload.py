@@ -136,8 +136,8 @@ class TestRuns:
             assert each["per_s"] <= capacity < each["high_per_s"] < 1.12 * each["per_s"]
             assert (each["cores_needed"], each["extrapolated"]) == (pytest.approx(4, 0.1), True)
         assert [each["against_next"]["outcome"] for each in (push, hybrid)] == ["a_better"] * 2
-        # Three trials find the range, and each of two repeats takes two.
-        assert len(summary["searches"]["hybrid"]["trials"]) == 7
+        # Four trials find the range, and each of two repeats takes two.
+        assert len(summary["searches"]["hybrid"]["trials"]) == 8
         assert fanbench("report", tmp_path / "run").stdout.splitlines()[:-1] == done.stdout.splitlines()[:-1]
 
     def test_without_the_key_there_is_one_trial_and_an_upper_bound(self, command):
@@ -165,6 +165,15 @@ class TestRuns:
         summary = summary_of(*command({"push": 300}, "--budget", "1s"))
         assert (summary["complete"], summary["sustained"][0]["found_by"]) == (True, "served")
         assert summary["notes"][-1]["text"].startswith("The budget ended during the search")
+
+    def test_an_unfinished_search_ranks_nobody(self, command, fake_trials, tmp_path):
+        def ctrl_c(spec):
+            return Behaviour(interrupts=1) if len(fake_trials.specs) == 5 else None
+
+        assert fanbench(*command({"push": 250, "pull": 400}, "--repeats", 1, special=ctrl_c)).returncode == 130
+        sustained = json.loads((tmp_path / "run/summary.json").read_text())["sustained"]
+        assert "search" in [each["found_by"] for each in sustained]
+        assert not any(each.get("rank") or "found no rate" in each["text"] for each in sustained)
 
     def test_a_wrong_answer_in_the_search_counts(self, command):
         def wrong(spec):

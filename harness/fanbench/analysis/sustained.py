@@ -34,7 +34,9 @@ def sustained_of(summary: Summary) -> list[Sustained]:
     if summary.sweep is not None:
         return [each for each in found if each.overloaded]
     found.sort(key=lambda each: (_ORDER.index(each.found_by), each.overloaded and not searches, -each.per_s))
-    return found if summary.unranked_because else _ranked(summary, found, searches)
+    # How far an unfinished search has come says nothing about the order.
+    is_unfinished = any(not (each.brackets or each.is_wrong or each.meets_full_rate) for each in searches.values())
+    return found if summary.unranked_because or is_unfinished else _ranked(summary, found, searches)
 
 
 def _entry(summary: Summary, trials: Sequence[Trial], search: SeededSearch | None) -> Sustained | None:
@@ -70,7 +72,7 @@ def _entry(summary: Summary, trials: Sequence[Trial], search: SeededSearch | Non
     elif verdict_of(trials) != "valid" and not overloaded:
         return None
     elif causes:
-        text = "The search found no rate at which it met the limits." * bool(search and summary.searches[label].trials)
+        text = "The search found no rate at which it met the limits." * bool(search and search.brackets)
         entry = replace(entry, high_per_s=entry.per_s, binds=causes[0], text=text)
     else:
         entry = replace(entry, per_s=offered, found_by="kept_up", repeats=len(basis))

@@ -59,7 +59,8 @@ def find_sustained(session: RunSession, budget: Budget) -> bool:
         if only_confirms and not fits(2 * len(wanted), _SHARE_FOR_REPEATS):
             break
         for label in alternating(list(wanted), round_number):
-            if not fits(1, 1):
+            # Only a budget that the user gave may cut the first search short, and so leave the run without a ranking.
+            if (repeat or session.config.budget_s) and not fits(1, 1):
                 session.save(notes=[*session.summary.notes, _OUT_OF_BUDGET])
                 return True
             rate = wanted[label].next_rate()
