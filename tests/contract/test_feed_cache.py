@@ -134,16 +134,32 @@ def test_a_fill_that_races_a_delete_does_not_outlast_it(two, strategy):
 
 
 def test_caches_that_are_too_small_stay_in_bounds_and_change_no_answer(two):
-    # Room for three timelines, those of the users 0 to 2, and for a few posts.
-    feed = two("pull", post_cache_bytes=2_000, timeline_cache_bytes=3 * 8 * 22)
+    # Room for a few posts, and for two timelines once the dict has taken its share.
+    feed = two("pull", post_cache_bytes=2_000, timeline_cache_bytes=4 * 8 * 22)
+    feed.unfollow(READER, 3)
+    feed.follow(READER, 30)
     posts = []
-    for author in [1, 3, 2, 1] * 15:
+    for author in [1, 30, 2, 1] * 15:
         posts.insert(0, feed.publish(author))
         shown, work = feed.read()
         assert shown == posts[:20]
         held = feed.other_store.cache._posts.bodies.values()
         assert 0 < sum(len(body) + OVERHEAD_BYTES for body in held) <= 2_000
     assert (work["timeline_cache_hits"], work["timeline_cache_lookups"]) == (2, 3)
+
+
+def test_timelines_are_cached_however_large_the_ids_of_their_authors(two):
+    feed, large = two("pull"), [10**6, 2**40, 2**63 - 1]
+    posts = [feed.publish(author) for author in (1, 2, 3)]
+    assert feed.read()[0] == posts[::-1]
+    feed.follow(READER, *large)
+    for author in [*large, 2, *large]:
+        posts.append(feed.publish(author))
+        shown, work = feed.read()
+        assert shown == posts[::-1]
+    assert (work["timeline_cache_hits"], work["timeline_cache_lookups"], work["round_trips"]) == (6, 6, 1)
+    feed.run(feed.feed.delete(large[-1], posts.pop()))
+    assert feed.read()[0] == posts[::-1]
 
 
 def test_pull_counts_the_same_entries_with_the_cache_as_without(two):

@@ -95,9 +95,9 @@ class RedisCache:
             return found
         known, others = timelines.split(sources)
         count("timeline_cache_hits", len(known))
-        if missing := [author for author in others if author < timelines.id_limit]:
+        if missing := timelines.admit(others):
             await self._fetch_timelines(timelines, missing)
-            # A delete may have made an author unknown again meanwhile.
+            # The admission, or a delete meanwhile, may have made an author unknown again.
             known, others = timelines.split(sources)
         entries, too_short = (known and timelines.newest(known, page, floor)) or ([], [])
         return entries, others + too_short

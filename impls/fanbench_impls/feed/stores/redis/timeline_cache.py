@@ -1,26 +1,50 @@
 """The ids of authors' newest posts, in the API process, in arrays that a read merges without a loop in Python."""
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fanbench_impls.feed.ports import END_OF_TIME, Entry, Page, PostId, UserId
 from fanbench_impls.serving.work import count
 
 # In place of an author's latest post. Every post's id is above both.
 _UNKNOWN, _NO_POSTS = 0, 1
+# Two integers, and a slot in a dict that is half full.
+_DICT_ENTRY_BYTES = 120
 
 
 class TimelineCache:
-    """An author's id is the index of the author's row, so it holds only authors whose ids are below `id_limit`."""
+    """An author's id is the index of the author's row until an id is too large for that.
 
-    def __init__(self, id_limit: int, depth: int) -> None:
+    From then on a dict gives the rows out as authors are first asked for, until none is left.
+    """
+
+    def __init__(self, capacity: int, depth: int) -> None:
         self.depth = depth
-        self.id_limit = id_limit
-        # Larger ids are clipped to the last element, which stays unknown. Memory is taken as rows are written.
-        self._latest = np.zeros(self.id_limit + 1, np.int64)
-        self._rows = np.zeros((self.id_limit, depth), np.int64)
+        self._capacity = capacity
+        self._row_of: dict[UserId, int] | None = None
+        row_bytes = 8 * (depth + 1)
+        self._most_in_dict = max(1, capacity * row_bytes // (row_bytes + _DICT_ENTRY_BYTES))
+        # The last element stays unknown, and stands for all authors without a row. Rows take memory once written.
+        self._latest = np.zeros(capacity + 1, np.int64)
+        self._rows = np.zeros((capacity, depth), np.int64)
         """Each row is newest first, and padded with zeros."""
+
+    def admit(self, authors: list[UserId]) -> list[UserId]:
+        """Returns those of the authors for whom there is a row. If it empties the cache, it returns at least one."""
+        if self._row_of is None:
+            if max(authors, default=0) < self._capacity:
+                return authors
+            self._row_of, self._rows = {}, np.zeros((self._most_in_dict, self.depth), np.int64)
+            self.clear()
+        row_of = self._row_of
+        for author in authors:
+            if len(row_of) == self._most_in_dict:
+                return list(filter(row_of.__contains__, authors))
+            row_of.setdefault(author, len(row_of))
+        return authors
 
     def fill(self, authors: Sequence[UserId], entries: list[Entry]) -> None:
         """`entries` has the newest `depth` posts of each author, newest first."""
@@ -28,27 +52,30 @@ class TimelineCache:
         for post_id, author in entries:
             rows[author].append(post_id)
         for author, row in rows.items():
-            self._rows[author] = row + [0] * (self.depth - len(row))
-            self._latest[author] = row[0] if row else _NO_POSTS
+            # The dict may have taken over since this author was admitted.
+            if (at := self._index_of(author)) < self._capacity:
+                self._rows[at] = row + [0] * (self.depth - len(row))
+                self._latest[at] = row[0] if row else _NO_POSTS
 
     def published(self, post_id: PostId, author: UserId, body: bytes) -> None:
-        if author < self.id_limit and self._latest[author] and post_id not in (row := self._rows[author].tolist()):
+        at = self._index_of(author)
+        if self._latest[at] and post_id not in (row := self._rows[at].tolist()):
             # Another process may have stored a later id first.
             row = sorted([post_id, *row], reverse=True)
-            self._rows[author], self._latest[author] = row[:-1], row[0]
+            self._rows[at], self._latest[at] = row[:-1], row[0]
 
     def deleted(self, post_id: PostId, author: UserId) -> None:
-        if author < self.id_limit:
-            self._latest[author] = _UNKNOWN
+        self._latest[self._index_of(author)] = _UNKNOWN
 
     def clear(self) -> None:
-        self._latest = np.zeros(self.id_limit + 1, np.int64)
+        self._latest = np.zeros(self._capacity + 1, np.int64)
 
     def newest(self, sources: Sequence[UserId], page: Page, floor: PostId) -> tuple[list[Entry], list[UserId]] | None:
         """Returns a page above `floor` and the authors whose rows end too soon, or None if a source is unknown."""
         before, limit = page
         authors = np.array(sources, np.int64)
-        latest = self._latest.take(authors, mode="clip")
+        indexes = authors if self._row_of is None else self._looked_up(self._row_of, sources)
+        latest = self._latest.take(indexes, mode="clip")
         order = latest.argsort()
         latest = latest[order]
         if latest.item(0) == _UNKNOWN:
@@ -58,7 +85,7 @@ class TimelineCache:
         unopened = max(0, (len(latest) if is_first else int(latest.searchsorted(before))) - limit)
         after = max(floor, latest.item(unopened - 1)) if unopened else floor
         opened = authors[order[unopened:]]
-        rows = self._rows.take(opened, axis=0)
+        rows = self._rows.take(opened if indexes is authors else indexes[order[unopened:]], axis=0)
         fits = rows > after if is_first else (rows > after) & (rows < before)
         entries = list(zip(rows[fits].tolist(), opened[fits.nonzero()[0]].tolist(), strict=True))
         count("entries_read", len(latest) - int(latest.searchsorted(_NO_POSTS + 1)) + len(entries))
@@ -72,5 +99,12 @@ class TimelineCache:
     def split(self, sources: Sequence[UserId]) -> tuple[list[UserId], list[UserId]]:
         """Returns the sources that are known, and the others."""
         authors = np.array(sources, np.int64)
-        is_known = self._latest.take(authors, mode="clip") != _UNKNOWN
+        indexes = authors if self._row_of is None else self._looked_up(self._row_of, sources)
+        is_known = self._latest.take(indexes, mode="clip") != _UNKNOWN
         return authors[is_known].tolist(), authors[~is_known].tolist()
+
+    def _index_of(self, author: UserId) -> int:
+        return min(author, self._capacity) if self._row_of is None else self._row_of.get(author, self._capacity)
+
+    def _looked_up(self, row_of: dict[UserId, int], sources: Sequence[UserId]) -> NDArray[np.int64]:
+        return np.fromiter(map(row_of.get, sources, repeat(self._capacity)), np.int64, len(sources))
