@@ -61,7 +61,7 @@ GUESS = Costs(
         "generator": {"requests": 40, "wakings": 100},
     },
     memory_bytes={"api_processes": 4e7, "workers": 3e7, "stores": 1e7, "users": 100, "inboxes": 300, "posts": 400}
-    | {"follows": 4, "loose_follows": 50, "inbox_entries": 25, "listed_entries": 150, "cached_bytes": 1},
+    | {"follows": 4, "indexed_follows": 8, "inbox_entries": 25, "listed_entries": 150, "cached_bytes": 1},
     latency_factors={"p50": 1, "p99": 1},
 )
 

@@ -161,6 +161,7 @@ def test_advice_for_a_histogram_too_large_to_run_is_marked_as_modelled_and_is_dr
     command += ["--impl", "push,pull,hybrid", "--set", "delivery_cap=2000", "--freshness", "1s"]
     advice = summary_of(*command)
     assert (advice["basis"], advice["trials"], advice["complete"]) == ("modelled", None, True)
+    assert any("leans against pushing" in warning for warning in advice["warnings"])
     assert {reason["figures"] for reason in advice["reasons"]} == {"modelled"}
     assert figures_in(advice) == []
     assert advice["choice"]["impl"] != "push"

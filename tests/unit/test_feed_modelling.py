@@ -117,6 +117,7 @@ def test_the_costs_that_come_with_fanbench_state_their_error():
     assert done.returncode == 0
     for words in ("every figure is modelled", "The model's error on", "fan-out completion", "inbox_writes"):
         assert words in done.stdout
+    assert "leans against pushing" in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def calibration_from(runs: Sequence[Path]) -> Calibration:
         return reference()
     observations = _observations_in(runs)
     accuracy = Accuracy(f"{len(observations)} trials of {', '.join(map(str, runs))}", "", [])
-    return Calibration(calibrated(reference().costs, observations), accuracy)
+    return Calibration(calibrated(reference().costs, observations), accuracy, reference().warnings)
 
 
 def check_store(calibration: Calibration, question: Question) -> None:

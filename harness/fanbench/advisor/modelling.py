@@ -16,11 +16,12 @@ from fanbench.core.errors import InputError
 
 def forecasts_for(given: FeedInputs, calibration_runs: Sequence[Path], check_runs: Sequence[Path]) -> Forecasts:
     impls, question = given.impls, question_from(given).with_rare_burst()
-    costs, accuracy = FREE, None
+    costs, accuracy, warnings = FREE, None, []
     if not given.is_one_post:
         calibration = calibration_from(calibration_runs)
         check_store(calibration, question)
         costs, accuracy = calibration.costs, accuracy_on(check_runs, calibration, calibration_runs)
+        warnings = calibration.warnings
     elif calibration_runs or check_runs:
         raise InputError(f"--preset {given.preset_name} states its costs, so there is nothing to calibrate or check")
     question = provisioned(question, costs)
@@ -29,7 +30,7 @@ def forecasts_for(given: FeedInputs, calibration_runs: Sequence[Path], check_run
     return Forecasts(
         name=question.name,
         inputs=question.inputs,
-        warnings=question.warnings,
+        warnings=[*question.warnings, *warnings],
         forecasts=[forecast(work_model, choice, costs, simulated=True) for choice in choices],
         accuracy=accuracy,
     )

@@ -65,6 +65,7 @@ class AdviceSearch:
         fingerprint = _fingerprint(self._question, self._impls, self._calibration, with_trials)
         self._advice_of = partial(advice_of, command=command, fingerprint=fingerprint)
         self._warnings = [_THRESHOLD_IGNORED] * any(THRESHOLD in each for each in given.adjustments.assignments)
+        self._warnings += self._calibration.warnings
 
     def open(self, out: Path | None) -> Path:
         """Saves preliminary advice in a new folder, or resumes unfinished advice on the same question."""

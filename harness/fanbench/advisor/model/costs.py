@@ -30,6 +30,8 @@ class Costs(msgspec.Struct, frozen=True, kw_only=True):
 class Calibration(msgspec.Struct, frozen=True):
     costs: Costs
     accuracy: Accuracy
+    warnings: list[str] = []
+    """Every answer that rests on these costs carries them."""
 
 
 FREE = Costs(store="", cpu_us={}, memory_bytes={}, latency_factors={"p50": 1, "p99": 1})

@@ -186,7 +186,7 @@ class WorkModel:
         kept = (authors.followers if impl == HYBRID else work.pushed) * has_inboxes
         # Followers beyond an author's first sequential group are also held in an index.
         is_indexed = impl == GROUPED and setup.group_assignment == "sequential"
-        held["loose_follows"] = is_indexed * authors.many @ np.maximum(kept - setup.group_size, 0)
+        held["indexed_follows"] = is_indexed * authors.many @ np.maximum(kept - setup.group_size, 0)
         held["follows"] = population.total_follows * (1 + has_inboxes)
         held["users"], held["inboxes"] = population.users, population.users * has_inboxes
         held["posts"] = self._all_posts
