@@ -6,6 +6,8 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from fanbench.analysis.capacity.passing import is_miss
+from fanbench.analysis.capacity.seeded_search import seeded_searches
 from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.findings import findings
 from fanbench.analysis.overload import is_overloaded
@@ -14,9 +16,10 @@ from fanbench.analysis.regression.verdict import compare
 from fanbench.analysis.sustained import sustained_of
 from fanbench.core.comparison import Criteria
 from fanbench.core.history import NoStatus
-from fanbench.core.summary import Drain, InjectedFault, Percentiles, ProcessCost, Requests, Timeline
+from fanbench.core.summary import Drain, InjectedFault, Percentiles, ProcessCost, Requests, Search, Timeline
 from fanbench.exports.markdown import as_markdown
 from fanbench.exports.spreadsheet import as_csv
+from fanbench.runner.sustained import _next_searches
 from fanbench_dashboards.page import render_page
 from support.cli import fanbench, summary_of
 from support.fakes import Behaviour
@@ -47,11 +50,14 @@ def bursts(at_s):
 
 
 STALL = {"requests": Requests(1000, 900, timed_out=100), "latency_ms": CUT}
+UNDRAINED = with_backlog(lambda at_s: 1000 * at_s, verdict="invalid", unverified=True, drain=Drain(False, 60))
+BEHIND_A_RELAY = UNDRAINED | {"reasons": ["the relay that delays redis could not keep up"]}
 CASES = {
     "drops": (DROPPING, True),
     "a queue that no timeout has cut yet": ({"timeline": Timeline(p50_ms=[40.0 * at for at in range(40)])}, True),
     "a growing backlog": (with_backlog(lambda at_s: 1000 * at_s), True),
-    "one too long to drain": (with_backlog(lambda at_s: 1000 * at_s, verdict="invalid", unverified=True), True),
+    "one too long to drain": (UNDRAINED, True),
+    "one behind a saturated relay": (BEHIND_A_RELAY, False),
     "bursts being worked off": (with_backlog(bursts), False),
     "posts that wait behind a burst": (with_backlog(lambda at_s: 1e6 * (at_s > 2) + 4000 * at_s), False),
     "work that it makes itself": (with_backlog(lambda at_s: 1000 * at_s, self_paced=True), False),
@@ -87,6 +93,33 @@ def test_an_overloaded_contender_is_named_first_and_behind_and_its_timeout_is_sh
     # 0.8 s of CPU went on 250 requests and 60 polls.
     assert (pull.found_by, pull.per_s, pull.rank, pull.cores_needed) == ("served", 125, None, 1.29)
     assert "fanbench capacity" in page
+
+
+def test_a_saturated_relay_sets_no_capacity():
+    assert (is_miss(trial(**UNDRAINED)), is_miss(trial(**BEHIND_A_RELAY))) == (True, False)
+
+
+def test_one_route_that_hangs_hides_only_its_own_timeouts():
+    hung = replace(operation(TIMEOUT_MS, 30), requests=Requests(30, 0, timed_out=30))
+    found = trial(
+        requests=Requests(1000, 970, timed_out=30),
+        latency_ms=replace(CUT, p50=2, p90=3),
+        operations={"get": operation(10, 970), "put": hung},
+        timeline=Timeline(p50_ms=[2] * 10, p99_ms=[TIMEOUT_MS] * 10),
+    )
+    for _ in range(2):
+        (found,) = without_cut_offs(run_of([found]).summary).trials
+        assert (found.latency_ms, found.metrics["get.p99"]) == (Percentiles(2, 3), 10)
+        assert found.operations["put"].latency_ms == Percentiles()
+
+
+@pytest.mark.parametrize("requests", [Requests(1000, 400, 600), Requests(1000, dropped=1000)])
+def test_failing_fast_is_not_keeping_up(requests):
+    failures = {"reference not bound": requests.dropped}
+    failing = trial(requests=requests, failures=failures, goodput_per_s=requests.ok / 2, limits=[], probe_polls=0)
+    run = run_of([replace(failing, generator=ProcessCost("generator", 1, 1)), trial("pull", **DROPPING)])
+    push, _ = sustained_of(run.summary)
+    assert (push.found_by, push.per_s, push.binds, push.rank) == ("served", requests.ok / 2, "errors", None)
 
 
 def test_two_timeouts_are_not_compared_as_latencies():
@@ -139,6 +172,12 @@ class TestRuns:
         # Four trials find the range, and each of two repeats takes two.
         assert len(summary["searches"]["hybrid"]["trials"]) == 8
         assert fanbench("report", tmp_path / "run").stdout.splitlines()[:-1] == done.stdout.splitlines()[:-1]
+
+    def test_a_contender_that_first_falls_behind_in_a_fourth_repeat_is_searched(self):
+        summary = run_of(
+            [*repeats("push", 9, 9, 9), trial(repeat=3, **DROPPING)], searches={"push": Search(500)}
+        ).summary
+        assert _next_searches(seeded_searches(summary), 3)["push"].next_rate() < 500
 
     def test_without_the_key_there_is_one_trial_and_an_upper_bound(self, command):
         summary = summary_of(*command({"pull": 190}, key=""))

@@ -117,12 +117,23 @@ def test_the_last_delivery_lies_between_two_samples_of_the_backlog(sizes, inbox_
     assert last_delivery(seed, writes, list(enumerate(sizes)), Stats(0, {"inbox_writes": inbox_writes})) == expected
 
 
-def test_overlapping_deliveries_are_timed_from_the_latest_post():
+@pytest.mark.parametrize(
+    ("sizes", "high", "low"),
+    [([0, 900, 600, 300, 990, 600, 200, 0], 6_500, 1_500), ([0, 900, 600, 300, 0], 3_500, 1_500)],
+)
+def test_a_later_post_does_not_shorten_a_delivery_that_it_overlaps(sizes, high, low):
     seed = Seed(*[np.zeros(9, np.int32)] * 6, passive_authors=np.array([5]), passive_counts=np.array([1_000]))
     writes = np.array([(0, Operation.publish, 5, 0, at, at + 1e8, 77) for at in (0.5e9, 3.5e9)], WRITE)
-    backlog = list(enumerate([0, 900, 600, 300, 990, 600, 200, 0]))
-    found = last_delivery(seed, writes, backlog, Stats(0, {"inbox_writes": 2_000}))
-    assert found == {"last_delivery": 3_500, "last_delivery_floor": 1_500}
+    found = last_delivery(seed, writes, list(enumerate(sizes)), Stats(0, {"inbox_writes": 2_000}))
+    assert found == {"last_delivery": high, "last_delivery_floor": low}
+
+
+@pytest.mark.parametrize(("inbox_writes", "is_timed"), [(1_800, False), (2_800, True)])
+def test_ordinary_posts_do_not_pass_for_a_celebritys_deliveries(inbox_writes, is_timed):
+    seed = Seed(*[np.zeros(9, np.int32)] * 6, passive_authors=np.array([5]), passive_counts=np.array([1_000]))
+    writes = np.array([(0, Operation.publish, author, 0, 1e8, 2e8, 77) for author in [5, *[0] * 200]], WRITE)
+    found = last_delivery(seed, writes, list(enumerate([0, 9, 0])), Stats(0, {"inbox_writes": inbox_writes}))
+    assert bool(found) == is_timed
 
 
 @pytest.mark.parametrize(("store", "what"), [("redis", "memory"), ("postgres", "disk")])

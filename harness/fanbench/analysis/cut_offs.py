@@ -6,7 +6,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS
-from fanbench.analysis.overload import UNANSWERED, is_overloaded, sign_of_overload, unanswered, waited_out
+from fanbench.analysis.overload import (
+    UNANSWERED,
+    answers_waited_too,
+    is_overloaded,
+    sign_of_overload,
+    unanswered,
+    waited_out,
+)
 from fanbench.analysis.percentiles import rank_of
 from fanbench.core.summary import PERCENTILES, OperationSummary, Percentiles, Summary, Trial
 
@@ -15,7 +22,7 @@ _NEARLY = 0.95
 
 def has_no_timings(trial: Trial) -> bool:
     """Once the queue is as long as the timeout, even a request that is answered, or a probe, has waited that long."""
-    return sign_of_overload(trial) == UNANSWERED
+    return sign_of_overload(trial) == UNANSWERED and answers_waited_too(trial)
 
 
 def is_cut_off(trial: Trial, key: str) -> bool:

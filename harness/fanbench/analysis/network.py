@@ -9,6 +9,7 @@ from fanbench.core.summary import Trial
 from fanbench.core.units import format_number
 from fanbench.core.workload import Audit
 
+_RELAY = "the relay that delays"
 _MOST_BUSY = 0.85
 _TOLERATED_SHARE = 0.2
 # Waking a process twice can take this long on an idle machine.
@@ -19,10 +20,10 @@ def audit_relays(network: Network | None, audit: Audit, latency_p99_ms: float | 
     """Yields the reasons why the delay was not the one asked for. The tail is judged as the generator's lag is."""
     if network is None:
         return
-    if not any(relay.connections for relay in network.relays):
+    if network.relays and not any(relay.connections for relay in network.relays):
         yield "the services made no connection through the relay, so store.rtt had no effect"
     for relay in network.relays:
-        name = f"the relay that delays {relay.server}"
+        name = f"{_RELAY} {relay.server}"
         if relay.busiest_share > _MOST_BUSY:
             yield f"{name} could not keep up: it took {relay.busiest_share:.0%} of a core; lower the rate"
         elif 2 * relay.late_p50_ms > max(_TOLERATED_SHARE * network.rtt_ms, _TOLERATED_MS):
@@ -32,6 +33,11 @@ def audit_relays(network: Network | None, audit: Audit, latency_p99_ms: float | 
                 f"{name} was late: its lag p99 is {format_number(relay.late_p99_ms)} ms, over both "
                 f"{audit.lag_s * 1000:g} ms and {audit.lag_share:.0%} of latency p99"
             )
+
+
+def relay_fell_behind(trial: Trial) -> bool:
+    """The services' work then waited for the relay, so even a backlog that did not drain is not their doing."""
+    return any(reason.startswith(_RELAY) for reason in trial.reasons)
 
 
 def measured_round_trip_ms(trials: Sequence[Trial]) -> float | None:

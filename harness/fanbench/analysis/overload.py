@@ -4,10 +4,12 @@ A stall or a surge from which it recovers, a burst of background work, an inject
 at once are not overload.
 """
 
+import math
 import statistics
 from collections.abc import Sequence
 from itertools import pairwise
 
+from fanbench.analysis.network import relay_fell_behind
 from fanbench.core.history import NoStatus, describe_status
 from fanbench.core.summary import Requests, Trial
 from fanbench.core.units import format_number
@@ -18,12 +20,14 @@ UNANSWERED, QUEUE, BACKLOG = "unanswered requests", "a growing queue", "a growin
 _MOST_UNANSWERED = 0.01
 # A queue or a drain shorter than this, or than this share of the trial, may come from one hiccup.
 _LEAST_DELAY_S, _LEAST_SHARE = 0.25, 0.02
+# A median above this share of the timeout shows a queue. The generator gives a queued request up from 40% on.
+_QUEUED_SHARE = 0.25
 _MOST_PARTS, _FEWEST_PARTS = 10, 4
 
 
 def is_overloaded(trial: Trial) -> bool:
-    """What a trial shows when the machine or the generator spoilt it says nothing about the contender."""
-    is_sound = trial.verdict == "valid" or (trial.unverified and not trial.disturbed and not _generator_failed(trial))
+    """What a trial shows when the machine, the generator or a relay spoilt it says nothing about the contender."""
+    is_sound = trial.verdict == "valid" or (trial.unverified and not _was_spoilt(trial))
     return trial.overloaded or (is_sound and trial.complete and bool(sign_of_overload(trial)))
 
 
@@ -64,8 +68,15 @@ def describe_overload(overloaded: Sequence[Trial]) -> str:
     return f"served {served} of the {offered} requests a second offered" + f", with {sign}" * (sign != UNANSWERED)
 
 
-def _generator_failed(trial: Trial) -> bool:
-    return any(reason.startswith("the generator") for reason in trial.reasons)
+def answers_waited_too(trial: Trial) -> bool:
+    """Tells a queue that all requests pass through from some that hang while the rest are answered at once."""
+    medians_ms = _last(trial.timeline.p50_ms, 5)
+    return not medians_ms or max(medians_ms) >= _QUEUED_SHARE * (trial.latency_ms.max or math.inf)
+
+
+def _was_spoilt(trial: Trial) -> bool:
+    generator_failed = any(reason.startswith("the generator") for reason in trial.reasons)
+    return trial.disturbed or generator_failed or relay_fell_behind(trial)
 
 
 def _last(values: Sequence[float | None], parts: int) -> list[float]:

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from fanbench.analysis.capacity.findings import capacity_of
 from fanbench.analysis.capacity.pairs import pairs_of
-from fanbench.analysis.capacity.passing import counted
+from fanbench.analysis.capacity.passing import causes_of_failing, counted
 from fanbench.analysis.capacity.seeded_search import SeededSearch, seeded_searches
 from fanbench.analysis.comparison import trials_by_contender, usable, verdict_of
 from fanbench.analysis.metrics import measure, served
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.overload import any_overloaded, is_overloaded, served_per_s, sign_of_overload
 from fanbench.analysis.pairs import turned
+from fanbench.core.capacity import BACKLOG, THROUGHPUT
 from fanbench.core.summary import Profile, Summary, Sustained, Trial
 
 _ORDER = ("kept_up", "search", "served")
@@ -54,7 +55,8 @@ def _entry(summary: Summary, trials: Sequence[Trial], search: SeededSearch | Non
         offered_per_s=offered,
         served_per_s=served_rate,
     )
-    missed = (limit.name for trial in basis for limit in trial.limits if limit.has_samples and not limit.met)
+    # Whether it fell behind is for `is_overloaded` to say.
+    missed = (cause for trial in basis for cause in causes_of_failing(trial) if cause not in (BACKLOG, THROUGHPUT))
     causes = [*map(sign_of_overload, overloaded), *missed]
     if search and search.low:
         limits_ms = {each.name: each.limit_ms for own in search.trials.values() for t in own for each in t.limits}
@@ -88,7 +90,9 @@ def _entry(summary: Summary, trials: Sequence[Trial], search: SeededSearch | Non
 
 def _generator_ms(trial: Trial) -> float | None:
     """Giving a request up costs the generator too, so a trial that did gives no figure."""
-    return 1000 * trial.generator.cpu_s / served(trial) if trial.generator and not is_overloaded(trial) else None
+    if trial.generator is None or is_overloaded(trial) or not served(trial):
+        return None
+    return 1000 * trial.generator.cpu_s / served(trial)
 
 
 def _cores(cpu_ms: Iterable[float | None], rate_per_s: float) -> float | None:

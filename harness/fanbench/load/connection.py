@@ -2,10 +2,7 @@
 
 import asyncio
 import re
-import socket
-import struct
 from collections.abc import Callable
-from contextlib import suppress
 from time import monotonic_ns
 from types import SimpleNamespace
 from typing import Any, Protocol, cast
@@ -14,6 +11,7 @@ from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from fanbench.core.history import NoStatus
 from fanbench.load.chunks import ExtensionFilter
+from fanbench.load.socket_options import reset_on_close
 
 MAX_KEPT_REPLY_BYTES = 16 * 1024 * 1024
 _MAX_HEAD_BYTES = 256 * 1024
@@ -23,7 +21,6 @@ _HAS_LENGTH = re.compile(rb"\r\ncontent-length[ \t]*:", re.IGNORECASE)
 _KEEP_ALIVE_TIMEOUT = re.compile(rb'\r\nkeep-alive:\s*[^\r]*\btimeout\s*=\s*"?(\d{1,9})', re.IGNORECASE)
 _LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,9})\r\n")
 _MOST_KNOWN_HEADS, _LONGEST_KNOWN_HEAD_BYTES = 4_096, 1_024
-_NO_LINGER = struct.pack("ii", 1, 0)
 
 Finished = Callable[["Connection", int, int], None]
 """Takes the connection, the HTTP status or NoStatus, and the time."""
@@ -198,8 +195,7 @@ class Connection(asyncio.Protocol):
         """Makes `close` reset it. A plain close would hold its port for a minute if the server hangs."""
         self.reusable = False
         if (connected := self.transport.get_extra_info("socket")) is not None:
-            with suppress(OSError):
-                connected.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _NO_LINGER)
+            reset_on_close(connected)
 
     def _new_parsers(self) -> None:
         self._plain_parser = _new_parser(on_message_complete=self._complete)

@@ -7,7 +7,6 @@ no timestamps, so this takes over the reading of its sockets, and leaves it the 
 import asyncio
 import select
 import socket
-import struct
 import sys
 from collections.abc import Callable, Set
 from contextlib import suppress
@@ -17,10 +16,8 @@ from typing import Any
 
 from fanbench.core.units import NS_PER_S
 from fanbench.load.connection import Connection
+from fanbench.load.socket_options import TIMESPEC, TIMESTAMP_BYTES, ask_for_timestamps
 
-_SO_TIMESTAMPNS = 35
-_TIMESPEC = struct.Struct("ll")
-_STAMP_BYTES = 64
 # A reply this long may fill the socket's window, and would then wait for the next poll.
 _READ_BYTES = 32 * 1024
 # Taking over a whole pool at once would show as lag.
@@ -68,11 +65,11 @@ class ReplyPoller:
         ready = self._epoll.poll(0)
         # Timestamps are on the wall clock. In this order, a pause between the two readings cannot shorten a latency.
         wall_ns, latest_ns = time_ns(), monotonic_ns()
-        offset_ns, unpack, stamps = wall_ns - latest_ns, _TIMESPEC.unpack, None
+        offset_ns, unpack, stamps = wall_ns - latest_ns, TIMESPEC.unpack, None
         for descriptor, _ in ready:
             try:
                 connection, receive = sockets[descriptor]
-                data, stamps, _, _ = receive(_READ_BYTES, _STAMP_BYTES)
+                data, stamps, _, _ = receive(_READ_BYTES, TIMESTAMP_BYTES)
             except (KeyError, BlockingIOError):
                 continue
             except OSError as error:
@@ -101,7 +98,7 @@ class ReplyPoller:
         own = self._adopted[connection] = socket.socket(fileno=descriptor)
         own.setblocking(False)
         with suppress(OSError):
-            own.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+            ask_for_timestamps(own)
         connection.transport.pause_reading()
         self._sockets[descriptor] = connection, own.recvmsg
         epoll.register(descriptor, select.EPOLLIN)

@@ -5,6 +5,7 @@ import platform
 import re
 import subprocess
 import sys
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -45,18 +46,22 @@ def has_cpu_quota() -> bool:
 
 def cpu_quota_cores(root: Path = Path("/")) -> float | None:
     """Returns the tightest quota on this process's control group and those above it, under cgroup v1 or v2."""
-    mounts, quotas = root / "sys/fs/cgroup", []
-    for controllers, own in control_groups(root):
-        # A container may see its own group as the top one, whatever the path says.
-        for group in (Path(own), *Path(own).parents):
-            if not controllers:
-                quotas.append(kernel_text(mounts / group / "cpu.max"))
-            elif "cpu" in controllers.split(","):
-                files = (mounts / "cpu" / group / f"cpu.cfs_{name}_us" for name in ("quota", "period"))
-                quotas.append(" ".join(map(kernel_text, files)))
+    quotas = group_settings(root, "cpu", "cpu.max", ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
     # Where there is none, the quota reads "max" or -1.
     limited = filter(None, (re.fullmatch(r"(\d+)\s+([1-9]\d*)\s*", quota) for quota in quotas))
     return min((int(each[1]) / int(each[2]) for each in limited), default=None)
+
+
+def group_settings(root: Path, controller: str, v2_file: str, v1_files: Sequence[str]) -> Iterator[str]:
+    """Yields a setting of this process's control group and of each above it. Several files are joined by spaces."""
+    mounts = root / "sys/fs/cgroup"
+    for controllers, own in _control_groups(root):
+        # A container may see its own group as the top one, whatever the path says.
+        for group in (Path(own), *Path(own).parents):
+            if not controllers:
+                yield kernel_text(mounts / group / v2_file)
+            elif controller in controllers.split(","):
+                yield " ".join(kernel_text(mounts / controller / group / name) for name in v1_files)
 
 
 def groups_by_session(root: Path = Path("/")) -> bool:
@@ -64,7 +69,7 @@ def groups_by_session(root: Path = Path("/")) -> bool:
     if kernel_text(root / "proc/sys/kernel/sched_autogroup_enabled").strip() != "1":
         return False
     mounts = root / "sys/fs/cgroup"
-    for controllers, own in control_groups(root):
+    for controllers, own in _control_groups(root):
         lineage = (Path(own), *Path(own).parents)
         # Only the real top group has a release agent under cgroup v1, and only it lacks a weight under v2.
         if "cpu" in controllers.split(",") and not (mounts / "cpu" / own / "release_agent").exists():
@@ -74,7 +79,7 @@ def groups_by_session(root: Path = Path("/")) -> bool:
     return True
 
 
-def control_groups(root: Path) -> list[tuple[str, str]]:
+def _control_groups(root: Path) -> list[tuple[str, str]]:
     return re.findall(r"^\d+:([^:]*):/(.*)$", kernel_text(root / "proc/self/cgroup"), re.MULTILINE)
 
 

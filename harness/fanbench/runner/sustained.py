@@ -73,11 +73,15 @@ def find_sustained(session: RunSession, budget: Budget) -> bool:
 
 
 def _next_searches(searches: Mapping[str, SeededSearch], repeats: int) -> dict[str, SeededSearch]:
-    """Contenders keep in step, so that the two sides of a pair are measured at about the same time."""
+    """Contenders keep in step, so that the two sides of a pair are measured at about the same time.
+
+    One that first missed the full rate in a repeat beyond `repeats` is searched in that repeat.
+    """
     left = {
         label: search
         for label, search in searches.items()
-        if not (search.is_wrong or search.meets_full_rate) and len(search.brackets) < repeats
+        if not (search.is_wrong or search.meets_full_rate)
+        and (len(search.brackets) < repeats or not search.is_between_repeats)
     }
     first = min((len(search.brackets) for search in left.values()), default=0)
     return {label: search for label, search in left.items() if len(search.brackets) == first}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok, was_still_warming_up
+from fanbench.analysis.network import relay_fell_behind
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG
 from fanbench.core.summary import CRASH, STUCK_BACKLOG, Trial
 
@@ -31,7 +32,8 @@ def is_miss(trial: Trial) -> bool:
 
 
 def _did_not_drain(trial: Trial) -> bool:
-    return trial.unverified and trial.drain is not None and not trial.drain.drained and not trial.disturbed
+    is_spoilt = trial.disturbed or relay_fell_behind(trial)
+    return trial.unverified and trial.drain is not None and not trial.drain.drained and not is_spoilt
 
 
 def counted(trials: Sequence[Trial]) -> list[Trial]:

@@ -8,13 +8,13 @@ import asyncio
 import heapq
 import itertools
 import socket
-import struct
 import time
 from collections import Counter
 from contextlib import suppress
 from enum import Enum, auto
 
 from fanbench.core.units import NS_PER_S
+from fanbench.load.socket_options import TIMESPEC, TIMESTAMP_BYTES, ask_for_timestamps, reset_on_close
 from fanbench.load.timer import new_timer
 
 MOST_HELD_BYTES = 4 << 20
@@ -24,10 +24,6 @@ LATENESS_STEP_NS = 5_000
 _CHUNK_BYTES = 64 << 10
 # A chunk costs memory beside its bytes, so that tiny ones are bounded too.
 _CHUNK_OVERHEAD_BYTES = 256
-_SO_TIMESTAMPNS = 35
-_TIMESPEC = struct.Struct("ll")
-_ANCILLARY_BYTES = 64
-_RESET_ON_CLOSE = struct.pack("ii", 1, 0)
 _EARLY_STEP_NS, _MOST_EARLY_NS = 2_000, 150_000
 
 
@@ -38,21 +34,20 @@ class _End(Enum):
 
 def stamp_arrivals(tcp: socket.socket) -> None:
     tcp.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    tcp.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
+    ask_for_timestamps(tcp)
 
 
 def receive(connection: socket.socket) -> tuple[bytes, int]:
     """Also returns when the data arrived, on the monotonic clock. For a Unix socket that is the present."""
-    data, stamps, _, _ = connection.recvmsg(_CHUNK_BYTES, _ANCILLARY_BYTES)
+    data, stamps, _, _ = connection.recvmsg(_CHUNK_BYTES, TIMESTAMP_BYTES)
     if not stamps:
         return data, time.monotonic_ns()
-    seconds, nanoseconds = _TIMESPEC.unpack(stamps[0][2])
+    seconds, nanoseconds = TIMESPEC.unpack(stamps[0][2])
     return data, time.monotonic_ns() - max(0, time.time_ns() - seconds * NS_PER_S - nanoseconds)
 
 
 def reset(connection: socket.socket) -> None:
-    with suppress(OSError):
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET_ON_CLOSE)
+    reset_on_close(connection)
     connection.close()
 
 

@@ -1,5 +1,6 @@
 """Times a celebrity's post to its last delivery, by the service's backlog."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
@@ -22,11 +23,14 @@ def last_delivery(seed: Seed, writes: NDArray[np.void], backlog: Backlog, stats:
     A contender that pulls these posts has no such time.
     """
     passive = dict(zip(seed.passive_authors.tolist(), seed.passive_counts.tolist(), strict=True))
-    posts = writes[(writes["post_id"] != NO_ID) & np.isin(writes["actor"], seed.passive_authors)]
+    published = writes[writes["post_id"] != NO_ID]
+    posts = published[np.isin(published["actor"], seed.passive_authors)]
     if not len(posts) or not backlog or backlog[-1][1] or stats is None:
         return {}
     deliveries = stats.work.get("inbox_writes", 0) + stats.work.get("inboxes_skipped", 0)
-    if deliveries < min(passive[author] for author in posts["actor"].tolist()):
+    # In a small dataset the deliveries to active users may outnumber these. Follows change, so they are estimated.
+    to_active = np.bincount(seed.followees, minlength=published["actor"].max() + 1)[published["actor"]].sum()
+    if deliveries - to_active < min(passive[author] for author in posts["actor"].tolist()) / 2:
         return {}
     sent_s, acknowledged_s = ((posts[name] / NS_PER_S).tolist() for name in ("sent_ns", "acknowledged_ns"))
     highs_s, lows_s = [], []
@@ -34,10 +38,10 @@ def last_delivery(seed: Seed, writes: NDArray[np.void], backlog: Backlog, stats:
         # A sample is timed by its reply, so it was taken at some moment since the one before it.
         later = [(asked, told, size) for (asked, _), (told, size) in pairwise(backlog) if asked >= acknowledged]
         empty_s = next((told for _, told, size in later if not size), backlog[-1][0])
-        busy_s = max((asked for asked, told, _ in later if told < empty_s), default=sent)
-        # The backlog does not tell overlapping deliveries apart, so they are timed from the latest post.
-        latest_s = max(other for other in sent_s if other <= busy_s)
-        highs_s.append(empty_s - latest_s)
-        lows_s.append(busy_s - latest_s)
+        # The backlog does not tell deliveries apart, so after a later post it may hold that one's alone.
+        alone_until_s = min((other for other in sent_s if other > acknowledged), default=math.inf)
+        busy_s = max((asked for asked, told, _ in later if told < min(empty_s, alone_until_s)), default=sent)
+        highs_s.append(empty_s - sent)
+        lows_s.append(busy_s - sent)
     key = LAST_DELIVERY.key
     return {key: round(1000 * max(highs_s), 1), floor_key(key): round(1000 * max(lows_s), 1)}
