@@ -231,6 +231,22 @@ def test_posts_past_the_bound_are_refused_and_the_rest_are_still_served(open_fee
         feed.run(feed.backend.prepare(seeding))
 
 
+@pytest.mark.parametrize("growth", ["read", "follow", "mute"])
+def test_users_and_relations_past_the_bound_are_refused_and_the_rest_are_still_served(open_feed, redis, growth):
+    feed = open_feed("push", graph_memory_bytes=5_000, snapshot_every=5)
+    feed.follow(2, STAR)
+    grow = {"read": feed.page, "follow": lambda user: feed.follow(user, 3)}
+    grow["mute"] = lambda user: feed.relate(2, user, Relation.MUTE)
+    with pytest.raises(StoreUnavailable, match="graph_memory"):
+        list(map(grow[growth], range(10, 60)))
+    post = feed.publish(STAR)
+    feed.drain()
+    assert feed.whole_feed(2) == [post]
+    feed.relate(2, STAR, Relation.FOLLOW, False)
+    assert feed.whole_feed(2) == []
+    assert Peer(feed).replica.state.relations.size_bytes() == feed.store.replica.state.relations.size_bytes()
+
+
 def test_data_stored_counts_every_replica(open_feed, tmp_path):
     seed = build_dataset(DatasetSpec(users=2_000, mean_followers=50), 7).seed
     seed.save(path := tmp_path / "dataset.npz")

@@ -66,6 +66,9 @@ class LoggedRelations:
         self._relations, self._users = replica.state.relations, replica.state.users
 
     async def change(self, reader: UserId, author: UserId, relation: Relation, on: bool, job: Job | None) -> None:
+        # A negative reader marks a follow that exists already as pulled, and a read must not fail for that.
+        if on and reader > 0:
+            self._replica.state.check_graph_room()
         await self._replica.write(Change(reader, author, relation.value, on, job))
 
     async def follows(self, reader: UserId, author: UserId) -> bool:

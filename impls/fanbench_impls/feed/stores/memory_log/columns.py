@@ -14,6 +14,7 @@ Row = NDArray[np.int32]
 EMPTY_ROW: Row = np.zeros(0, np.int32)
 # An array's header, its key and its place in a dictionary.
 _ROW_OVERHEAD_BYTES = 200
+_OTHER_USER_BYTES = 100
 _SPARE_SLOTS = 1_024
 
 
@@ -90,7 +91,13 @@ class Users:
         return ids.data
 
     def size_bytes(self) -> int:
-        return sum(column.vector.nbytes for column in self._columns) + 100 * len(self.others)
+        return self.dense * self._slot_bytes() + self.others_bytes()
+
+    def others_bytes(self) -> int:
+        return len(self.others) * (self._slot_bytes() + _OTHER_USER_BYTES)
+
+    def _slot_bytes(self) -> int:
+        return sum(column.cells.itemsize for column in self._columns)
 
 
 class RowTable:

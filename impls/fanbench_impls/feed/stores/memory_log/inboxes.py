@@ -6,7 +6,7 @@ A block that fills up moves to one of twice the size, up to `inbox_size`, and st
 
 import itertools
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,8 @@ _LOADED_AT_ONCE = 100_000
 
 
 class LocalInboxes:
-    def __init__(self, users: Users, posts: PostTable, settings: Settings) -> None:
-        self._users, self._posts = users, posts
+    def __init__(self, users: Users, posts: PostTable, settings: Settings, check_room: Callable[[], None]) -> None:
+        self._users, self._posts, self._check_room = users, posts, check_room
         self._size, self._kept = settings.inbox_size, settings.inbox_kept
         self._numbers = Column("i")
         self._start, self._end, self._limit, self._floor = (users.column("q") for _ in range(4))
@@ -92,6 +92,8 @@ class LocalInboxes:
         if self.is_loading:
             # A request that was admitted earlier may have waited for its body until now.
             raise StoreUnavailable("this process is loading a snapshot")
+        if not self._users.find(reader):
+            self._check_room()
         slot = self._users.claim(reader)
         if self._last_read_ms.cells[slot] < alive_since_ms:
             self._last_read_ms.cells[slot], self._floor.cells[slot] = now_ms, 0

@@ -10,6 +10,8 @@ from fanbench_impls.feed.stores.memory_log.columns import EMPTY_ROW, Row, RowTab
 from fanbench_impls.feed.stores.memory_log.parts import Hidden, Rows, SameSources, SourceRows, slices
 
 _FOLLOW = Relation.FOLLOW.value
+# What the dictionaries take for a reader who has a key in `hidden`, and for each of that reader's relations.
+_HIDING_READER_BYTES, _HIDDEN_BYTES = 300, 70
 
 
 class RelationTable:
@@ -17,6 +19,7 @@ class RelationTable:
         self._users = users
         self.table = RowTable()
         self._same: list[SameSources] = []
+        self._hidden_count = 0
         self.hidden: dict[UserId, dict[UserId, int]] = {}
         """The relations that include a mute or a block.
 
@@ -27,6 +30,10 @@ class RelationTable:
         self.table.clear()
         self._same.clear()
         self.hidden.clear()
+        self._hidden_count = 0
+
+    def size_bytes(self) -> int:
+        return self.table.size_bytes() + _HIDING_READER_BYTES * len(self.hidden) + _HIDDEN_BYTES * self._hidden_count
 
     def sources(self, reader: UserId) -> Row:
         if (row := self.table.rows.get(reader)) is not None:
@@ -60,6 +67,7 @@ class RelationTable:
             theirs = self.hidden[reader] = {**self.hidden.get(reader, {}), author: after}
             if not after & ~_FOLLOW:
                 del theirs[author]
+            self._hidden_count += (after > _FOLLOW) - (before > _FOLLOW)
         return True
 
     def saved(self) -> Iterator[Rows | SameSources | Hidden]:
@@ -72,3 +80,4 @@ class RelationTable:
             self._same.append(part)
         else:
             self.hidden.update(part.readers)
+            self._hidden_count += sum(len(theirs) for _, theirs in part.readers)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from time import monotonic
 
+from fanbench.core.units import format_size
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.feed.ports import END_OF_TIME, Align, FanOut, FanOutByGroup, UserId
 from fanbench_impls.feed.stores.memory_log import parts
@@ -15,6 +16,7 @@ from fanbench_impls.feed.stores.memory_log.jobs import LocalJobs
 from fanbench_impls.feed.stores.memory_log.posts import PostTable
 from fanbench_impls.feed.stores.memory_log.records import Change, Delete, Publish, Record
 from fanbench_impls.feed.stores.memory_log.relations import RelationTable
+from fanbench_impls.serving.errors import StoreUnavailable
 
 
 class LocalPages:
@@ -48,13 +50,13 @@ class LocalPages:
 
 class State:
     def __init__(self, settings: Settings) -> None:
-        self._inbox_size = settings.inbox_size
+        self._inbox_size, self._most_graph_bytes = settings.inbox_size, settings.graph_memory_bytes
         self.users = Users()
         self.jobs = LocalJobs(settings.job_lease_s)
         self.posts = PostTable(self.users)
         self.relations = RelationTable(self.users)
         self.followers = LocalFollowers(self.users, self.jobs)
-        self.inboxes = LocalInboxes(self.users, self.posts, settings)
+        self.inboxes = LocalInboxes(self.users, self.posts, settings, self.check_graph_room)
         self.pages = LocalPages()
         self.is_listed = self.users.column("b")
         self.versions: dict[UserId, int] = {}
@@ -70,8 +72,14 @@ class State:
         self._records += 1
 
     def size_bytes(self) -> int:
-        tables = (self.users, self.relations.table, self.followers.table, self.inboxes)
+        tables = (self.users, self.relations, self.followers.table, self.inboxes)
         return sum(each.size_bytes() for each in tables) + self.posts.size_bytes + self.pages.size_bytes
+
+    def check_graph_room(self) -> None:
+        """Followers and inboxes need no bound of their own, since they grow only with what is counted here."""
+        if self.users.others_bytes() + self.relations.size_bytes() >= self._most_graph_bytes:
+            most = format_size(self._most_graph_bytes)
+            raise StoreUnavailable(f"its users and their follows fill the {most} that graph_memory allows")
 
     def apply(self, record: Record, operation: str, is_own: bool) -> bool:
         """Says whether the record changed anything."""
