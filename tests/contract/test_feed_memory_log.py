@@ -140,6 +140,29 @@ def test_the_log_is_trimmed_and_a_replica_behind_the_trim_loads_the_snapshot(ope
     assert peer.ids(2) == posts[::-1]
 
 
+def test_a_request_that_waits_for_jobs_is_not_let_in_when_a_load_discards_them(open_feed, monkeypatch):
+    feed = open_feed("push")
+    feed.follow(2, STAR)
+    behind = Peer(feed, works=False).replica
+    load = behind._snapshots.load
+
+    async def slow_load(take):
+        take(parts.Start(1))
+        await asyncio.sleep(0.1)
+        return await load(take)
+
+    async def request():
+        waiting = asyncio.create_task(behind.catch_up())
+        for _ in range(2):
+            await behind.barrier()
+        behind._epoch = b"another"
+        await waiting
+
+    monkeypatch.setattr(behind._snapshots, "load", slow_load)
+    with pytest.raises(StoreUnavailable, match="catching up"):
+        feed.run(request())
+
+
 @pytest.mark.parametrize("snapshot_every", [7, 1_000], ids=["from a snapshot", "from the log alone"])
 def test_a_fan_out_that_was_half_done_is_finished_by_the_next_process(open_feed, redis, snapshot_every):
     feed = open_feed("grouped", group_size=2, snapshot_every=snapshot_every)

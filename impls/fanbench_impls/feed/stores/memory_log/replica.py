@@ -91,6 +91,8 @@ class Replica:
             if monotonic() > deadline:
                 raise StoreUnavailable(_RECOVERING)
             await asyncio.sleep(_HEARTBEAT_S / 10)
+            # A load of the snapshot would have emptied the jobs too, with all the rest.
+            await self.barrier()
 
     def barrier(self) -> asyncio.Future[bool]:
         """Is done when all that the log held at this call is applied."""
