@@ -48,7 +48,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     """PostgreSQL's replica serves feed reads while it is no further behind than this; 0 is no replica."""
     post_memory_bytes: Size = field(name="post_memory", default=2_000_000_000)
     """memory-log refuses new posts once they take this much of each API process."""
-    graph_memory_bytes: Size = field(name="graph_memory", default=2_000_000_000)
+    graph_memory_bytes: Size = field(name="graph_memory", default=5_000_000_000)
     """memory-log refuses new follows, mutes, blocks and readers once they take this much of each API process."""
     snapshot_every: Positive = 100_000
     """memory-log saves a snapshot, and trims its log, after this many writes."""
