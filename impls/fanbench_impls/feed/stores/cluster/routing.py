@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from fanbench_impls.clients.redis import RedisClient
 from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, Store, UserId
-from fanbench_impls.feed.stores.redis.celebrities import Mirror, Versions, mirrored
+from fanbench_impls.feed.stores.redis.celebrities import Mirror, Versions
 from fanbench_impls.feed.stores.redis.joined import Joined
 from fanbench_impls.feed.stores.redis.schema import Keys
 
@@ -41,7 +41,7 @@ class ShardedCelebrities(_Sharded):
 
     def __init__(self, shards: Sequence[Shard]) -> None:
         super().__init__(shards)
-        self._mirror: Mirror = {}
+        self._mirror = Mirror()
         self._versions = [Versions(shard.redis, shard.keys, self._mirror) for shard in shards]
 
     def includes(self, author: UserId) -> Awaitable[bool]:
@@ -49,7 +49,7 @@ class ShardedCelebrities(_Sharded):
 
     def among_sources(self, reader: UserId) -> Awaitable[list[tuple[UserId, int]]]:
         calls = [*(versions.refresh() for versions in self._versions), self._of(reader).relations.sources(reader)]
-        return Joined(calls, lambda replies: mirrored(self._mirror, replies[-1]))
+        return Joined(calls, lambda replies: self._mirror.among(replies[-1]))
 
 
 class ShardedPosts(_Sharded):

@@ -8,12 +8,21 @@ from fanbench_impls.feed.ports import UserId
 from fanbench_impls.feed.stores.redis.relations import unpack_sources
 from fanbench_impls.feed.stores.redis.schema import Keys
 
-Mirror = dict[UserId, tuple[UserId, int]]
-"""Every celebrity, with the pair of author and version."""
 
+class Mirror:
+    """Every celebrity's version."""
 
-def mirrored(mirror: Mirror, sources: Sequence[UserId]) -> list[tuple[UserId, int]]:
-    return list(filter(None, map(mirror.get, sources))) if mirror else []
+    def __init__(self) -> None:
+        self._pairs: dict[UserId, tuple[UserId, int]] = {}
+        # A set goes through a reader's follows in about half the time that the dict would take.
+        self._authors: set[UserId] = set()
+
+    def put(self, author: UserId, version: int) -> None:
+        self._pairs[author] = (author, version)
+        self._authors.add(author)
+
+    def among(self, sources: Sequence[UserId]) -> list[tuple[UserId, int]]:
+        return list(map(self._pairs.__getitem__, self._authors.intersection(sources))) if self._authors else []
 
 
 class Versions:
@@ -38,7 +47,7 @@ class Versions:
     def _update(self, changes: list[Any]) -> None:
         if changes:
             for author, version in zip(map(int, changes[::2]), map(int, changes[1::2]), strict=True):
-                self._mirror[author] = (author, version)
+                self._mirror.put(author, version)
                 self._newest = max(self._newest, version)
 
 
@@ -46,7 +55,7 @@ class RedisCelebrities:
     def __init__(self, redis: RedisClient, keys: Keys) -> None:
         self._redis = redis
         self._keys = keys
-        self._mirror: Mirror = {}
+        self._mirror = Mirror()
         self._versions = Versions(redis, keys, self._mirror)
 
     def includes(self, author: UserId) -> Awaitable[bool]:
@@ -58,4 +67,4 @@ class RedisCelebrities:
         return self._redis.call((b"GET", self._keys.sources % reader), self._mirrored)
 
     def _mirrored(self, packed: bytes | None) -> list[tuple[UserId, int]]:
-        return mirrored(self._mirror, unpack_sources(packed))
+        return self._mirror.among(unpack_sources(packed))
