@@ -134,8 +134,8 @@ def test_a_fill_that_races_a_delete_does_not_outlast_it(two, strategy):
 
 
 def test_caches_that_are_too_small_stay_in_bounds_and_change_no_answer(two):
-    # Room for a few posts, and for two timelines once the dict has taken its share.
-    feed = two("pull", post_cache_bytes=2_000, timeline_cache_bytes=4 * 8 * 22)
+    # Room for a few posts, and for two timelines once the index has taken its share.
+    feed = two("pull", post_cache_bytes=2_000, timeline_cache_bytes=3 * 8 * 22)
     feed.unfollow(READER, 3)
     feed.follow(READER, 30)
     posts = []
@@ -149,7 +149,8 @@ def test_caches_that_are_too_small_stay_in_bounds_and_change_no_answer(two):
 
 
 def test_timelines_are_cached_however_large_the_ids_of_their_authors(two):
-    feed, large = two("pull"), [10**6, 2**40, 2**63 - 1]
+    # The index has 8 rows and 33 slots, so the second of these finds its slot taken by the first.
+    feed, large = two("pull", timeline_cache_bytes=10 * 8 * 22), [2**40, 2**40 + 33, 2**63 - 1]
     posts = [feed.publish(author) for author in (1, 2, 3)]
     assert feed.read()[0] == posts[::-1]
     feed.follow(READER, *large)
