@@ -131,7 +131,8 @@ def test_freshness_bounds_the_threshold_by_what_one_capped_worker_delivers_in_ti
 
 
 def test_the_winner_holds_inside_each_margin_and_not_beyond_it():
-    _, candidates = asked(impls=["push", "pull"])
+    # With the cache, pull wins at every rate on so small a feed, and there would be no edge to find.
+    _, candidates = asked("timeline_cache=0", impls=["push", "pull"])
     winner, scenario = candidates.winners[0].choice.impl, candidates.scenario
 
     def winners(posts_per_s):
