@@ -44,7 +44,8 @@ def main() -> None:
     runner.bench_func("merge 20 timelines of 20", merge, timelines(20, 20))
     runner.bench_func("snowflake id", Snowflakes(1, wall_clock()).next)
     runner.bench_func("base 62 of 7 digits", base62, 62**7 - 1, 7)
-    runner.bench_func("hash 10,000 followers into 64 groups", HashGroups(64).split, list(range(1, 10_001)), [])
+    followers = np.arange(1, 10_001, dtype=np.int32)
+    runner.bench_func("hash 10,000 followers into 64 groups", HashGroups(64).split, followers, followers[:0])
     runner.bench_func("next of 500 full groups", next_group, full_groups, 2_000)
     runner.bench_func("schedule 23,148 arrivals", schedule, 23_148, np.random.default_rng(1))
 

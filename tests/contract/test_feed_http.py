@@ -101,7 +101,7 @@ def test_every_route_of_the_openapi_document_answers_as_documented(api):
     check_against_openapi(api, "feed", {"text": "text", "user_id": 51}, path_values, as_user(50))
 
 
-def test_a_process_loads_the_client_library_of_its_store_and_no_other(api, store):
+def test_a_process_loads_the_client_library_of_its_store_and_no_other(api, store, variant):
     libraries = {"hiredis", "psycopg_binary", "cassandra", "obstore", "numpy"}
     expected = {"memory": set(), "postgres": {"psycopg_binary"}, "cassandra": {"cassandra", "hiredis"}}
     expected["memory-log"] = {"hiredis", "numpy"}
@@ -109,4 +109,5 @@ def test_a_process_loads_the_client_library_of_its_store_and_no_other(api, store
         folders = {part for each in psutil.Process(child.pid).memory_maps() for part in each.path.split("/")}
         # Cassandra's driver imports numpy by itself.
         loaded = folders & (libraries - {"numpy"} if store[0] == "cassandra" else libraries)
-        assert loaded == expected.get(store[0], {"hiredis"})
+        has_timeline_cache = child.role == "api" and store[0].startswith("redis") and variant in ("pull", "adaptive")
+        assert loaded == expected.get(store[0], {"hiredis", "numpy"} if has_timeline_cache else {"hiredis"})

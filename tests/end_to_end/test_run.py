@@ -66,7 +66,8 @@ def test_four_strategies_get_one_trace_on_the_users_graph(tmp_path):
 
 @pytest.mark.parametrize("workload", slow_except(FEED_WORKLOADS, "feed/celebrity-burst"))
 def test_every_bundled_workload_runs_to_a_valid_trial(workload, tmp_path):
-    one_point = ["--set", "celebrity_threshold=100"] * ("sweep" in workload)
+    swept = {"feed/threshold-sweep": "celebrity_threshold=100", "feed/network-sweep": "store.rtt=2ms"}
+    one_point = ["--set", swept[workload]] if workload in swept else []
     flags = [*BRIEF, *one_point, "--duration", "1.2s", "--impl", "hybrid", "--out", tmp_path]
     [trial] = summary_of("run", workload, *flags, page=True)["trials"]
     assert (trial["verdict"], trial["drain"]["drained"]) == ("valid", True)
