@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from blank_trial import BLANK_TRIAL
 from fanbench.analysis.trend_changes import TrendChange
 from fanbench.analysis.trends import trends_of
-from fanbench.core.summary import Machine, Manifest, Metric, Run, Summary
+from fanbench.core.manifest import Machine, Manifest
+from fanbench.core.summary import Metric, Run, Summary
 
 RUNS, STEP, NOISE, WITHIN = 60, 1.1, 0.03, 2
 PAGES = {"1 series": (1, 1), "4 contenders and 5 metrics": (4, 5)}

@@ -18,18 +18,8 @@ from blank_trial import BLANK_TRIAL
 from fanbench.analysis.regression.stopping import needing_more_pairs
 from fanbench.analysis.regression.verdict import compare
 from fanbench.core.comparison import Comparison, Criteria
-from fanbench.core.summary import (
-    Freshness,
-    Machine,
-    Manifest,
-    OperationSummary,
-    Percentiles,
-    Requests,
-    Run,
-    Stopping,
-    Summary,
-    Trial,
-)
+from fanbench.core.manifest import Machine, Manifest
+from fanbench.core.summary import Freshness, OperationSummary, Percentiles, Requests, Run, Stopping, Summary, Trial
 from fanbench.core.workload import LEAST_REPEATS
 
 MEASURED_NOISE = Path(__file__).with_name("gate_noise.json")

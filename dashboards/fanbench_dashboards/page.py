@@ -8,7 +8,8 @@ from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.findings import explanations, findings
 from fanbench.analysis.notes import notes_of
 from fanbench.analysis.sweeps import is_one_ranking
-from fanbench.core.summary import Manifest, Run
+from fanbench.core.manifest import Manifest
+from fanbench.core.summary import Run
 from fanbench.core.units import format_number
 from fanbench_dashboards.contenders import contenders_of, series_by_name
 from fanbench_dashboards.overload import overload_of

@@ -2,13 +2,12 @@
 
 from msgspec.structs import replace
 
+from fanbench.core.manifest import Machine, Manifest
 from fanbench.core.summary import (
     Counterexample,
     Drain,
     Freshness,
     LimitResult,
-    Machine,
-    Manifest,
     Metric,
     Note,
     OperationSummary,

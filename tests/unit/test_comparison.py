@@ -12,10 +12,9 @@ from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.ratios import share_of_risk, student_quantile
 from fanbench.analysis.regression.verdict import compare
 from fanbench.core.comparison import Criteria
+from fanbench.core.manifest import Machine, Manifest
 from fanbench.core.summary import (
     Counterexample,
-    Machine,
-    Manifest,
     Metric,
     OperationSummary,
     Percentiles,

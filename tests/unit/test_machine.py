@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from fanbench.analysis.combining import describe_machine
-from fanbench.core.summary import Machine
+from fanbench.core.manifest import Machine
 from fanbench.machine.kernel import cpu_quota_cores, processor_name
 from fanbench.machine.memory import available_memory_bytes
 

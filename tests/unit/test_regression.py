@@ -11,11 +11,11 @@ from fanbench.analysis.regression.verdict import compare
 from fanbench.analysis.regression.wording import headline
 from fanbench.core.comparison import Criteria
 from fanbench.core.errors import InputError
+from fanbench.core.manifest import Machine
 from fanbench.core.summary import (
     Counterexample,
     Drain,
     LimitResult,
-    Machine,
     Metric,
     Percentiles,
     ProcessCost,

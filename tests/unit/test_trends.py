@@ -7,7 +7,8 @@ from fanbench.analysis.trend_wording import as_document, conclusion, findings_of
 from fanbench.analysis.trends import trends_of
 from fanbench.archive.folder import RunFolder
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Machine, Metric
+from fanbench.core.manifest import Machine
+from fanbench.core.summary import Metric
 from fanbench.exports.formats import Format, exported
 from fanbench_dashboards.charts.trend import trend_chart
 from fanbench_dashboards.contenders import contenders_of, contenders_of_trends

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from fanbench.advisor.forecast import Accuracy, Choice, Forecast
-from fanbench.core.summary import FORMAT
+from fanbench.core.manifest import FORMAT
 
 Basis = Literal["measured", "modelled"]
 

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from fanbench.core.summary import FORMAT, Percentiles
+from fanbench.core.manifest import FORMAT
+from fanbench.core.summary import Percentiles
 
 MEMORY, THRESHOLD = "memory", "celebrity_threshold"
 

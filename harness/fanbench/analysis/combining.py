@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from fanbench.analysis.network import network_facts
 from fanbench.analysis.traces import identifying_traces
-from fanbench.core.summary import Machine, Manifest, Note, Run, Stopping, Summary, Sweep, SweepPoint, Trial
+from fanbench.core.manifest import Machine, Manifest
+from fanbench.core.summary import Note, Run, Stopping, Summary, Sweep, SweepPoint, Trial
 from fanbench.core.units import format_size
 from fanbench.core.workload import flattened
 

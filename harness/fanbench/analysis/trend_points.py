@@ -7,7 +7,8 @@ from fanbench.analysis.comparison import trials_by_contender
 from fanbench.analysis.figures import Figure, figures_of
 from fanbench.analysis.regression.wording import short_commit
 from fanbench.analysis.traces import identifying_traces
-from fanbench.core.summary import Manifest, Metric, Run
+from fanbench.core.manifest import Manifest
+from fanbench.core.summary import Metric, Run
 
 
 @dataclass(frozen=True)

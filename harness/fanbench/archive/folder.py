@@ -15,8 +15,9 @@ import msgspec
 from fanbench.archive.atomic import replacing
 from fanbench.archive.redaction import redacted_run
 from fanbench.core.errors import InputError
+from fanbench.core.manifest import FORMAT, Manifest
 from fanbench.core.printable import all_printable
-from fanbench.core.summary import FORMAT, Manifest, Run, Summary
+from fanbench.core.summary import Run, Summary
 from fanbench.core.write_errors import WriteError, writing_to
 
 T = TypeVar("T")

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fanbench.core.summary import FORMAT, Pair
+from fanbench.core.manifest import FORMAT
+from fanbench.core.summary import Pair
 
 BACKLOG, THROUGHPUT, ERRORS, GENERATOR, WRONG = "backlog", "throughput", "errors", "generator", "wrong answers"
 

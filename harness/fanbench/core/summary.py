@@ -1,18 +1,17 @@
-"""What `summary.json` and `manifest.json` hold.
+"""What `summary.json` holds.
 
 Saved runs must open in every later release: add fields with defaults, and rename or remove none.
 """
 
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
 from fanbench.core.machine_load import MachineLoad
+from fanbench.core.manifest import FORMAT, Manifest
 from fanbench.core.network import Network
 from fanbench.core.warm_up import WarmUp
 
-FORMAT = 1
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "max": 100.0}
 
 Verdict = Literal["valid", "invalid", "wrong"]
@@ -364,50 +363,6 @@ class Summary(Struct, frozen=True, kw_only=True):
     sustained: list[Sustained] | UnsetType = UNSET
     """Only an overloaded run has it."""
     searches: dict[str, Search] = {}
-
-
-class Machine(Struct, frozen=True):
-    os: str
-    cpu: str
-    cores: int
-    memory_bytes: int
-    cpu_quota_cores: float | None = None
-    """What a container, or another control group, allows."""
-
-
-class Manifest(Struct, frozen=True, kw_only=True):
-    format: int = FORMAT
-    started_at: str
-    command: str
-    workload: dict[str, Any]
-    versions: dict[str, str]
-    machine: Machine
-    placement: str
-    commit: str | None = None
-    committed_at: str | None = None
-    gate: str | None = None
-    """The two runs of one gate share this id. Their repeats are pairs, added until they could decide."""
-    digests: dict[str, str] = {}
-    """Salted hashes of the targets, the reset command and the store's URLs, by which a resumed run is checked."""
-
-    @property
-    def started(self) -> datetime:
-        return _moment(self.started_at)
-
-    @property
-    def committed(self) -> datetime:
-        """The time of the commit, or of the run if the checkout had uncommitted changes."""
-        is_committed = self.committed_at and not (self.commit or "").endswith("-dirty")
-        return _moment(self.committed_at or "") if is_committed else self.started
-
-
-def _moment(text: str) -> datetime:
-    """Returns the start of 1970 if no time was recorded."""
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        return datetime.fromtimestamp(0, UTC)
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class Run(Struct, frozen=True):

@@ -10,7 +10,8 @@ from fanbench.analysis.percentiles import Histogram
 from fanbench.archive.folder import slug
 from fanbench.archive.history import read_latencies
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Manifest, Trial
+from fanbench.core.manifest import Manifest
+from fanbench.core.summary import Trial
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 
 _HOUR_NS = 3_600 * NS_PER_S

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 
 from fanbench.analysis.figures import SECONDS_IN, Figure
-from fanbench.core.summary import Manifest
+from fanbench.core.manifest import Manifest
 
 
 def is_a_timing(figure: Figure) -> bool:

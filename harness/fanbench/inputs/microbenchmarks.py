@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Machine, Manifest, Metric, Percentiles, Requests, Run, Summary, Trial
+from fanbench.core.manifest import Machine, Manifest
+from fanbench.core.summary import Metric, Percentiles, Requests, Run, Summary, Trial
 
 MAX_BYTES = 256 * 1024 * 1024
 

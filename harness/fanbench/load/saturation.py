@@ -64,7 +64,7 @@ class PoolLimit:
         self._step_slowed_replies = False
         self._long_step_began = self._began
         self._long_steps: list[_Round] = []
-        """Successive long steps in which under half as many replies came as requests were sent, or most requests waited."""
+        """Successive long steps in which most requests got no reply, or waited for a connection."""
         self._held: int | None = None
         self._factors = cycle([_STEP, 1 / _STEP])
         self._factor = 1.0

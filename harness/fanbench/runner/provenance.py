@@ -10,9 +10,9 @@ import msgspec
 import psutil
 
 from fanbench.core.errors import InputError
+from fanbench.core.manifest import Machine, Manifest
 from fanbench.core.printable import all_printable
 from fanbench.core.secrets import redact_workload
-from fanbench.core.summary import Machine, Manifest
 from fanbench.core.workload import Workload
 from fanbench.machine.git import git
 from fanbench.machine.kernel import cpu_quota_cores, own_cores, processor_name
