@@ -2,9 +2,9 @@
 
     python benchmarks/feed_throughput.py [--base COMMIT] [--seconds N] [--rounds N] [IMPL@STORE...]
 
-Each side runs whole, with its own generator and checker, and every other round is in reverse order. All are offered
-the full rate, or more if they keep up with that. Overload wastes some of the base's work, so at the end it is also
-offered only a little more than it served.
+Each side runs whole, with its own warm-up, generator and checker, and every other round is in reverse order. All are
+offered the full rate, or more if they keep up with that. Overload wastes some of the base's work, so at the end it is
+also offered only a little more than it served.
 """
 
 import argparse
@@ -62,7 +62,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     print_machine()
-    run = [sys.executable, "-P", "-m", "fanbench", "run", "feed/23k", "--duration", given.seconds, "--warmup", "2s"]
+    run = [sys.executable, "-P", "-m", "fanbench", "run", "feed/23k", "--duration", given.seconds]
     with Supervisor() as supervisor:
         repository, checkout, base = Repository(), supervisor.new_path("base"), f"push at {given.base}"
         repository.check_out(repository.commit(given.base), checkout)
