@@ -15,6 +15,7 @@ from fanbench.archive.folder import write_whole
 ROOT = Path(__file__).parents[1]
 KEPT, PAGES, WHOLE = ROOT / "results/reference", ROOT / "dashboards/reference-pages", Path("results/reference-runs")
 WORKLOADS = [
+    "feed/23k",
     "feed/celebrity-burst",
     "feed/heavy-followers",
     "feed/threshold-sweep",
