@@ -68,7 +68,7 @@ def how_found(summary: Summary, sustained: Sequence[Sustained]) -> str:
         sentences.append(
             "The cores are the CPU per operation at about the sustained rate, times the full rate. That assumes fully "
             "busy cores and work that spreads over them, and leaves out the load generator"
-            + (f", which would take about {max(generator):.1f} more." if generator else ".")
+            + (f", which would take up to {max(generator):.1f} more." if generator else ".")
         )
     return " ".join(sentences)
 
