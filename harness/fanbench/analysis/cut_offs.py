@@ -37,7 +37,7 @@ def is_cut_off(trial: Trial, key: str) -> bool:
 
 
 def _falls_on_unanswered(trial: Trial, found: Trial | OperationSummary, percent: float) -> bool:
-    count, scheduled = min(unanswered(trial), waited_out(found.requests)), found.requests.scheduled
+    count, scheduled = min(unanswered(trial), waited_out(found)), found.requests.scheduled - found.skipped
     return count > 0 and rank_of(percent, scheduled) > scheduled - count
 
 

@@ -46,7 +46,7 @@ def worst_of(results: Iterable[LimitResult]) -> LimitResult:
 
 def _of_requests(blank: LimitResult, subject: str, percent: float, tally: Tally) -> LimitResult:
     operation = tally.operations.get(subject, tally.overall)
-    if not (samples := operation.latency.samples):
+    if not (samples := operation.scheduled):
         return blank
     lacking = f"{samples - operation.ok_latency.samples:,} of {samples:,} {subject} requests were not ok"
     return _measured(blank, operation.against_limit_ms(percent), lacking)

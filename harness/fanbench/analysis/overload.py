@@ -11,7 +11,7 @@ from itertools import pairwise
 
 from fanbench.analysis.network import relay_fell_behind
 from fanbench.core.history import NoStatus, describe_status
-from fanbench.core.summary import Requests, Trial
+from fanbench.core.summary import OperationSummary, Trial
 from fanbench.core.units import format_number
 
 OVERLOADED = "overloaded"
@@ -46,11 +46,11 @@ def sign_of_overload(trial: Trial) -> str:
 
 def unanswered(trial: Trial) -> int:
     """Counts the requests that waited out the timeout. One that names a write which failed is dropped at once."""
-    return waited_out(trial.requests) - trial.failures.get(describe_status(NoStatus.reference_not_bound), 0)
+    return waited_out(trial) - trial.failures.get(describe_status(NoStatus.reference_not_bound), 0)
 
 
-def waited_out(requests: Requests) -> int:
-    return requests.timed_out + requests.dropped
+def waited_out(found: Trial | OperationSummary) -> int:
+    return found.requests.timed_out + found.requests.dropped - found.skipped
 
 
 def served_per_s(trial: Trial) -> float:

@@ -51,6 +51,7 @@ class Observations:
     network: Network | None = None
     connections: int = 0
     waited_for_pool: int = 0
+    failure_examples: dict[str, str] = field(default_factory=dict)
     workers: list[LoadWorker] = field(default_factory=list)
     faults: list[InjectedFault] = field(default_factory=list)
     harness_errors: list[str] = field(default_factory=list)
@@ -149,13 +150,16 @@ def summarise_trial(
         goodput_per_s=overall.goodput_per_s,
         requests=overall.requests,
         failures=dict(tally.failures.most_common()),
+        failure_examples={cause: text for cause, text in seen.failure_examples.items() if cause in tally.failures},
+        statuses=overall.statuses,
+        skipped=overall.skipped,
         latency_ms=overall.latency_ms,
         service_ms=overall.service_ms,
         lag_ms=tally.lag.percentiles(),
         freshness_ms=freshness_of(seen.probe_results).delay_ms,
         mean_latency_ms=overall.mean_latency_ms,
         tail_ms=overall.tail_ms,
-        operations={name: each.summary(duration_s) for name, each in tally.operations.items() if each.latency.samples},
+        operations={name: each.summary(duration_s) for name, each in tally.operations.items() if each.scheduled},
         freshness={kind: freshness_of(results) for kind, results in by_kind(seen.probe_results).items()},
         probe_polls=sum(each.polls for each in seen.probe_results),
         timeline=tally.timeline.timeline(seen.backlog),

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fanbench.archive.atomic import replacing
 from fanbench.core.errors import InputError
-from fanbench.core.history import NEVER, Chunk, Outcome
+from fanbench.core.history import NEVER, Chunk, NoStatus, Outcome
 from fanbench.core.summary import Trial
 
 HISTORY, PROBES, FINAL_READS = "history.parquet", "probes.parquet", "sweep.parquet"
@@ -31,7 +31,7 @@ def write_history(path: Path, chunks: Iterable[Chunk], operations: Sequence[str]
             temporary,
             table.schema,
             compression="zstd",
-            use_dictionary=["operation", "outcome", "status"],
+            use_dictionary=["operation", "outcome", "status", "journey", "failed_check"],
             column_encoding=dict.fromkeys(_TIMES, "DELTA_BINARY_PACKED"),
             write_statistics=["due_ns"],
         ) as writer,
@@ -56,8 +56,23 @@ def _table(chunk: Chunk, operations: Sequence[str]) -> pa.Table:
             "status": chunk.status,
             "reply": pa.array(replies, pa.large_binary()),
             **chunk.arguments,
+            **_journey_columns(chunk, operations),
         }
     )
+
+
+def _journey_columns(chunk: Chunk, operations: Sequence[str]) -> dict[str, pa.Array]:
+    if chunk.journeys is None:
+        return {}
+    causes: list[str | None] = [None] * len(chunk.due_ns)
+    for at, cause in chunk.checks.items():
+        causes[at] = cause or None
+    journeys = pa.array(chunk.journeys.operations, mask=chunk.journeys.operations < 0)
+    return {
+        "journey": pa.DictionaryArray.from_arrays(journeys, list(operations)),
+        "arrived_ns": pa.array(chunk.journeys.arrived_ns),
+        "failed_check": pa.array(causes, pa.string()),
+    }
 
 
 def read_history(path: Path, operations: Sequence[str], also_ok: Mapping[int, int]) -> Iterator[Chunk]:
@@ -86,15 +101,20 @@ def read_history(path: Path, operations: Sequence[str], also_ok: Mapping[int, in
 
 
 def read_latencies(folder: Path, trial: Trial) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:
-    """Due times and latencies of the requests after the warm-up, in order."""
+    """Due times and latencies of the requests after the warm-up, in order. A step has its journey's due time."""
     path = folder / trial.history / HISTORY
     if not path.is_file() or not path.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"{folder} lacks the history of {trial.contender}; it takes the whole run folder")
     try:
         with pq.ParquetFile(path) as file:
-            for rows in file.iter_batches(columns=["due_ns", "done_ns"], use_threads=False):
-                due_ns, done_ns = rows["due_ns"].to_numpy(), rows["done_ns"].to_numpy()
-                yield due_ns[due_ns >= 0], (done_ns - due_ns)[due_ns >= 0]
+            arrived = "arrived_ns" if "arrived_ns" in file.schema_arrow.names else "due_ns"
+            for rows in file.iter_batches(columns=list({arrived, "due_ns", "done_ns", "status"}), use_threads=False):
+                arrived_ns, latency_ns = (
+                    rows[arrived].to_numpy(),
+                    rows["done_ns"].to_numpy() - rows["due_ns"].to_numpy(),
+                )
+                timed = (arrived_ns >= 0) & (rows["status"].to_numpy() != NoStatus.earlier_step_not_ok)
+                yield arrived_ns[timed], latency_ns[timed]
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
 

@@ -7,12 +7,12 @@ from fanbench.archive.folder import COMPARISON_PAGE
 from fanbench.archive.outputs import RECORDS
 from fanbench.cli import options
 from fanbench.cli.comparing import EXIT_BY_VERDICT, ComparisonFlags
+from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.cli.exits import Exit
 from fanbench.cli.progress import ProgressBars
 from fanbench.cli.running import check_modes, config_of
 from fanbench.cli.workload_flags import Counts, Name, Reset, WorkloadFlags
 from fanbench.core.errors import InputError
-from fanbench.load.target import Target
 from fanbench.runner.budget import Budget
 from fanbench.runner.gate import DEFAULT_BUDGET_S, REPEATS_BEYOND_DEFAULT_BUDGET, run_gate
 from fanbench.runner.gate_sides import SIDES, GateSides
@@ -43,7 +43,7 @@ def command(
     counts: Counts = False,
     flags: WorkloadFlags,
     reset: Reset = None,
-    insecure: options.Insecure = False,
+    connection: ConnectionFlags,
     out: options.Out = None,
 ) -> None:
     """Run the base and the new code side by side until it is clear whether the new one is worse. Exits as compare."""
@@ -55,7 +55,7 @@ def command(
         raise InputError("--serve starts a service in the checkout of --base, and there is none")
     if reset is not None and not (serve or target):
         raise InputError("--reset empties a service of your own, and there is none")
-    targets = [Target.parse(url, verify=not insecure) for url in (base_target, target) if url is not None]
+    targets = [connection.target(url) for url in (base_target, target) if url is not None]
     sides = GateSides(base, serve, targets, reset)
     resolved = flags.resolve(workload, sides.are_external)
     criteria = comparison.criteria()

@@ -6,6 +6,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from fanbench.cli import options
+from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.cli.running import check_modes, conclude, config_of, run_with_progress
 from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
@@ -16,7 +17,7 @@ from fanbench.systems.registry import SYSTEMS
 
 
 @dataclass(frozen=True)
-class HttpFlags:
+class HttpFlags(ConnectionFlags):
     headers: Annotated[
         list[str] | None, typer.Option("--header", "-H", metavar="H", help="'Name: value'. Repeatable.")
     ] = None
@@ -26,7 +27,6 @@ class HttpFlags:
     ] = None
     processes: Annotated[str, typer.Option(metavar="N", help="Generator processes, which share the one trace.")] = "1"
     repeats: Annotated[str, typer.Option(metavar="N", help="Trials.")] = "1"
-    insecure: options.Insecure = False
     assignments: options.Assignments = None
     enforce: options.Enforce = False
     out: options.Out = None

@@ -7,10 +7,10 @@ from typing import Annotated
 import typer
 
 from fanbench.cli import options
+from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.core.errors import InputError
 from fanbench.core.workload import Workload
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.target import Target
 from fanbench.runner.deploy.external import ExternalTargets
 from fanbench.systems.registry import SYSTEMS
 
@@ -56,14 +56,13 @@ class WorkloadFlags:
 
 
 @dataclass(frozen=True)
-class TargetFlags:
+class TargetFlags(ConnectionFlags):
     urls: Annotated[
         list[str] | None, typer.Option("--target", metavar="URL", help="Your own service as a contender. Repeatable.")
     ] = None
     reset: Reset = None
-    insecure: options.Insecure = False
 
     def external(self) -> ExternalTargets:
         if self.reset is not None and not self.urls:
             raise InputError("--reset empties a --target, and there is none")
-        return ExternalTargets([Target.parse(url, verify=not self.insecure) for url in self.urls or ()], self.reset)
+        return ExternalTargets([self.target(url) for url in self.urls or ()], self.reset)

@@ -14,6 +14,7 @@ PLAIN_OPTIONS = {
     *("--max-rate", "--memory", "--method", "--metric", "--min-rate", "--noise", "--posts", "--precision", "--preset"),
     *("--processes", "--rate", "--reads", "--repeats", "--seed", "--speed", "--store", "--timeout", "--turn"),
     *("--users", "--wait", "--warmup", "--workers"),
+    *("--expect-status", "--routes", "--pid", "--cert", "--key", "--connect-to", "--host", "--columns"),
 }
 _URL_OPTIONS = {"--target", "--base-target"}
 
@@ -22,7 +23,7 @@ _HEADER = re.compile(r"\s*([\w-]+)\s*:(.*)", re.DOTALL)
 _PLAIN_KEY = re.compile(
     r"(?:settings|load|audit|events|limits|sweep)\..*|dataset\.(?!headers).*"
     r"|store\.(?:name|durable|replica_delay|rtt|shards)"
-    r"|requests\.\d+\.(?:name|weight|method)|(?!requests$|variables$|dataset$|store$)\w+"
+    r"|(?:requests|journeys)\.\d+\.(?:name|weight|method)|(?!(?:requests|journeys|setup|variables|dataset|store)$)\w+"
 )
 # Limits, rates and metrics name a request by its method and path.
 _ROUTE = re.compile(r"""(?<=[A-Z] )/[^\s"'=]*?(?=(?:\.(?:p\d+|max))?(?:[\s"'=]|$))""")

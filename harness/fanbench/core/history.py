@@ -33,6 +33,7 @@ class NoStatus(IntEnum):
     out_of_descriptors = -10
     out_of_ports = -11
     out_of_socket_memory = -12
+    earlier_step_not_ok = -13
 
 
 SHORTAGES = (NoStatus.out_of_descriptors, NoStatus.out_of_ports, NoStatus.out_of_socket_memory)
@@ -41,6 +42,7 @@ _DROPS = [
     *SHORTAGES,
     NoStatus.no_free_connection,
     NoStatus.reference_not_bound,
+    NoStatus.earlier_step_not_ok,
     NoStatus.generator_behind,
     NoStatus.interrupted,
     NoStatus.worker_lost,
@@ -55,9 +57,26 @@ def describe_status(status: int) -> str:
     return NoStatus(status).name.replace("_", " ") if status < 0 else f"status {status}"
 
 
+PASSED = ""
+"""In place of the cause of a failed check: the status is one of an error, and was expected."""
+
+
+@dataclass(frozen=True)
+class JourneyColumns:
+    """Says which journey each row is a step of. A journey's rows are consecutive, and in one chunk."""
+
+    operations: NDArray[np.int16]
+    """The journey's own operation, or -1 for a request that stands alone."""
+    steps: NDArray[np.int64]
+    """The row's position in its journey, from 0."""
+    arrived_ns: NDArray[np.int64]
+    think_ns: NDArray[np.int64]
+    """The think time of the journey up to this step."""
+
+
 @dataclass(frozen=True)
 class Chunk:
-    """Consecutive rows. Times are from the end of the warm-up."""
+    """Consecutive rows, one for each request. Times are from the end of the warm-up."""
 
     first_row: int
     operations: NDArray[np.int16]
@@ -72,6 +91,14 @@ class Chunk:
     arguments: Mapping[str, NDArray[np.int64]]
     also_ok: Mapping[int, int] = field(default_factory=dict)
     """By operation: an error status that can be the right answer, as 404 is for an unknown link."""
+    checks: Mapping[int, str] = field(default_factory=dict)
+    """By position in this chunk: why a reply failed its check, or PASSED."""
+    journeys: JourneyColumns | None = None
+
+    @property
+    def arrived_ns(self) -> NDArray[np.int64]:
+        """When each request's journey was due. These are in order, and say what belongs to the warm-up."""
+        return self.due_ns if self.journeys is None else self.journeys.arrived_ns
 
     def widened(self, slack_ns: int) -> "Chunk":
         """Allows for error between clocks, so that each request was surely in flight within its times."""
@@ -83,6 +110,8 @@ class Chunk:
         ok = (status > 0) & (status < 400)
         for operation, answer in self.also_ok.items():
             ok |= (self.operations == operation) & (status == answer)
+        if self.checks:
+            ok[list(self.checks)] = [cause == PASSED for cause in self.checks.values()]
         return np.select(
             [ok, status == NoStatus.timed_out, np.isin(status, _DROPS)],
             [Outcome.ok, Outcome.timed_out, Outcome.dropped],

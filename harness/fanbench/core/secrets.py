@@ -30,7 +30,7 @@ _PLAIN_HEADER_VALUE = re.compile(r"(?:(?:charset|q|max-age|bytes)=|[^A-Za-z=]|[A
 
 _PLAIN_KEYS = {"system", "name", "description", "impls", "seed", "repeats", "settings", "load", "audit", "events"}
 _PLAIN_KEYS |= {"budget", "limits", "sweep", "dataset", "store", "auto", "find_sustained"}
-_PLAIN_REQUEST_KEYS = {"name", "weight", "method", "body_file", "zipf", "csv", "order"}
+_PLAIN_REQUEST_KEYS = {"name", "weight", "method", "body_file", "zipf", "csv", "order", "think"}
 _FEWEST_ANONYMOUS_VALUES = 100
 
 
@@ -104,6 +104,10 @@ def _redacted(value: Any, key: str, is_plain: bool) -> Any:
             return {name: redact_header(name, str(each)) for name, each in value.items()}
         case "variables", dict():
             return {name: _redacted(each, "", is_plain) for name, each in value.items()}
+        case "expect", dict():
+            return {name: each if name == "status" else _hidden(each) for name, each in value.items()}
+        case "extract", dict():
+            return {name: each | {"regex": _hidden(each.get("regex"))} for name, each in value.items()}
         case "uniform", [int(low), int(high)]:
             # A narrow range of large numbers names particular accounts or codes.
             return value if high - low >= _FEWEST_ANONYMOUS_VALUES or max(-low, high) < 1000 else REDACTED
@@ -118,3 +122,7 @@ def _redacted(value: Any, key: str, is_plain: bool) -> Any:
         case _, list():
             return [_redacted(each, key, is_plain) for each in value]
     return value if is_plain or not value else REDACTED
+
+
+def _hidden(value: Any) -> Any:
+    return dict.fromkeys(value, REDACTED) if isinstance(value, dict) else value and REDACTED

@@ -10,6 +10,7 @@ from msgspec import UNSET, Struct, UnsetType, field
 from fanbench.core.machine_load import MachineLoad
 from fanbench.core.manifest import FORMAT, Manifest
 from fanbench.core.network import Network
+from fanbench.core.phases import Phase
 from fanbench.core.warm_up import WarmUp
 
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "max": 100.0}
@@ -51,6 +52,12 @@ class OperationSummary(Struct, frozen=True, kw_only=True):
     mean_latency_ms: float | None = None
     tail_ms: list[tuple[float, float]] = []
     """Pairs of percentile and latency, as far out as the samples reach."""
+    statuses: dict[str, int] = {}
+    phases: dict[str, Phase] = {}
+    skipped: int = 0
+    """Dropped because an earlier step of their journey was not ok. These have no latency."""
+    steps: list[str] = []
+    """If this is a journey, its steps. `requests` then counts whole journeys, which are not in the trial's totals."""
 
 
 class Freshness(Struct, frozen=True, kw_only=True):
@@ -162,6 +169,13 @@ class Trial(Struct, frozen=True, kw_only=True):
     requests: Requests
     failures: dict[str, int] = {}
     """Requests that were not ok, by cause."""
+    failure_examples: dict[str, str] = {}
+    """For each cause that is a failed check: one such reply, described without its values."""
+    statuses: dict[str, int] = {}
+    """Replies by their HTTP status."""
+    phases: dict[str, Phase] = {}
+    skipped: int = 0
+    """As in an operation."""
     latency_ms: Percentiles
     service_ms: Percentiles
     lag_ms: Percentiles

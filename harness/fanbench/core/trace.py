@@ -7,6 +7,9 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from fanbench.core.script import Script
+from fanbench.core.units import NS_PER_S
+
 # Stands in a request for a value that the server makes, until the trial binds it.
 PLACEHOLDER = b"\x00"
 # A request that needs this field of a reply is a PUT of its body to that URL, which may be another server's.
@@ -21,7 +24,7 @@ class Schedule:
     """From the end of the warm-up, so the warm-up's are negative."""
     operations: NDArray[np.int16]
     requests: list[bytes]
-    """Whole HTTP requests, but for the Host header."""
+    """Whole HTTP requests, but for the Host header. In a trace with a script, the values that were drawn for each."""
     keep: NDArray[np.bool_] | None = None
     """The rows whose replies the checker needs."""
     binds: NDArray[np.int8] | None = None
@@ -61,3 +64,10 @@ class Trace(Struct, frozen=True, kw_only=True):
     """The probes poll just before each. Like the limits, these are not part of the hash."""
     upload_hosts: list[str] = []
     """Where an upload may go, beside the target's host and loopback."""
+    script: Script | None = None
+    later_steps: int = 0
+    """A journey is one row. This counts the requests that follow the first of each."""
+
+    @property
+    def requests_per_s(self) -> float:
+        return (self.rows + self.later_steps) * NS_PER_S / (self.warmup_ns + self.duration_ns)

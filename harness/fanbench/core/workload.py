@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
+from fanbench.core.requests import Journey, SetupStep, WeightedRequest
 from fanbench.core.units import Count, Duration, Rate
 
 MAX_REQUESTS = 1_000_000_000
@@ -83,18 +84,6 @@ class Event(Struct, frozen=True):
         return self.kind in FAULTS
 
 
-class Template(Struct, frozen=True, kw_only=True):
-    """A request to a service that has no contract here. `${name}` stands for a variable."""
-
-    name: str = ""
-    weight: Annotated[float, Meta(ge=0, le=1e7)] = 1.0
-    method: str = "GET"
-    path: str
-    headers: dict[str, str] = {}
-    body: str = ""
-    body_file: str | None = None
-
-
 class Zipf(Struct, frozen=True):
     keys: Annotated[Count, Meta(ge=1, le=100_000_000)]
     exponent: Annotated[float, Meta(ge=0, le=100)] = 0.99
@@ -154,7 +143,9 @@ class Workload(Struct, frozen=True, kw_only=True):
     load: Load = field(default_factory=Load)
     audit: Audit = Audit()
     events: Annotated[list[Event], Meta(max_length=1000)] = []
-    requests: Annotated[list[Template], Meta(max_length=200)] = []
+    requests: Annotated[list[WeightedRequest], Meta(max_length=200)] = []
+    setup: Annotated[list[SetupStep], Meta(max_length=100)] = []
+    journeys: Annotated[list[Journey], Meta(max_length=200)] = []
     variables: dict[str, Variable] = {}
     limits: dict[str, Duration] = {}
     sweep: dict[str, Annotated[list[Any], Meta(min_length=1, max_length=100)]] = {}
@@ -170,6 +161,11 @@ class Workload(Struct, frozen=True, kw_only=True):
     def searches_when_overloaded(self) -> bool:
         """A search needs one steady rate to lower."""
         return self.find_sustained and self.load.rate > 0 and not (self.sweep or self.load.ramp or self.faults)
+
+    def rates_that_send(self, operation: str) -> list[str]:
+        """Returns the keys of `load.per_second` that send an operation. A step is sent by its journeys."""
+        journeys = [each.name for each in self.journeys if any(step.name == operation for step in each.steps)]
+        return [name for name in journeys or [operation] if self.load.per_second.get(name)]
 
     @property
     def faults(self) -> list[Event]:

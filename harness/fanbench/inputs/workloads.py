@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS, limit_names
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.printable import printable
+from fanbench.core.requests import Template
 from fanbench.core.system import System
 from fanbench.core.workload import KILL, MAX_WARMUP_S, PAUSE, Event, Load, Store, Workload, flattened
 from fanbench.inputs.machine_size import AUTO, SHARDS, auto_keys, sized, usable_cores, with_ones_for_auto
@@ -20,6 +21,8 @@ from fanbench.inputs.stores import check_store
 from fanbench.inputs.sweeps import points_of, read_axes, value_at
 from fanbench.inputs.tables import file_keys_of, keys_of, read_table
 from fanbench.inputs.workload_files import find_workload, read_toml
+
+R = TypeVar("R", bound=Template)
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def _adjusted(
     system = systems[written.system]
     apply_overrides(table, overrides)
     workload = system.completed(_typed(table, systems))
-    workload = replace(workload, load=_with_max_warmup(workload.load, table.get("load", {}), overrides))
+    workload = replace(workload, load=_with_warmup(workload, table.get("load", {}), overrides))
     if not any(key.startswith("events") for key in overrides) and written.load.duration_s:
         factor = workload.load.duration_s / written.load.duration_s
         workload = replace(workload, events=[rescaled(event, factor) for event in workload.events])
@@ -108,11 +111,16 @@ def _adjusted(
     return sized(workload, usable_cores(), workload.load.rate)
 
 
-def _with_max_warmup(load: Load, given: Mapping[str, Any], overrides: Overrides) -> Load:
+def _with_warmup(workload: Workload, given: Mapping[str, Any], overrides: Overrides) -> Load:
     """A warm-up of a given length is exact, unless a `max_warmup` is given beside it or after it."""
+    load = workload.load
     if "load.warmup" in overrides and "load.max_warmup" not in overrides:
         return replace(load, max_warmup_s=None)
-    return load if given.keys() & {"warmup", "max_warmup"} else replace(load, max_warmup_s=MAX_WARMUP_S)
+    if given.keys() & {"warmup", "max_warmup"}:
+        return load
+    # The server has its full load only once the first journeys have reached their last step.
+    warmup_s = load.warmup_s + max((journey.think_s for journey in workload.journeys), default=0)
+    return replace(load, warmup_s=warmup_s, max_warmup_s=max(MAX_WARMUP_S, warmup_s))
 
 
 def _in_order(values: list[Any]) -> list[Any]:
@@ -123,7 +131,9 @@ def _in_order(values: list[Any]) -> list[Any]:
 def _anchor_files(table: dict[str, Any], system: System, folder: Path) -> None:
     """Makes the files that a workload names relative to its own folder, wherever it is run from."""
     file_keys = {"csv", "body_file", *file_keys_of(system.dataset)}
-    for section in (table.get("dataset", {}), *table.get("variables", {}).values(), *table.get("requests", [])):
+    requests = [*table.get("requests", []), *table.get("setup", [])]
+    requests += [step for journey in table.get("journeys", []) for step in journey["steps"]]
+    for section in (table.get("dataset", {}), *table.get("variables", {}).values(), *requests):
         for key in section.keys() & file_keys:
             section[key] = str(folder / section[key])
 
@@ -155,10 +165,19 @@ def _with_printable_names(workload: Workload) -> Workload:
         workload,
         name=printable(workload.name),
         description=printable(workload.description, lines=True),
-        requests=[replace(request, name=printable(request.name)) for request in workload.requests],
+        requests=list(map(_with_printable_name, workload.requests)),
+        setup=list(map(_with_printable_name, workload.setup)),
+        journeys=[
+            replace(journey, name=printable(journey.name), steps=list(map(_with_printable_name, journey.steps)))
+            for journey in workload.journeys
+        ],
         load=replace(workload.load, per_second=rates),
         limits={printable(name): limit for name, limit in workload.limits.items()},
     )
+
+
+def _with_printable_name(request: R) -> R:
+    return replace(request, name=printable(request.name))
 
 
 def _with_system_tables(workload: Workload, system: System) -> Workload:
@@ -203,7 +222,7 @@ def _validate(workload: Workload, system: System) -> None:
         subject = name.rpartition(".")[0]
         if name not in known:
             raise unknown("limit", name, known)
-        if subject != ALL_OPERATIONS and not subject.startswith(FRESHNESS) and not load.per_second.get(subject):
+        if subject != ALL_OPERATIONS and not subject.startswith(FRESHNESS) and not workload.rates_that_send(subject):
             raise InputError(f"the limit {name} can never be met: load.per_second has no {subject}")
 
 

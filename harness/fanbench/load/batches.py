@@ -1,16 +1,18 @@
 """Loads one generator's share of a trace, a batch at a time, as plain lists that the hot loop can index."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fanbench.core.script import Script
 from fanbench.core.trace import Trace
 from fanbench.load.encoding import CONNECTION_HEADER, asks_to_close
+from fanbench.load.journey_rows import later_steps
 from fanbench.load.spool import Frame, share_of
 from fanbench.load.target import Target
 from fanbench.load.trace_file import read_trace
@@ -34,7 +36,12 @@ class Special(NamedTuple):
     closes: bool
 
 
-Requests = tuple[list[bytes], dict[int, Special]]
+class Requests(NamedTuple):
+    encoded: list[bytes]
+    special: dict[int, Any]
+    """By index: a `Special`, or with a script the state of the journey, once that has begun."""
+    second_steps: Sequence[int] = ()
+    """The index of each journey's second step. The later steps come after all the first ones."""
 
 
 class Batch:
@@ -42,6 +49,7 @@ class Batch:
 
     __slots__ = (
         "_read_requests",
+        "checks",
         "delay_ns",
         "done_ns",
         "due_array",
@@ -49,6 +57,7 @@ class Batch:
         "noticed_ns",
         "replies",
         "requests",
+        "second_steps",
         "sent_ns",
         "special",
         "status",
@@ -65,17 +74,22 @@ class Batch:
         self.noticed_ns = np.zeros(len(due_array), np.int64)
         self.due_ns: list[int] = []
         self.requests: list[bytes] = []
-        self.special: dict[int, Special] = {}
+        self.special: dict[int, Any] = {}
+        self.second_steps: Sequence[int] = ()
         self.delay_ns: list[int] = []
         self.sent_ns: list[int] = []
         self.done_ns: list[int] = []
         self.status: list[int] = []
         self.replies: dict[int, bytes] = {}
+        self.checks: dict[int, str] = {}
 
     def unpack(self) -> None:
         if not self.due_ns:
             self.due_ns = self.due_array.tolist()
-            self.requests, self.special = self._read_requests()
+            self.requests, self.special, self.second_steps = self._read_requests()
+            if later := len(self.requests) - len(self.due_ns):
+                self.due_ns += [0] * later
+                self.noticed_ns = np.concatenate((self.noticed_ns, np.zeros(later, np.int64)))
             self.delay_ns, self.sent_ns, self.done_ns, self.status = ([0] * len(self.due_ns) for _ in range(4))
 
     def count_due_by(self, moment_ns: int) -> int:
@@ -83,7 +97,8 @@ class Batch:
 
     def frame(self) -> Frame:
         self.unpack()
-        return Frame(self.noticed_ns.tobytes(), self.delay_ns, self.sent_ns, self.done_ns, self.status, self.replies)
+        times = self.noticed_ns.tobytes(), self.delay_ns, self.sent_ns, self.done_ns
+        return Frame(*times, self.status, self.replies, self.checks)
 
 
 def send_tick_ns(due_ns: NDArray[np.int64], shares: int) -> int:
@@ -99,8 +114,19 @@ def load_batches(trace: Trace, target: Target, origin_ns: int, share: int, share
     for rows in read_trace(Path(trace.path)):
         mine, due_ns = share_of(first_row, rows, share, shares), rows["due_ns"].to_numpy()
         read_requests = partial(_read_requests, rows, first_row, mine, target, trace.own_hosts)
-        yield Batch(due_ns[mine] + origin_ns, send_tick_ns(due_ns, shares), read_requests)
+        if trace.script:
+            read_requests = partial(_read_journeys, rows, mine, trace.script)
+        # A reply that is read on a tick would hold up the next step.
+        tick_ns = 1 if trace.later_steps else send_tick_ns(due_ns, shares)
+        yield Batch(due_ns[mine] + origin_ns, tick_ns, read_requests)
         first_row += rows.num_rows
+
+
+def _read_journeys(rows: pa.RecordBatch, mine: slice | NDArray[np.intp], script: Script) -> Requests:
+    drawn = rows["request"].to_numpy(zero_copy_only=False)[mine].tolist()
+    later = later_steps(script, rows["operation"].to_numpy()[mine])
+    second_steps = len(drawn) + np.cumsum(later) - later
+    return Requests(drawn + [b""] * int(later.sum()), dict.fromkeys(range(len(drawn))), second_steps.tolist())
 
 
 def _read_requests(
@@ -123,4 +149,4 @@ def _read_requests(
         row_numbers = first_row + (at if isinstance(mine, slice) else mine[at])
         columns = (row_numbers, keep[at], binds[at], needs[at], is_head[at], closes[at])
         special = dict(zip(at.tolist(), map(Special, *(each.tolist() for each in columns)), strict=True))
-    return target.addressed(requests, own_hosts), special
+    return Requests(target.addressed(requests, own_hosts), special)

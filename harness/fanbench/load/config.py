@@ -41,10 +41,11 @@ class GeneratorReport(Struct, frozen=True):
     probe_results: list[ProbeResult]
     cpu_s: float
     shortages: list[str] = []
-    """What this process ran out of, in sentences that name the limit. Each makes the trial invalid."""
+    """The limits that this process met, in sentences that name them. Each makes the trial invalid."""
     waited_for_pool: int = 0
     """Measured requests that waited for a connection because the pool had reached the size that the user set."""
     most_connections: int = 0
+    failure_examples: dict[str, str] = {}
 
 
 async def standard_input() -> asyncio.StreamReader:

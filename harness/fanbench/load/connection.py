@@ -2,10 +2,10 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from time import monotonic_ns
 from types import SimpleNamespace
-from typing import Any, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
@@ -14,7 +14,7 @@ from fanbench.load.chunks import ExtensionFilter
 from fanbench.load.socket_options import reset_on_close
 
 MAX_KEPT_REPLY_BYTES = 16 * 1024 * 1024
-_MAX_HEAD_BYTES = 256 * 1024
+_MAX_HEAD_BYTES, _MOST_KEPT_HEADERS = 256 * 1024, 1_000
 _HEADS = re.compile(rb"(?>HTTP/1\.[01] 1\d\d.*?\r\n\r\n)*+(.*?)\r\n\r\n", re.DOTALL)
 _CHUNKED = re.compile(rb"\r\ntransfer-encoding:\s*[^\r]*chunked", re.IGNORECASE)
 _HAS_LENGTH = re.compile(rb"\r\ncontent-length[ \t]*:", re.IGNORECASE)
@@ -28,6 +28,22 @@ Finished = Callable[["Connection", int, int], None]
 
 KnownHeads = dict[int, tuple[bytes, int]]
 """By a reply's whole length, the last head with that length that the parser accepted, and its status."""
+
+
+class Reply(NamedTuple):
+    status: int
+    """The HTTP status or NoStatus."""
+    headers: Sequence[tuple[bytes, bytes]] = ()
+    """Their names are in lower case."""
+    body: bytes = b""
+
+    def header(self, name: bytes) -> list[bytes]:
+        return [value.strip() for each, value in self.headers if each == name]
+
+    @property
+    def content(self) -> bytes:
+        """The body, or a redirect's Location."""
+        return b"".join(self.header(b"location")[-1:]) if 300 <= self.status < 400 else self.body
 
 
 class Owner(Protocol):
@@ -62,11 +78,11 @@ class Connection(asyncio.Protocol):
     __slots__ = (
         "_body",
         "_finished",
+        "_headers",
         "_keeping_parser",
         "_known_heads",
-        "_location",
         "_may_skip_parser",
-        "_options",
+        "_most_body_bytes",
         "_owner",
         "_parser",
         "_plain_parser",
@@ -90,7 +106,8 @@ class Connection(asyncio.Protocol):
         self._received = bytearray()
         """The beginning of a reply that comes in several pieces."""
         self._status = 0
-        self._location = self._options = b""
+        self._headers: list[tuple[bytes, bytes]] = []
+        self._most_body_bytes = 0
         self._new_parsers()
         self._parser: HttpResponseParser | _FilteringParser = self._plain_parser
         self.reusable = True
@@ -107,19 +124,19 @@ class Connection(asyncio.Protocol):
         self.transport.set_write_buffer_limits(0)
         self.write = self.transport.write
 
-    def expect_body(self) -> None:
-        """Keeps the next reply's body, or a redirect's Location, for `take_body`."""
-        self._parser, self._may_skip_parser = self._keeping_parser, False
+    def keep_reply(self, most_body_bytes: int = MAX_KEPT_REPLY_BYTES) -> None:
+        """Keeps the next reply's headers and body for `take_reply`. A longer body is cut somewhere beyond the limit."""
+        self._parser, self._may_skip_parser, self._most_body_bytes = self._keeping_parser, False, most_body_bytes
 
     def expect_no_body(self) -> None:
         """The next reply answers HEAD, and ends with its headers whatever they say."""
-        self._options, self._may_skip_parser = b"", False
-        self._parser = _new_parser(on_header=self._note_options, on_headers_complete=self._complete_head)
+        self._headers, self._may_skip_parser = [], False
+        self._parser = _new_parser(on_header=self._keep_header, on_headers_complete=self._complete_head)
 
-    def take_body(self) -> bytes:
-        body = bytes(self._body)
+    def take_reply(self, status: int) -> Reply:
+        reply, self._headers = Reply(status, self._headers, bytes(self._body)), []
         self._body.clear()
-        return body
+        return reply
 
     @property
     def is_mid_reply(self) -> bool:
@@ -200,7 +217,7 @@ class Connection(asyncio.Protocol):
     def _new_parsers(self) -> None:
         self._plain_parser = _new_parser(on_message_complete=self._complete)
         self._keeping_parser = _new_parser(
-            on_message_complete=self._complete_kept, on_header=self._note_location, on_body=self._keep
+            on_message_complete=self._complete_kept, on_header=self._keep_header, on_body=self._keep_body
         )
 
     def _reparse_without_extensions(self, data: bytes) -> bool:
@@ -211,7 +228,7 @@ class Connection(asyncio.Protocol):
             return False
         # A parser that has refused something refuses everything after it.
         self._new_parsers()
-        self._body.clear()
+        self.take_reply(0)
         try:
             self._parser = _FilteringParser(self._keeping_parser if keeps_body else self._plain_parser, heads[1])
             self._parser.feed_data(reply[heads.end() :])
@@ -240,23 +257,20 @@ class Connection(asyncio.Protocol):
         """llhttp does not know the request, and would take a reply with no length to end with the connection."""
         parser, reusable = cast(HttpResponseParser, self._parser), self.reusable and not self._status
         self._complete()
-        persists = parser.get_http_version() == "1.1" or b"keep-alive" in self._options
-        self.reusable = reusable and persists and b"close" not in self._options
+        options = b",".join(value.lower() for name, value in self._headers if name == b"connection")
+        persists = parser.get_http_version() == "1.1" or b"keep-alive" in options
+        self.reusable = reusable and persists and b"close" not in options
 
     def _complete_kept(self) -> None:
-        if 300 <= self._parser.get_status_code() < 400:
-            self._body[:] = self._location
-        self._location = b""
         self._complete()
+        if not self._status:
+            # These were the headers of an interim reply.
+            self._headers.clear()
 
-    def _note_location(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"location":
-            self._location = value
+    def _keep_header(self, name: bytes, value: bytes) -> None:
+        if len(self._headers) < _MOST_KEPT_HEADERS:
+            self._headers.append((name.lower(), value))
 
-    def _note_options(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"connection":
-            self._options += b"," + value.lower()
-
-    def _keep(self, data: bytes) -> None:
-        if len(self._body) < MAX_KEPT_REPLY_BYTES:
+    def _keep_body(self, data: bytes) -> None:
+        if len(self._body) < self._most_body_bytes:
             self._body += data

@@ -12,7 +12,7 @@ from fanbench.core.trace import UPLOAD_URL
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _PRINTABLE = "".join(map(chr, range(0x21, 0x7F))).replace("#", "")
 # The body's framing is ours to state.
 _FRAMING = ("content-length", "transfer-encoding")
@@ -34,17 +34,25 @@ def encode_request(method: str, target: str, headers: Iterable[tuple[str, str]] 
         raise ValueError("the method is not one that can be sent")
     if not target.startswith("/"):
         raise ValueError("the path must begin with /")
-    lines = [f"{method} {escape_target(target)} HTTP/1.1"]
+    return framed(method, escape_target(target), header_lines(headers), body)
+
+
+def header_lines(headers: Iterable[tuple[str, str]]) -> str:
+    lines = ""
     for name, value in headers:
         if not _TOKEN.fullmatch(name):
             raise ValueError("a header's name has a character that HTTP does not allow")
-        if _CONTROL.search(value):
+        if CONTROL.search(value):
             raise ValueError(f"the header {name} has a line break or control character in its value")
         if name.lower() not in _FRAMING:
-            lines.append(f"{'Connection' if name.lower() == 'connection' else name}: {value.strip()}")
-    if body or method in ("POST", "PUT", "PATCH"):
-        lines.append(f"Content-Length: {len(body)}")
-    return "\r\n".join([*lines, "", ""]).encode(errors="surrogateescape") + body
+            lines += f"{'Connection' if name.lower() == 'connection' else name}: {value.strip()}\r\n"
+    return lines
+
+
+def framed(method: str, target: str, lines: str, body: bytes) -> bytes:
+    """Joins parts that have been checked and escaped."""
+    length = f"Content-Length: {len(body)}\r\n" if body or method in ("POST", "PUT", "PATCH") else ""
+    return f"{method} {target} HTTP/1.1\r\n{lines}{length}\r\n".encode(errors="surrogateescape") + body
 
 
 def asks_to_close(request: bytes) -> bool:

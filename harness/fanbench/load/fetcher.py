@@ -8,7 +8,7 @@ import uvloop
 
 from fanbench.core.errors import ServiceError
 from fanbench.core.history import NoStatus, describe_status, is_ok
-from fanbench.load.connection import Connection
+from fanbench.load.connection import Connection, Reply
 from fanbench.load.encoding import asks_to_close, is_safe
 from fanbench.load.pool import Pool
 from fanbench.load.target import Target
@@ -29,14 +29,18 @@ class Fetcher:
         """Returns the time of sending, the status and the body. `must_wait` is called if no connection is free."""
         if must_wait is not None and self._slots.locked():
             must_wait()
+        sent_ns, reply = await self.fetch_reply(request)
+        return sent_ns, reply.status, reply.content
+
+    async def fetch_reply(self, request: bytes) -> tuple[int, Reply]:
         async with self._slots:
             while (connection := await self._take_connection()) is not None:
                 sent_ns = monotonic_ns()
-                status, body = await self._exchange(connection, request)
-                is_stale = status == NoStatus.connection_closed and self.pool.met_idle_timeout(connection, sent_ns)
-                if not (is_stale and is_safe(request)):
-                    return sent_ns, status, body
-            return monotonic_ns(), self._refusal, b""
+                reply = await self._exchange(connection, request)
+                was_closed = reply.status == NoStatus.connection_closed
+                if not (was_closed and self.pool.met_idle_timeout(connection, sent_ns) and is_safe(request)):
+                    return sent_ns, reply
+            return monotonic_ns(), Reply(self._refusal)
 
     async def _take_connection(self) -> Connection | None:
         refusals = self._refusals
@@ -52,13 +56,13 @@ class Fetcher:
         finally:
             self._waiting -= 1
 
-    async def _exchange(self, connection: Connection, request: bytes) -> tuple[int, bytes]:
-        reply: asyncio.Future[tuple[int, bytes]] = asyncio.get_running_loop().create_future()
+    async def _exchange(self, connection: Connection, request: bytes) -> Reply:
+        reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         connection.batch = reply
         if request.startswith(b"HEAD "):
             connection.expect_no_body()
         else:
-            connection.expect_body()
+            connection.keep_reply()
         connection.reusable = not asks_to_close(request)
         connection.write(request)
         try:
@@ -72,7 +76,7 @@ class Fetcher:
 
     def _finished(self, connection: Connection, status: int, now: int) -> None:
         reply, connection.batch = connection.batch, None
-        reply.set_result((status, connection.take_body()))
+        reply.set_result(connection.take_reply(status))
         if connection.reusable:
             self.pool.idle.append(connection)
             self._changed.set()

@@ -17,8 +17,9 @@ from fanbench.core.trace import UPLOAD_URL
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 from fanbench.load.batches import SEND_TICK_NS, Batch
 from fanbench.load.config import GeneratorConfig
-from fanbench.load.connection import Connection
+from fanbench.load.connection import Connection, Reply
 from fanbench.load.encoding import is_safe
+from fanbench.load.journeys import Journeys
 from fanbench.load.polling import ReplyPoller
 from fanbench.load.pool import Pool
 from fanbench.load.pool_growth import CHECK_NS, PoolGrowth
@@ -67,7 +68,9 @@ class Generator:
         self._longest_wait_ns = self._timeout_ns * 9 // 10
         self._service_ns = 0.0
         """A moving average of the service time, kept while requests wait for connections."""
-        self._specials = Specials(trace, answered)
+        self._references = Specials(trace, answered)
+        self.journeys = trace.script and Journeys(trace.script, target, trace.own_hosts, self._send_step)
+        self._specials = self.journeys or self._references
         self._uploads = ScheduledUploads(config, for_uploads)
         self._has_uploads = has_uploads
         self._timer = new_timer(self._wake)
@@ -99,7 +102,7 @@ class Generator:
         self._load_next()
         self._send_due()
         sleeps, slept_ns = 0, monotonic_ns()
-        while self._batch or self._waiting.count or self._uploads.in_flight or len(self.pool.open) > len(self._idle):
+        while self._has_work():
             await asyncio.sleep(CHECK_NS / NS_PER_S)
             self._poller.poll()
             self._choose_polling()
@@ -120,6 +123,8 @@ class Generator:
         for batch in self._unwritten:
             write_frame(spool, batch.frame())
         self._timer.close()
+        if self.journeys:
+            self.journeys.close()
         self.pool.close()
         self._poller.close()
         self._uploads.uploader.close()
@@ -129,6 +134,12 @@ class Generator:
         if self.interrupted_ns is None:
             self.interrupted_ns = monotonic_ns()
             self._stop_sending(NoStatus.interrupted, self.interrupted_ns)
+            if self.journeys:
+                self.journeys.stop()
+
+    def _has_work(self) -> bool:
+        in_flight = self._uploads.in_flight or len(self.pool.open) > len(self._idle)
+        return bool(self._batch or self._waiting.count or in_flight or (self.journeys and self.journeys.thinking))
 
     def _choose_polling(self) -> None:
         """A small pool that requests wait for cannot leave a connection unused until the next tick."""
@@ -154,7 +165,7 @@ class Generator:
         batch.unpack()
         due_ns, special, longest_wait_ns = batch.due_ns, batch.special, self._longest_wait_ns
         requests, sent_ns = batch.requests, batch.sent_ns
-        end = min(first + _SENDS_PER_ITERATION, len(due_ns))
+        end = min(first + _SENDS_PER_ITERATION, len(batch.due_array))
         for index in range(first, end):
             now, due = monotonic_ns(), due_ns[index]
             if now < due:
@@ -164,7 +175,7 @@ class Generator:
                 return self._queue_due(batch, index, now)
             request = requests[index]
             if index in special and (
-                is_upload(request) or not (request := self._specials.prepare(idle[-1], request, special[index]))
+                is_upload(request) or not (request := self._specials.prepare(idle[-1], batch, index))
             ):
                 return self._queue_due(batch, index, now)
             connection = idle.pop()
@@ -172,9 +183,24 @@ class Generator:
             sent_ns[index] = now
             connection.write(request)
         self._next = end
-        if end == len(due_ns):
+        if end == len(batch.due_array):
             self._load_next()
         return self._timer.soon()
+
+    def _send_step(self, batch: Batch, index: int) -> None:
+        """Sends a later step of a journey, which has just fallen due. It waits its turn behind other requests."""
+        idle, waiting = self._idle, self._waiting
+        if idle and not waiting.count:
+            request = self._specials.prepare(connection := idle.pop(), batch, index)
+            connection.batch, connection.index = batch, index
+            batch.sent_ns[index] = monotonic_ns()
+            return connection.write(request)
+        batch.noticed_ns[index] = monotonic_ns()
+        waiting.add(batch, index, index + 1)
+        if self._has_set_size and batch.due_ns[index] >= self._origin_ns:
+            self._waited_for_pool += waiting.count > self.pool.most - len(self.pool.open) + len(idle)
+        self._send_waiting()
+        return self._grow()
 
     def _queue_due(self, batch: Batch, index: int, now: int) -> None:
         waiting, due_array = self._waiting, batch.due_array
@@ -209,7 +235,7 @@ class Generator:
         for index in range(start, end):
             if is_upload(batch.requests[index]):
                 counts_wait = self._has_set_size and batch.due_ns[index] >= self._origin_ns
-                self._uploads.start(self._specials.value_for(batch.special[index]), batch, index, counts_wait)
+                self._uploads.start(self._references.value_for(batch.special[index]), batch, index, counts_wait)
             else:
                 self._waiting.add(batch, index, index + 1)
 
@@ -229,7 +255,7 @@ class Generator:
         batch.status[index] = status = status if now - batch.due_ns[index] <= self._timeout_ns else NoStatus.timed_out
         batch.unfinished -= 1
         if index in batch.special:
-            self._specials.note_reply(batch, batch.special[index], status, connection.take_body())
+            self._specials.note_reply(batch, index, connection.take_reply(status))
         if not self._freed_ns and self._waiting.count:
             # The other replies of this iteration are timed first, and the server then wakes once for all the sends.
             self._service_ns += (now - batch.sent_ns[index] - self._service_ns) / 16
@@ -273,7 +299,7 @@ class Generator:
             requests, special, sent_ns, delay_ns = batch.requests, batch.special, batch.sent_ns, batch.delay_ns
             for index in range(start, end):
                 now, request = monotonic_ns(), requests[index]
-                if index in special and not (request := self._specials.prepare(idle[-1], request, special[index])):
+                if index in special and not (request := self._specials.prepare(idle[-1], batch, index)):
                     self._end_unsent((batch, index, index + 1), NoStatus.reference_not_bound, now)
                     continue
                 connection = idle.pop()
@@ -286,11 +312,11 @@ class Generator:
         batch.noticed_ns[start:end] = np.minimum(batch.noticed_ns[start:end] + self._busy_ns, now)
         # Giving up on it early must not make a slow server look quicker.
         least_ns = self._timeout_ns if status is NoStatus.no_free_connection or status in SHORTAGES else 0
-        batch.done_ns[start:end] = np.maximum(batch.due_array[start:end] + least_ns, now).tolist()
+        batch.done_ns[start:end] = np.maximum(np.array(batch.due_ns[start:end]) + least_ns, now).tolist()
         batch.status[start:end] = [int(status)] * (end - start)
         batch.unfinished -= end - start
         for index in filter(batch.special.__contains__, range(start, end)):
-            self._specials.note_reply(batch, batch.special[index], status, b"")
+            self._specials.note_reply(batch, index, Reply(status))
 
     def _drop_waiting(self, keep: int, status: NoStatus, now: int) -> None:
         """Drops those that have waited longest, until no more than `keep` are left."""

@@ -22,8 +22,7 @@ class PoolGrowth:
     def __init__(self, pool: Pool, config: GeneratorConfig, errno_beyond_room: int) -> None:
         self._pool, self._least_connections = pool, config.least_connections
         self._errno_beyond_room = errno_beyond_room
-        trace, timeout_ns = config.trace, round(config.timeout_s * NS_PER_S)
-        per_s = trace.rows / config.shares * NS_PER_S / (trace.warmup_ns + trace.duration_ns)
+        per_s, timeout_ns = config.trace.requests_per_s / config.shares, round(config.timeout_s * NS_PER_S)
         self._limit = None if config.connections else PoolLimit(pool.most, per_s, timeout_ns, monotonic_ns())
         self._replies = self._total_service_ns = self._queue_empty_ns = 0
         self.service_times_ns: list[int] = []

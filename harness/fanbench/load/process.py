@@ -34,6 +34,7 @@ async def drive(config: GeneratorConfig) -> GeneratorReport:
     own_probes = [probe for probe in trace.probes if probe.row % config.shares == config.share]
     prober = Prober(config.target, own_probes, config.timeout_s, trace.freshness_limits_s)
     generator = Generator(config, prober.answered)
+    journeys = generator.journeys
     commands = await standard_input()
 
     await generator.pool.prepare()
@@ -77,9 +78,10 @@ async def drive(config: GeneratorConfig) -> GeneratorReport:
         interrupted_ns,
         prober.probe_results,
         cpu_s,
-        shortages=describe_shortages(generator.shortages | prober.shortages),
+        shortages=[*describe_shortages(generator.shortages | prober.shortages), *(journeys.errors if journeys else ())],
         waited_for_pool=generator.waited_for_pool,
         most_connections=generator.pool.most_open,
+        failure_examples=journeys.examples if journeys else {},
     )
 
 

@@ -69,14 +69,14 @@ class _Scan:
             return
         connection.batch, request = self._next.pop()
         self._in_flight += 1
-        connection.expect_body()
+        connection.keep_reply()
         connection.write(request)
 
     def _finished(self, connection: Connection, status: int, now: int) -> None:
         key, connection.batch = connection.batch, None
         self._in_flight -= 1
         self._replies += 1
-        if not self._ended.done() and not self._take(key, status, connection.take_body()):
+        if not self._ended.done() and not self._take(key, status, connection.take_reply(status).content):
             self._end()
         self._send(connection)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from fanbench.core.history import is_ok
 from fanbench.core.trace import PLACEHOLDER, Trace
 from fanbench.load.batches import Batch, Special
-from fanbench.load.connection import Connection
+from fanbench.load.connection import Connection, Reply
 from fanbench.load.encoding import value_in
 
 
@@ -21,9 +21,9 @@ class Specials:
         """Returns b"" if the value that the request needs has not come."""
         return self._bound.get(special.needs, b"")
 
-    def prepare(self, connection: Connection, request: bytes, special: Special) -> bytes:
+    def prepare(self, connection: Connection, batch: Batch, index: int) -> bytes:
         """Returns the request with its placeholder filled in, or b"" if the value that it needs has not come."""
-        bound = self._bound
+        bound, request, special = self._bound, batch.requests[index], batch.special[index]
         # Requests are sent in the order of their rows, so nothing to come can need these.
         while bound and next(iter(bound)) < special.row - self._reach:
             bound.popitem(last=False)
@@ -36,10 +36,11 @@ class Specials:
         if special.is_head:
             connection.expect_no_body()
         elif special.keep or special.binds:
-            connection.expect_body()
+            connection.keep_reply()
         return request
 
-    def note_reply(self, batch: Batch, special: Special, status: int, body: bytes) -> None:
+    def note_reply(self, batch: Batch, index: int, reply: Reply) -> None:
+        special, status, body = batch.special[index], reply.status, reply.content
         ok = is_ok(status)
         if special.binds and ok:
             try:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fanbench.core.history import NEVER, Chunk, NoStatus
 from fanbench.core.trace import Trace
+from fanbench.load.journey_rows import StepRows, with_journeys
 from fanbench.load.trace_file import OWN_COLUMNS, read_trace
 
 _ROWS_PER_CHUNK = 32_768
@@ -30,6 +31,8 @@ class Frame(msgspec.Struct, array_like=True, gc=False):
     done_ns: list[int]
     status: list[int]
     replies: dict[int, bytes]
+    checks: dict[int, str]
+    """As in a history's chunk, by position in this frame."""
 
 
 def write_frame(file: BinaryIO, frame: Frame) -> None:
@@ -80,17 +83,19 @@ def read_spools(
     trial was interrupted, were never scheduled. Both count from the origin.
     """
     frames = [chain(_frames(spool.path) if spool.path else (), repeat(None)) for spool in spools]
-    first_row = row = reply_bytes = 0
+    first_row = row = requests = reply_bytes = 0
     batches: list[pa.RecordBatch] = []
     results: list[np.ndarray] = []
     replies: dict[int, bytes] = {}
+    checks: dict[int, str] = {}
     for batch in chain(read_trace(Path(trace.path)), [None]):
         if batch is not None:
-            result = np.zeros((4, batch.num_rows), dtype=np.int64)
+            steps = StepRows(trace.script, batch)
+            result = np.zeros((4, steps.table.num_rows), dtype=np.int64)
             for share, frame in enumerate(map(next, frames)):
-                mine = share_of(row, batch, share, len(spools))
+                mine = steps.in_frame_order(share_of(row, batch, share, len(spools)))
                 if spools[share].path is None:
-                    result[0, mine] = batch["due_ns"].to_numpy()[mine] + origin_ns
+                    result[0, mine] = steps.table["due_ns"].to_numpy()[mine] + origin_ns
                     result[3, mine] = NoStatus.worker_lost
                 elif frame is not None:
                     times = _times_of(frame)
@@ -98,19 +103,23 @@ def read_spools(
                     result[3, mine] = frame.status
                     replies.update(frame.replies)
                     reply_bytes += sum(map(len, frame.replies.values()))
-            batches.append(batch.drop_columns("request"))
+                    if frame.checks:
+                        positions = requests - first_row + np.arange(result.shape[1])[mine][list(frame.checks)]
+                        checks.update(zip(positions.tolist(), frame.checks.values(), strict=True))
+            batches.append(steps.table)
             results.append(result)
-            row += batch.num_rows
+            row, requests = row + batch.num_rows, requests + steps.table.num_rows
         last = batch is None or (cut_at_ns is not None and batch["due_ns"][-1].as_py() > cut_at_ns)
-        full = row - first_row >= _ROWS_PER_CHUNK or reply_bytes >= _REPLY_BYTES_PER_CHUNK
+        full = requests - first_row >= _ROWS_PER_CHUNK or reply_bytes >= _REPLY_BYTES_PER_CHUNK
         if batches and (last or full):
             table = pa.Table.from_batches(batches)
             if cut_at_ns is not None:
                 table = table.slice(0, np.searchsorted(table["due_ns"].to_numpy(), cut_at_ns, side="right"))
             unreached = NoStatus.generator_behind if cut_at_ns is None else NoStatus.interrupted
             chunk = _chunk(first_row, table, np.hstack(results), replies, origin_ns, stopped_ns, unreached)
-            yield replace(chunk, also_ok=trace.also_ok)
-            first_row, batches, results, replies, reply_bytes = row, [], [], {}, 0
+            checks = {at: cause for at, cause in checks.items() if at < table.num_rows}
+            yield with_journeys(replace(chunk, also_ok=trace.also_ok, checks=checks), trace.script)
+            first_row, batches, results, replies, checks, reply_bytes = requests, [], [], {}, {}, 0
         if last:
             break
     for path in filter(None, (spool.path for spool in spools)):

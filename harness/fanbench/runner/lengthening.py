@@ -20,6 +20,8 @@ def limits_without_samples(limits: Iterable[str], trace: Trace) -> list[str]:
     operations: set[int] = set()
     for batch in read_trace(Path(trace.path)):
         operations.update(np.unique(batch["operation"].to_numpy()[batch["due_ns"].to_numpy() >= 0]).tolist())
+    flows = [flow for flow in trace.script.flows if flow.operation in operations] if trace.script else []
+    operations.update(step.operation for flow in flows for step in flow.steps)
     subjects = {trace.operations[number] for number in operations}
     subjects |= {f"{FRESHNESS}_{watch.kind}" for watch in trace.probes}
     subjects |= {name for name, found in ((ALL_OPERATIONS, operations), (FRESHNESS, trace.probes)) if found}

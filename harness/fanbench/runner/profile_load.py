@@ -27,7 +27,7 @@ def slower_checks(comparison: Comparison) -> list[Check]:
 
 def operations_in(checks: Sequence[Check], workload: Workload) -> list[str]:
     sent = [name for name, rate in workload.load.per_second.items() if rate]
-    named = {check.metric.rpartition(".")[0] for check in checks}
+    named = {name for check in checks for name in workload.rates_that_send(check.metric.rpartition(".")[0])}
     return sent if len(sent) == 1 else [name for name in sent if name in named]
 
 

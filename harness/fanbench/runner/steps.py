@@ -37,7 +37,7 @@ _FINAL_READ_TIMEOUT_S = 30.0
 def save_history(spec: TrialSpec, recording: Recording) -> Tally:
     """The history may be larger than memory, so it is added up on its way to the disk."""
     trace = recording.trace
-    tally = Tally(trace.operations, trace.duration_ns, recording.observed.faults, trace.probes)
+    tally = Tally(trace.operations, trace.duration_ns, recording.observed.faults, trace.probes, trace.script)
     spec.folder.mkdir(parents=True)
     write_history(spec.folder / HISTORY, map(tally.add, recording.history), trace.operations)
     write_records(spec.folder / PROBES, recording.observed.probe_results)

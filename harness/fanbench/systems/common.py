@@ -36,8 +36,8 @@ def latency_metrics(operation: str, label: str) -> list[Metric]:
 def validate_traffic(workload: Workload, event_kinds: Sequence[str] = ()) -> None:
     """`event_kinds` are the system's own, beside the injected faults."""
     validate_load(workload.load)
-    if workload.requests or workload.variables:
-        raise InputError('[[requests]] and [variables] belong to system = "http"')
+    if workload.requests or workload.variables or workload.setup or workload.journeys:
+        raise InputError('[[requests]], [[journeys]], [[setup]] and [variables] belong to system = "http"')
     surges = [surge.factor for event in workload.events for surge in (event.read_surge, event.write_surge) if surge]
     if workload.load.rate * max([1, *surges]) * peak_factor(workload.load) > _MAX_RATE:
         raise InputError(f"the load would pass {_MAX_RATE:,} operations a second, which is the limit")

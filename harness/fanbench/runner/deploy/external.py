@@ -10,6 +10,8 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
+import msgspec
+
 from fanbench.core.errors import ServiceError
 from fanbench.core.history import describe_status
 from fanbench.core.summary import EXTERNAL, Note, Profile
@@ -17,6 +19,7 @@ from fanbench.core.system import PreparedWorkload
 from fanbench.core.workload import Contender
 from fanbench.load.client import Client
 from fanbench.load.fetcher import send_all
+from fanbench.load.setup import after_setup
 from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
@@ -101,6 +104,10 @@ class ExternalDeployer:
         if self.reset is not None:
             show("resetting")
             _run_hook(self.reset, address)
+        if (script := prepared.trace.script) is not None and script.setup:
+            show("setting up")
+            trace = msgspec.structs.replace(prepared.trace, script=after_setup(script, address, load.timeout_s))
+            return target, replace(prepared, trace=trace)
         if prepared.api_seeder is None:
             return target, prepared
         with closing(Client(address, _SEEDING_TIMEOUT_S)) as client:

@@ -8,7 +8,7 @@ from fanbench.runner.drive.generators import PoolConfig
 DEFAULT_PORT = 5557
 PIECE_BYTES = 1 << 20
 # Raised with any change to these messages, or to the form of a trace or a spool.
-PROTOCOL = 3
+PROTOCOL = 4
 
 
 class _Question(msgspec.Struct, frozen=True, tag=True): ...

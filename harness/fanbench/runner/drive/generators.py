@@ -13,7 +13,6 @@ import msgspec
 
 from fanbench.core.summary import LoadWorker
 from fanbench.core.trace import Trace
-from fanbench.core.units import NS_PER_S
 from fanbench.core.write_errors import writing_to
 from fanbench.load.config import DRIVEN, READY, START, GeneratorConfig, GeneratorReport
 from fanbench.load.spool import Spool
@@ -80,7 +79,7 @@ class GeneratorPool(Protocol):
 def _connections_to_spread(pool: PoolConfig) -> float:
     if pool.api_processes < 2:
         return 0
-    per_s = pool.trace.rows * NS_PER_S / (pool.trace.warmup_ns + pool.trace.duration_ns)
+    per_s = pool.trace.requests_per_s
     return min(pool.api_processes * _CONNECTIONS_PER_API_PROCESS, _MOST_CONNECTIONS_TO_SPREAD, per_s * _LONGEST_IDLE_S)
 
 

@@ -175,6 +175,7 @@ class OpenLoop:
             crashes=sent.crashes,
             connections=sum(report.most_connections for report in reports),
             waited_for_pool=sum(report.waited_for_pool for report in reports),
+            failure_examples={cause: text for each in reports for cause, text in each.failure_examples.items()},
         )
         cuts = [report.interrupted_ns for report in reports if report.interrupted_ns is not None]
         cut_at_ns = max(cuts) if cuts and max(cuts) < trace.duration_ns else None

@@ -24,6 +24,8 @@ from fanbench.core.units import NS_PER_S
 from fanbench.core.warm_up import WarmUp
 from fanbench.load.encoding import is_safe, uncounted
 from fanbench.load.fetcher import Fetcher
+from fanbench.load.steps import Flows
+from fanbench.load.target import Target
 from fanbench.load.trace_file import read_schedules
 from fanbench.machine.usage import ResourceMeter
 from fanbench.runner.protocols import FixedWarmUp, RunningTarget, Show, TrialSpec
@@ -44,19 +46,19 @@ class WarmUpUntilSteady:
         return spec.label not in self.never_cold
 
     def run(self, spec: TrialSpec, target: RunningTarget, always: bool = False) -> WarmUp:
-        load, trace, fixed = spec.workload.load, spec.prepared.trace, FixedWarmUp().run(spec, target)
+        load, fixed = spec.workload.load, FixedWarmUp().run(spec, target)
         longest_s = (load.max_warmup_s or 0) - fixed.seconds
         # A contender with an upstream has nothing to read until the generator has started that.
         if longest_s <= 0 or spec.prepared.upstream is not None:
             return fixed
         if not (always or self.is_needed(spec)):
             return WarmUp(seconds=fixed.seconds, steady=True)
-        if not (reads := list(itertools.islice(_warm_up_reads(spec.prepared), _MOST_READS))):
+        if not (reads := list(itertools.islice(_warm_up_reads(spec.prepared, target.address), _MOST_READS))):
             return fixed
         # A service of the user's gets no more requests a second than it was promised.
         gap_s = fixed.seconds / len(reads) if spec.contender.store == EXTERNAL else 0
         fetchers = min(_CONNECTIONS, load.connections or _CONNECTIONS)
-        loop = _ClosedLoop(target, target.address.addressed(reads, trace.own_hosts), gap_s, fetchers, load.timeout_s)
+        loop = _ClosedLoop(target, reads, gap_s, fetchers, load.timeout_s)
         began_s = time.monotonic()
         state = uvloop.run(loop.run(longest_s, lambda share: self.show("warming up until steady", share)))
         if state.was_cold():
@@ -67,12 +69,18 @@ class WarmUpUntilSteady:
         return WarmUp(seconds=round(fixed.seconds + time.monotonic() - began_s, 1), steady=steady)
 
 
-def _warm_up_reads(prepared: PreparedWorkload) -> Iterator[bytes]:
+def _warm_up_reads(prepared: PreparedWorkload, target: Target) -> Iterator[bytes]:
     """Yields the requests of the trace's warm-up that change nothing and need no earlier reply."""
     trace = prepared.trace
+    flows = trace.script and Flows(trace.script, target, trace.own_hosts)
     for rows in read_schedules(Path(trace.path)):
         assert rows.needs is not None
-        for due_ns, number, needs, request in zip(rows.due_ns, rows.operations, rows.needs, rows.requests, strict=True):
+        requests = (
+            [flows.begin(drawn).request() for drawn in rows.requests]
+            if flows
+            else target.addressed(rows.requests, trace.own_hosts)
+        )
+        for due_ns, number, needs, request in zip(rows.due_ns, rows.operations, rows.needs, requests, strict=True):
             if due_ns >= 0:
                 return
             if needs < 0 and is_safe(request) and trace.operations[number] not in prepared.reads_that_store:

@@ -6,8 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from fanbench.core.errors import InputError, unknown
-from fanbench.core.secrets import written_name
+from fanbench.core.errors import InputError
 from fanbench.core.summary import Metric, Note
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.trace import Trace
@@ -17,10 +16,12 @@ from fanbench.load.encoding import SAFE_METHODS
 from fanbench.load.pacing import describe_load, validate_load
 from fanbench.load.trace_file import write_trace
 from fanbench.systems.common import BaseSystem
+from fanbench.systems.http.names import measured_templates, operations_of, with_names
 from fanbench.systems.http.replay import Replay
+from fanbench.systems.http.scripts import describe_script, hashed_form
 from fanbench.systems.http.spec import RecordingSpec, Settings
-from fanbench.systems.http.templates import names_of, references
 from fanbench.systems.http.traffic import TemplateTraffic
+from fanbench.systems.http.validation import validate_requests
 
 
 class Http(BaseSystem):
@@ -37,15 +38,17 @@ class Http(BaseSystem):
     )
 
     def operations(self, workload: Workload) -> list[str]:
-        return names_of(workload.requests)
+        return operations_of(with_names(workload))
 
     def completed(self, workload: Workload) -> Workload:
-        workload = _with_shown_names(workload)
-        if not workload.requests or workload.load.per_second:
+        workload = with_names(workload)
+        if not (workload.requests or workload.journeys) or workload.load.per_second:
             return workload
         if workload.load.total_per_s is None:
-            raise InputError("load.rate is missing; give the requests a second in all, or use --rate")
-        weights = dict(zip(names_of(workload.requests), (each.weight for each in workload.requests), strict=True))
+            what = "journeys" if workload.journeys else "requests"
+            raise InputError(f"load.rate is missing; give the {what} a second in all, or use --rate")
+        weights = {each.name: each.weight for each in workload.requests}
+        weights |= {each.name: each.weight for each in workload.journeys}
         return replace(workload, load=replace(workload.load, per_second=weights))
 
     def resized(self, workload: Workload, users: int, fixed_settings: Collection[str]) -> Workload:
@@ -55,10 +58,13 @@ class Http(BaseSystem):
         spec = msgspec.convert(workload.dataset, RecordingSpec)
         if workload.events:
             raise InputError("an http workload has no events")
-        if bool(workload.requests) == (spec.recording is not None):
-            raise InputError("an http workload needs either [[requests]] or dataset.recording")
-        if workload.requests:
-            _validate_templates(workload)
+        if bool(workload.requests or workload.journeys) == (spec.recording is not None):
+            raise InputError("an http workload needs either [[requests]] and [[journeys]], or dataset.recording")
+        if spec.recording is None:
+            validate_requests(workload)
+            validate_load(workload.load)
+        elif workload.setup:
+            raise InputError("[[setup]] does not go with a recording; give its requests a token in dataset.headers")
         elif workload.load.total_per_s is not None or workload.load.ramp is not None:
             raise InputError("a recording is paced by dataset.speed or dataset.rate, not by load.rate or load.ramp")
 
@@ -66,52 +72,26 @@ class Http(BaseSystem):
         spec = msgspec.convert(workload.dataset, RecordingSpec)
         if spec.recording is not None:
             return _prepared_replay(spec, folder)
-        load, headers = workload.load, [name for template in workload.requests for name in template.headers]
+        load, traffic, templates = workload.load, TemplateTraffic(workload, repeat), measured_templates(workload)
+        headers = [name for template in templates for name in template.headers]
+        trace = _trace(folder, traffic, load.duration_s, load.warmup_s, headers, hashed_form(traffic.script))
         return PreparedWorkload(
-            trace=_trace(folder, TemplateTraffic(workload, repeat), load.duration_s, load.warmup_s, headers),
-            facts={"Load": describe_load(load)},
-            safe_to_repeat=all(template.method.upper() in SAFE_METHODS for template in workload.requests),
+            trace=replace(trace, script=traffic.script, later_steps=traffic.later_steps),
+            facts={"Load": describe_load(load)} | describe_script(workload, traffic.script),
+            safe_to_repeat=all(template.method.upper() in SAFE_METHODS for template in templates),
         )
 
 
-def _written_names(workload: Workload) -> list[str]:
-    return [each.name or written_name(each.method, each.path) for each in workload.requests]
-
-
-def _with_shown_names(workload: Workload) -> Workload:
-    """Rates and limits may call a request by its path as it was written, of which its name hides a part."""
-    shown = dict(zip(_written_names(workload), names_of(workload.requests), strict=True))
-    rates = {shown.get(name, name): rate for name, rate in workload.load.per_second.items()}
-    limits = {}
-    for key, limit in workload.limits.items():
-        name, dot, percentile = key.rpartition(".")
-        limits[shown.get(name, name) + dot + percentile] = limit
-    return replace(workload, load=replace(workload.load, per_second=rates), limits=limits)
-
-
-def _validate_templates(workload: Workload) -> None:
-    names, written = names_of(workload.requests), _written_names(workload)
-    for name, as_written, template in zip(names, written, workload.requests, strict=True):
-        if names.count(name) > 1 or written.count(as_written) > 1:
-            raise InputError(f"two requests are called {name!r}; give each a name of its own")
-        if name not in workload.load.per_second:
-            raise InputError(f"load.per_second has no rate for the request {name!r}")
-        if template.body and template.body_file:
-            raise InputError(f"the request {name!r} has both body and body_file")
-        for variable, column in references(template):
-            if variable not in workload.variables:
-                raise unknown(f"variable in the request {name!r}:", variable, workload.variables)
-            if bool(column) != (workload.variables[variable].csv is not None):
-                form = f"${{{variable}}}" if column else f"${{{variable}.COLUMN}}"
-                raise InputError(f"the request {name!r} must write the variable {variable} as {form}")
-    validate_load(workload.load)
-
-
 def _trace(
-    folder: Path, traffic: Replay | TemplateTraffic, duration_s: float, warmup_s: float, header_names: Iterable[str]
+    folder: Path,
+    traffic: Replay | TemplateTraffic,
+    duration_s: float,
+    warmup_s: float,
+    header_names: Iterable[str],
+    also_hashed: bytes = b"",
 ) -> Trace:
     written = write_trace(folder / "trace.arrows", traffic.schedules())
-    trace = written.as_trace(traffic.operations, duration_s, warmup_s, [written.digest])
+    trace = written.as_trace(traffic.operations, duration_s, warmup_s, [written.digest, also_hashed])
     return replace(trace, own_hosts="host" in map(str.lower, header_names))
 
 

@@ -1,11 +1,12 @@
 """The seeded values that fill request templates."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fanbench.core.script import Value
 from fanbench.core.workload import Variable
 from fanbench.inputs.rows import read_columns
 from fanbench.load.arrivals import draw_weighted
@@ -23,11 +24,14 @@ def zipf(keys: int, exponent: float, random: np.random.Generator) -> Callable[[i
 class Source:
     """One variable. A request takes one draw, so the columns of a CSV row stay together."""
 
-    def __init__(self, variable: Variable, columns: Collection[str], random: np.random.Generator) -> None:
+    def __init__(self, name: str, variable: Variable, columns: Collection[str], random: np.random.Generator) -> None:
+        self._name = name
         self._variable = variable
         self._random = random
         self._taken = 0
-        self.columns = read_columns(Path(variable.csv), columns) if variable.csv else {}
+        cells = read_columns(Path(variable.csv), columns) if variable.csv else {}
+        self._cells = {f"{name}.{column}": each for column, each in cells.items()}
+        self.rows = max(map(len, cells.values()), default=0)
         self._zipf = variable.zipf and zipf(variable.zipf.keys, variable.zipf.exponent, random)
 
     def draw(self, count: int) -> list[int]:
@@ -39,8 +43,14 @@ class Source:
             lowest, highest = self._variable.uniform
             drawn = self._random.integers(lowest, highest, count, endpoint=True)
         else:
-            rows = len(next(iter(self.columns.values())))
-            in_order = (self._taken + np.arange(count)) % rows
-            drawn = in_order if self._variable.order == "sequential" else self._random.integers(rows, size=count)
+            in_order = (self._taken + np.arange(count)) % self.rows
+            drawn = in_order if self._variable.order == "sequential" else self._random.integers(self.rows, size=count)
             self._taken += count
         return [*drawn.tolist()]
+
+    def values(self, name: str, drawn: Sequence[int]) -> Sequence[Value]:
+        """Returns the values of these draws. For a CSV file, `name` includes the column."""
+        if name == self._name:
+            return list(map(str, drawn))
+        cells = self._cells[name]
+        return [cells[row] for row in drawn]

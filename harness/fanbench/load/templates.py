@@ -1,0 +1,148 @@
+"""The template language of requests. A value is escaped for the place that it goes to, so it stays a value."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from urllib.parse import quote, quote_plus
+
+from fanbench.core.errors import InputError
+from fanbench.core.requests import Template
+from fanbench.core.script import Typed, Value, Values
+from fanbench.load.encoding import CONTROL, encode_request, escape_target, framed, header_lines
+
+MAX_BODY_BYTES = 16 * 1024 * 1024
+
+_SLOT = re.compile(r"\$(\$?)\{([^{}\r]*)\}")
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
+_ORIGIN = re.compile(r"(?:https?:)?//[^/?#]*", re.IGNORECASE)
+JSON_LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|true|false|null", re.ASCII)
+
+Escape = Callable[[str], str]
+_quoted: Escape = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def literal(text: str) -> str:
+    """Returns a template that stands for exactly this text."""
+    return re.sub(r"\$\{[^{}\r]*\}", lambda slot: f"${slot[0]}", text)
+
+
+def names_in(text: str) -> Iterator[str]:
+    """Yields the name of each value that a template uses, such as `n` or `account.user`."""
+    return (slot[2].strip() for slot in _SLOT.finditer(text) if not slot[1])
+
+
+def text_of(value: Value) -> str:
+    return value if isinstance(value, str) else value.text
+
+
+class Text:
+    """A template, split once into its fixed parts and the places for values."""
+
+    def __init__(self, text: str, escape_after: Callable[[str], Escape] = lambda _: str, fixed: Escape = str) -> None:
+        """`escape_after` chooses a value's escape from the text before it. `fixed` is for the rest."""
+        literals, slots, position = [""], [], 0
+        for slot in _SLOT.finditer(text):
+            literals[-1] += text[position : slot.start()] + (slot[0][1:] if slot[1] else "")
+            if not slot[1]:
+                slots.append(slot)
+                literals.append("")
+            position = slot.end()
+        literals[-1] += text[position:]
+        self._start = fixed(literals[0])
+        self.slots = [
+            (slot[2].strip(), escape_after(text[: slot.start()]), fixed(after))
+            for slot, after in zip(slots, literals[1:], strict=True)
+        ]
+
+    def fill(self, values: Values) -> str:
+        text = self._start
+        for name, escape, after in self.slots:
+            value = values[name]
+            if isinstance(value, Typed):
+                text += (value.json if escape is _json_value else escape(value.text)) + after
+            else:
+                text += escape(value) + after
+        return text
+
+
+def _in_url(value: str) -> str:
+    return value if value.isalnum() and value.isascii() else quote(value, safe="")
+
+
+def _json_value(value: str) -> str:
+    return value if JSON_LITERAL.fullmatch(value) else _quoted(value)
+
+
+def _in_json_string(value: str) -> str:
+    return _quoted(value)[1:-1]
+
+
+def _body_escape(content_type: str, before: str) -> Escape:
+    if "json" in content_type:
+        return _in_json_string if '"' in _JSON_STRING.sub("", before) else _json_value
+    if "urlencoded" in content_type:
+        return quote_plus
+    return html.escape if "xml" in content_type or "html" in content_type else str
+
+
+def _without_controls(value: str) -> str:
+    return value if value.isprintable() else CONTROL.sub(lambda found: quote(found[0]), value)
+
+
+def file_body(template: Template) -> bytes:
+    if not template.body_file:
+        return b""
+    try:
+        with Path(template.body_file).open("rb") as file:
+            body = file.read(MAX_BODY_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"the body file {template.body_file} cannot be read: {error.strerror}") from None
+    if len(body) > MAX_BODY_BYTES:
+        raise InputError(f"the body file {template.body_file} is over 16 MB, which is the limit")
+    return body
+
+
+class RequestTemplate:
+    def __init__(self, template: Template, file_body: bytes = b"", prefix: str = "") -> None:
+        """`prefix` is the target's. A whole path from a reply has it already, and must not get it twice."""
+        self.method, self._file_body, self._prefix = template.method.upper(), file_body, prefix
+        headers = dict(template.headers)
+        given = {name.lower(): value for name, value in headers.items()}
+        if "user-agent" not in given:
+            headers["User-Agent"] = "fanbench"
+        start = (template.body or file_body[:100].decode(errors="replace")).lstrip()[:1]
+        if "content-type" not in given and start in ("{", "["):
+            headers["Content-Type"] = given["content-type"] = "application/json"
+        content_type = given.get("content-type", "").lower()
+        self._is_whole_path = bool((slot := _SLOT.fullmatch(template.path)) and not slot[1])
+        self._path = Text(template.path, lambda _: str if self._is_whole_path else _in_url, escape_target)
+        self._headers = [(name, Text(value)) for name, value in headers.items()]
+        self._header_lines = Text(header_lines(headers.items()), lambda _: _without_controls)
+        self._body = Text(template.body, lambda before: _body_escape(content_type, before))
+
+    def checked(self, values: Values) -> bytes:
+        """Raises ValueError for a request that cannot be sent as it stands."""
+        path = self._path.fill(values)
+        headers = [(name, value.fill(values)) for name, value in self._headers]
+        path = _path_and_query(path) if self._is_whole_path else path
+        return encode_request(self.method, path, headers, self._encoded_body(values))
+
+    def encode(self, values: Values) -> bytes:
+        """Is quicker, and takes any values: what cannot stand in a request is percent-encoded."""
+        path = self._path.fill(values)
+        if self._is_whole_path:
+            path = "/" + escape_target(_path_and_query(path)).removeprefix("/")
+            path = path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
+        return framed(self.method, path, self._header_lines.fill(values), self._encoded_body(values))
+
+    def _encoded_body(self, values: Values) -> bytes:
+        return self._file_body or self._body.fill(values).encode(errors="surrogateescape")
+
+
+def _path_and_query(url: str) -> str:
+    """A link may name any host. The request still goes to the target."""
+    if origin := _ORIGIN.match(url):
+        url = "/" + url[origin.end() :].removeprefix("/")
+    return url.partition("#")[0]
