@@ -17,13 +17,14 @@ from pathlib import Path
 
 from fanbench.machine.idle_spinning import idle_spinners
 from fanbench.machine.processes import Supervisor
-from fanbench.servers import conda
 from rig import (
     CLIENT_CORE,
     CONNECTIONS,
     SERVER_CORE,
     fanbench,
     interleaved,
+    k6,
+    k6_program,
     nginx,
     output_of,
     print_machine,
@@ -51,16 +52,6 @@ _FEED_RATE = 23_148
 def hey(url: str, seconds: int) -> float:
     output = output_of([program("hey", "hey"), "-z", f"{seconds}s", "-c", CONNECTIONS, "-cpus", 1, url], CLIENT_CORE)
     return int(re.findall(r"\[200\]\s+(\d+)", output)[0]) / float(re.findall(r"Total:\s+([\d.]+)", output)[0])
-
-
-def k6(path: Path, supervisor: Supervisor, url: str, seconds: int) -> float:
-    script, summary = supervisor.new_path("k6.js"), supervisor.new_path("k6.json")
-    script.write_text(_K6_SCRIPT % url)
-    quiet = ["--quiet", "--no-usage-report", "--address", ""]
-    load = ["--vus", CONNECTIONS, "--duration", f"{seconds}s"]
-    output_of([path, "run", *quiet, *load, "--summary-export", summary, script], CLIENT_CORE)
-    metrics = json.loads(summary.read_text())["metrics"]
-    return float(metrics["http_reqs"]["rate"] * (1 - metrics["http_req_failed"]["value"]))
 
 
 def locust(path: Path, supervisor: Supervisor, url: str, seconds: int) -> float:
@@ -94,12 +85,14 @@ def cpu_us_at(supervisor: Supervisor, url: str, per_s: int, seconds: int, name: 
 
 
 def other_tools(supervisor: Supervisor, url: str, seconds: int) -> dict[str, Callable[[], float]]:
-    k6_path = (conda.cached("k6") or conda.fetch("k6", supervisor)) / "k6"
     locust_path = Path(sys.executable).with_name("locust")
-    print(output_of([k6_path, "version"], None).strip(), output_of([locust_path, "-V"], None).split(" from")[0])
+    print(
+        output_of([k6_program(supervisor), "version"], None).strip(),
+        output_of([locust_path, "-V"], None).split(" from")[0],
+    )
     return {
         "hey": lambda: hey(url, seconds),
-        "k6": lambda: k6(k6_path, supervisor, url, seconds),
+        "k6": lambda: k6(supervisor, _K6_SCRIPT % url, seconds),
         "Locust": lambda: locust(locust_path, supervisor, url, seconds),
     }
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 import psutil
 
 from fanbench.machine.processes import Supervisor
+from journeys import WORKLOAD
 from rig import nginx, print_machine
 
 
@@ -45,7 +46,12 @@ def main(seconds: int = 6) -> None:
     print_machine()
     with Supervisor() as supervisor, nginx(supervisor) as url:
         feed = ["run", "feed/steady", "--impl", "hybrid", "--users", "5k", "--rate", "4k", "--repeats", "1"]
-        for name, arguments in (("load at 23,148/s", ["load", url, "--rate", "23148"]), ("feed at 4,000/s", feed)):
+        (journey := supervisor.new_path("journey.toml")).write_text(WORKLOAD)
+        for name, arguments in {
+            "journeys at 15,000 requests/s": ["run", str(journey), "--target", url, "--rate", "5000"],
+            "load at 23,148/s": ["load", url, "--rate", "23148"],
+            "feed at 4,000/s": feed,
+        }.items():
             short, long = (
                 peaks_mb(supervisor, [*arguments, "--duration", str(each)]) for each in (seconds, 10 * seconds)
             )

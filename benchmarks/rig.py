@@ -1,4 +1,4 @@
-"""What the benchmarks share: two pinned cores, nginx, wrk and fanbench itself."""
+"""What the benchmarks share: two pinned cores, nginx, wrk, k6 and fanbench itself."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from fanbench.load.client import Client
@@ -16,6 +17,7 @@ from fanbench.load.target import Target
 from fanbench.machine.ports import free_port
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.provenance import this_machine
+from fanbench.servers import conda
 
 CLIENT_CORE, SERVER_CORE = sorted(os.sched_getaffinity(0))[:2]
 CONNECTIONS = 64
@@ -33,6 +35,9 @@ http {{
     listen 127.0.0.1:{port} backlog=4096;
     location / {{ return 200 "ok"; }}
     location /page {{ return 200 "{page}"; }}
+    location = /orders {{ return 201 '{{"order": {{"id": "$connection-$connection_requests", "state": "new"}}}}'; }}
+    location /orders/ {{ return 200 '{{"state": "paid", "link": "/receipts/$connection_requests-$connection"}}'; }}
+    location ~ ^/receipts/(.+) {{ return 200 '{{"text": "receipt $1"}}'; }}
   }}
 }}
 """
@@ -77,6 +82,22 @@ def wrk(url: str, seconds: int, *flags: object) -> float:
     if "Non-2xx" in output or "Socket errors" in output:
         sys.exit(f"wrk met errors:\n{output}")
     return float(re.findall(r"Requests/sec:\s+([\d.]+)", output)[0])
+
+
+def k6_program(supervisor: Supervisor) -> Path:
+    return (conda.cached("k6") or conda.fetch("k6", supervisor)) / "k6"
+
+
+def k6(supervisor: Supervisor, script: str, seconds: int) -> float:
+    """Runs a closed loop, which is how k6 reaches its highest rate."""
+    path, summary = supervisor.new_path("k6.js"), supervisor.new_path("k6.json")
+    path.write_text(script)
+    flags = ["--quiet", "--no-usage-report", "--address", "", "--vus", CONNECTIONS, "--duration", f"{seconds}s"]
+    output_of([k6_program(supervisor), "run", *flags, "--summary-export", summary, path], CLIENT_CORE)
+    metrics = json.loads(summary.read_text())["metrics"]
+    if metrics.get("checks", {}).get("fails"):
+        sys.exit("k6's checks failed")
+    return float(metrics["http_reqs"]["rate"] * (1 - metrics["http_req_failed"]["value"]))
 
 
 def fanbench(
