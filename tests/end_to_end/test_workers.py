@@ -1,5 +1,6 @@
 """Load from `fanbench worker`s, and Locust's own users."""
 
+import json
 import subprocess
 import sys
 from collections import Counter
@@ -11,6 +12,7 @@ import pytest
 from fanbench.machine.ports import free_port
 from support.cli import COMMAND, SMALL, accounted_for, eventually, fanbench, is_gone, running, strict_json, summary_of
 from support.mock_server import OK, mock_server
+from support.terminal import on_terminal
 
 PATIENT = ["--set", "audit.lag=5s"]
 
@@ -60,6 +62,82 @@ def test_two_workers_send_exactly_the_requests_of_one_process_run_after_run(shar
         assert sorted(worker["name"] for worker in two["workers"]) == ["a", "b"]
         # They share this machine's clock.
         assert all(abs(worker["clock_offset_ms"]) <= worker["clock_error_ms"] for worker in two["workers"])
+
+
+ORDERS = """
+system = "http"
+repeats = 1
+load = { rate = 100, duration = "1s", warmup = 0, arrivals = "constant" }
+
+[[setup]]
+method = "POST"
+path = "/login"
+body = "${env.SHOP_PASSWORD}"
+extract.token = { json = "token" }
+
+[[journeys]]
+name = "buy"
+
+[[journeys.steps]]
+name = "order"
+method = "POST"
+path = "/orders"
+headers = { Authorization = "Bearer ${token}", X-Key = "${env.SHOP_KEY}" }
+extract.id = { json = "id" }
+
+[[journeys.steps]]
+name = "read"
+path = "/orders/${id}"
+expect.json = { owner = "kim" }
+"""
+SECRETS = {"SHOP_PASSWORD": "opensesame", "SHOP_KEY": "keykeykey"}
+
+
+def shop():
+    """One order in ten is somebody else's."""
+    orders = []
+
+    async def answer(request):
+        status, cookie, body = 200, "", {}
+        if request.target == "/login" and request.body == b"opensesame":
+            cookie, body = "Set-Cookie: sid=sessionsession\r\n", {"token": "tokentoken"}
+        elif request.header("cookie") != ["sid=sessionsession"]:
+            status = 403
+        elif request.method == "GET":
+            body = {"owner": "kim" if int(request.target.rpartition("/")[2]) % 10 else "stranger"}
+        elif request.header("authorization") + request.header("x-key") == ["Bearer tokentoken", "keykeykey"]:
+            orders.append(request)
+            body = {"id": len(orders)}
+        text = json.dumps(body)
+        return f"HTTP/1.1 {status} X\r\n{cookie}Content-Length: {len(text)}\r\n\r\n{text}".encode()
+
+    return answer
+
+
+def test_workers_run_journeys_with_the_masters_set_up_and_environment(shared_workers, tmp_path):
+    """The workers were started without these variables."""
+    (tmp_path / "w.toml").write_text(ORDERS)
+    with mock_server(shop()) as mock:
+        flags = ["--target", mock.url, "--out", tmp_path / "run", *PATIENT, *shared_workers]
+        [trial] = summary_of("run", tmp_path / "w.toml", *flags, env=SECRETS)["trials"]
+    counts = {name: (each["requests"]["ok"], each["requests"]["failed"]) for name, each in trial["operations"].items()}
+    assert counts == {"buy": (90, 10), "order": (100, 0), "read": (90, 10)}
+    assert (len(trial["workers"]), len(mock.requests)) == (2, 201)
+    [(cause, count)] = trial["failures"].items()
+    assert (cause.partition(":")[0], count) == ("read", 10)
+    assert trial["failure_examples"] == {cause: "status 200, 21 bytes: {owner: text}"}
+    saved = b"".join(path.read_bytes() for path in (tmp_path / "run").rglob("*") if path.is_file())
+    assert not any(secret in saved for secret in (b"sesame", b"keykey", b"tokentoken", b"sessionsession", b"stranger"))
+
+
+@pytest.mark.slow
+def test_the_terminal_adds_up_the_last_second_of_all_workers(shared_workers, tmp_path):
+    """Each worker alone gets about 95 ok replies a second."""
+    (tmp_path / "w.toml").write_text(ORDERS)
+    with mock_server(shop()) as mock:
+        flags = ["--target", mock.url, "--duration", "1m", "--out", tmp_path / "run", *PATIENT, *shared_workers]
+        with on_terminal("run", tmp_path / "w.toml", *flags, env=SECRETS) as terminal:
+            terminal.wait_for(r"now: 1[89]\d ok/s, p50 .*, 10 errors")
 
 
 @pytest.mark.slow

@@ -1,8 +1,10 @@
 """A run's progress on the terminal."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
 from typing import Self
 
+from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
@@ -11,7 +13,28 @@ from fanbench.analysis.overload import OVERLOADED, describe_overload, is_overloa
 from fanbench.cli.terminal import VERDICT_STYLES, console
 from fanbench.core.summary import Trial
 from fanbench.core.units import format_duration, format_quantity
+from fanbench.load.last_second import LastSecond
 from fanbench.runner.budget import Budget
+
+_LOG_EVERY_S = 10
+
+
+def describe_last_second(figures: LastSecond) -> Text:
+    latencies = {percent: figures.latency_ms(percent) for percent in (50, 99)}
+    known = [f"p{percent} {format_quantity(ms, 'ms')}" for percent, ms in latencies.items() if ms is not None]
+    return Text.assemble(
+        f"{figures.ok_per_s:,.0f} ok/s, {', '.join(known) or 'no replies'}, ",
+        (f"{figures.errors:,} {'error' if figures.errors == 1 else 'errors'}", "red" if figures.errors else ""),
+        f", {figures.in_flight:,} in flight",
+    )
+
+
+class _BarsAndLines(Progress):
+    lines: Sequence[Text] = ()
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        yield from self.lines
 
 
 class ProgressBars:
@@ -20,7 +43,7 @@ class ProgressBars:
     def __init__(self) -> None:
         self._console = console(stderr=True)
         columns = (BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-        self._bars = Progress(
+        self._bars = _BarsAndLines(
             *columns,
             console=self._console,
             auto_refresh=False,
@@ -33,6 +56,8 @@ class ProgressBars:
         self._done = 0
         self._planned: int | None = None
         self._shown = ("", 0)
+        self._live: dict[str, Text] = {}
+        self._logged_at_s: dict[str, float] = {}
 
     def __enter__(self) -> Self:
         self._bars.start()
@@ -57,6 +82,20 @@ class ProgressBars:
         if self._shown != (shown := (what, int(fraction * 24))):
             self._shown = shown
             self._bars.update(self._step, description=what, completed=fraction, refresh=True)
+
+    def live(self, side: str, figures: LastSecond | None) -> None:
+        """The two sides of a gate call this from a thread each."""
+        if figures is None:
+            self._live.pop(side, None)
+            self._logged_at_s.pop(side, None)
+        else:
+            self._live[side] = line = Text.assemble(f"{side or 'now'}: ", describe_last_second(figures))
+            now_s = time.monotonic()
+            if self._bars.disable and now_s - self._logged_at_s.setdefault(side, now_s) >= _LOG_EVERY_S:
+                self._logged_at_s[side] = now_s
+                self.announce(line.plain)
+        self._bars.lines = [line for _, line in sorted(self._live.copy().items())]
+        self._bars.refresh()
 
     def finished(self, trial: Trial, to_be_repeated: bool) -> None:
         self._done += not to_be_repeated

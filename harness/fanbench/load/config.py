@@ -31,6 +31,8 @@ class GeneratorConfig(Struct, frozen=True, kw_only=True):
     shares: int = 1
     spool_path: str
     report_path: str
+    live_path: str = ""
+    """Where it keeps the figures of its last second."""
 
 
 class GeneratorReport(Struct, frozen=True):

@@ -6,6 +6,7 @@ import sys
 import time
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 import uvloop
@@ -22,6 +23,7 @@ from fanbench.load.config import (
     standard_input,
 )
 from fanbench.load.generator import Generator
+from fanbench.load.live import LiveFigures, also_ok_by_batch
 from fanbench.load.probes import Prober
 from fanbench.load.shortages import describe_shortages, raise_descriptor_limit
 
@@ -29,7 +31,7 @@ from fanbench.load.shortages import describe_shortages, raise_descriptor_limit
 _LAST_POLL_S = 2.0
 
 
-async def drive(config: GeneratorConfig) -> GeneratorReport:
+async def drive(config: GeneratorConfig, live_file: BinaryIO) -> GeneratorReport:
     trace = config.trace
     own_probes = [probe for probe in trace.probes if probe.row % config.shares == config.share]
     prober = Prober(config.target, own_probes, config.timeout_s, trace.freshness_limits_s)
@@ -59,11 +61,16 @@ async def drive(config: GeneratorConfig) -> GeneratorReport:
                 asyncio.get_running_loop().call_later(config.timeout_s + _LAST_POLL_S, probing.cancel)
 
     handling = asyncio.create_task(handle_commands())
+    also_ok = also_ok_by_batch(trace, config.share, config.shares)
+    live = LiveFigures(also_ok, journeys.thinking if journeys else (), origin_ns - trace.warmup_ns)
+    publishing = asyncio.create_task(live.keep_publishing(live_file.fileno()))
     cpu_before_s = time.process_time()
     # Buffered, since an unbuffered file takes part of a frame without an error when the disk is full.
     with writing_to(Path(config.spool_path)), Path(config.spool_path).open("wb") as spool:
         batches = load_batches(trace, config.target, origin_ns, config.share, config.shares)
-        await generator.run(batches, origin_ns, origin_ns + trace.duration_ns, spool)
+        await generator.run(live.watching(batches), origin_ns, origin_ns + trace.duration_ns, spool)
+    publishing.cancel()
+    live_file.truncate(0)
     stopped_ns, cpu_s = time.monotonic_ns() - origin_ns, time.process_time() - cpu_before_s
     print(DRIVEN, flush=True)
     await asyncio.wait([probing])
@@ -89,7 +96,8 @@ def main(config_path: str) -> None:
     raise_descriptor_limit()
     config = msgspec.msgpack.decode(Path(config_path).read_bytes(), type=GeneratorConfig)
     try:
-        report = uvloop.run(drive(config))
+        with Path(config.live_path).open("wb") as live_file:
+            report = uvloop.run(drive(config, live_file))
         with writing_to(path := Path(config.report_path)):
             path.write_bytes(msgspec.msgpack.encode(report))
     except WriteError as error:

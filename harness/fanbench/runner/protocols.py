@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from fanbench.analysis.trials import Observations
 from fanbench.core.deployment import Stats
@@ -15,6 +15,7 @@ from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_S
 from fanbench.core.warm_up import WarmUp
 from fanbench.core.workload import Contender, Workload
+from fanbench.load.last_second import LastSecond
 from fanbench.load.target import Target
 from fanbench.machine.processes import Child
 from fanbench.runner.network.relays import Relays
@@ -23,6 +24,14 @@ from fanbench.runner.network.relays import Relays
 class Show(Protocol):
     def __call__(self, phase: str, fraction: float = 0, /) -> None:
         """Tells the user what a trial is doing, and how far it has come, from 0 to 1."""
+
+
+@runtime_checkable
+class LiveProgress(Protocol):
+    """A progress display that can also show figures while a load runs."""
+
+    def live(self, side: str, figures: LastSecond | None) -> None:
+        """`side` is that of a gate, or empty. None takes the figures away."""
 
 
 @dataclass(frozen=True, kw_only=True)

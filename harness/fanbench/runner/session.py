@@ -34,7 +34,7 @@ from fanbench.runner.drive.warm_up import WarmUpUntilSteady
 from fanbench.runner.fitting import check_fits
 from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.points import ContenderAtPoint, PreparedCache, blank_summary
-from fanbench.runner.protocols import Environment, TrialSpec
+from fanbench.runner.protocols import Environment, LiveProgress, TrialSpec
 from fanbench.runner.provenance import manifest_of
 from fanbench.runner.resuming import resumed
 
@@ -155,6 +155,10 @@ class RunSession:
             interrupt=interrupt,
             show=show,
         )
+        if isinstance(self.progress, LiveProgress):
+            # The folders of a gate are named after its sides.
+            side = self.folder.path.name if self.manifest.gate else ""
+            driver = with_fields(driver, show_live=partial(self.progress.live, side))
         # Sides that are not up together cannot agree to skip the warm-up, so neither does.
         never_cold = set() if self.manifest.gate and not self.config.slice_s else self._never_cold
         return Environment(each.deployer, driver, show, WarmUpUntilSteady(never_cold, show))

@@ -65,6 +65,8 @@ class Agent:
                 self._generators.tell(command)
             case messages.HasDriven():
                 return self._generators.has_driven()
+            case messages.GetLastSecond():
+                return [figures] if (figures := self._generators.last_second()) else []
             case messages.Collect():
                 results = self._generators.results()
                 self._spools = [spool.path for spool in results.spools if spool.path]

@@ -8,7 +8,7 @@ from fanbench.runner.drive.generators import PoolConfig
 DEFAULT_PORT = 5557
 PIECE_BYTES = 1 << 20
 # Raised with any change to these messages, or to the form of a trace or a spool.
-PROTOCOL = 4
+PROTOCOL = 5
 
 
 class _Question(msgspec.Struct, frozen=True, tag=True): ...
@@ -44,6 +44,10 @@ class Tell(_Question, frozen=True):
 class HasDriven(_Question, frozen=True): ...
 
 
+class GetLastSecond(_Question, frozen=True):
+    """Answered with a list, which is empty if it has no figures."""
+
+
 class Collect(_Question, frozen=True): ...
 
 
@@ -57,7 +61,9 @@ class GetSpool(_Question, frozen=True):
 class EndTrial(_Question, frozen=True): ...
 
 
-Question = Hello | ReadClock | PutTrace | Launch | Start | Tell | HasDriven | Collect | GetSpool | EndTrial
+Question = (
+    Hello | ReadClock | PutTrace | Launch | Start | Tell | HasDriven | GetLastSecond | Collect | GetSpool | EndTrial
+)
 
 
 class Collected(msgspec.Struct, frozen=True):

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from fanbench.core.summary import LoadWorker
 from fanbench.core.units import NS_PER_MS
 from fanbench.core.write_errors import writing_to
+from fanbench.load.last_second import LastSecond, merged
 from fanbench.load.spool import Spool
 from fanbench.runner.distributed import messages
 from fanbench.runner.distributed.master import LoadWorkers, RemoteWorker
@@ -72,6 +73,10 @@ class RemoteGenerators:
             return False
         self._ask_at = time.monotonic() + _ASK_EVERY_S
         return all(self._master.ask_all(messages.HasDriven(), bool).values())
+
+    def last_second(self) -> LastSecond | None:
+        answers = self._master.ask_all(messages.GetLastSecond(), list[LastSecond])
+        return merged(figures for answer in answers.values() for figures in answer)
 
     def results(self) -> GeneratorResults:
         master = self._master

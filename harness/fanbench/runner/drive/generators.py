@@ -15,6 +15,7 @@ from fanbench.core.summary import LoadWorker
 from fanbench.core.trace import Trace
 from fanbench.core.write_errors import writing_to
 from fanbench.load.config import DRIVEN, READY, START, GeneratorConfig, GeneratorReport
+from fanbench.load.last_second import LastSecond, merged, read_published
 from fanbench.load.spool import Spool
 from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
@@ -72,6 +73,9 @@ class GeneratorPool(Protocol):
     def has_driven(self) -> bool:
         """Asked again and again while the load lasts."""
 
+    def last_second(self) -> LastSecond | None:
+        """Of all the processes that are sending. None if none has any figures."""
+
     def results(self) -> GeneratorResults:
         """Once it has been told to end."""
 
@@ -120,6 +124,9 @@ class LocalGenerators:
         self._meter.sample()
         return all(process.said(DRIVEN) or process.exit_status is not None for process in self._processes)
 
+    def last_second(self) -> LastSecond | None:
+        return merged(read_published(Path(config.live_path)) for config in self._configs)
+
     def results(self) -> GeneratorResults:
         reports = list(map(self._report_of, self._generators, self._configs))
         peak_bytes = sum(cost.peak_memory_bytes for cost in self._meter.costs())
@@ -142,6 +149,7 @@ class LocalGenerators:
             shares=shares,
             spool_path=str(self._supervisor.new_path("spool")),
             report_path=str(self._supervisor.new_path("report")),
+            live_path=str(self._supervisor.new_path("live")),
         )
 
     def _start(self, module: str, config: GeneratorConfig, role: str = "generator") -> Child:

@@ -15,6 +15,7 @@ from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 from fanbench.load.client import Client
 from fanbench.load.config import FINISH_PROBES, INTERRUPT
+from fanbench.load.last_second import LastSecond
 from fanbench.load.spool import read_spools
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.attribution import listeners_at
@@ -31,6 +32,7 @@ from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.protocols import Recording, RunningTarget, Sent, Show, TrialSpec
 
 _SAMPLE_S = 0.1
+_LIVE_EVERY_S = 0.5
 _LAST_SAMPLES_S = 0.02
 _STATS_TIMEOUT_S = 5.0
 _SHORTEST_STALL_S = 1.0
@@ -46,6 +48,7 @@ class OpenLoopDriver:
     affinity: Affinity
     interrupt: Interrupt
     show: Show
+    show_live: Callable[[LastSecond | None], None] = lambda figures: None
 
     @contextmanager
     def start(self, spec: TrialSpec, target: RunningTarget) -> Iterator["OpenLoop"]:
@@ -97,6 +100,7 @@ class OpenLoop:
         stack: ExitStack,
     ) -> None:
         self._has_backlog, self._interrupt, self._show = driver.has_backlog, driver.interrupt, driver.show
+        self._show_live, self._live_at_s = driver.show_live, 0.0
         self._load, self._faults, self._prepared = spec.workload.load, spec.workload.faults, spec.prepared
         self._trace, self._target, self._generators = trace, target, generators
         self._duration_s = trace.duration_ns / NS_PER_S
@@ -112,6 +116,10 @@ class OpenLoop:
         self._origin_ns = start_ns + self._trace.warmup_ns
         self._generators.start(self._origin_ns)
         self._show("warming up")
+        # Asking the workers takes time, which must not delay the start of the measurement.
+        while self._now_s() < -_LIVE_EVERY_S and not self._interrupt.asked:
+            self._update_live()
+            time.sleep(_SAMPLE_S)
         self._sleep_until(0)
         if self._target.relays:
             self._target.relays.begin_measuring()
@@ -126,7 +134,9 @@ class OpenLoop:
             if self._has_backlog and self._target.stats_before is not None and self._backlog.is_due():
                 self._backlog.sample()
             self._meter.sample()
+            self._update_live()
             time.sleep(_SAMPLE_S if self._now_s() < self._duration_s - _SAMPLE_S else _LAST_SAMPLES_S)
+        self._show_live(None)
         if not self._faults:
             return Sent()
         self._sleep_until(self._duration_s)
@@ -187,6 +197,11 @@ class OpenLoop:
             now_ns=self._now_ns,
             upstream_log=results.upstream_log,
         )
+
+    def _update_live(self) -> None:
+        if time.monotonic() >= self._live_at_s:
+            self._live_at_s = time.monotonic() + _LIVE_EVERY_S
+            self._show_live(None if self._interrupt.asked else self._generators.last_second())
 
     def _poll(self, check: DrainCheck) -> Drain | None:
         self._sleep_until(self._duration_s)
