@@ -1,13 +1,12 @@
 """The `fanbench_run` fixture. pytest loads this wherever fanbench is installed, so it imports next to nothing."""
 
-import json
-import subprocess
-import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
+
+import fanbench
 
 
 @pytest.fixture
@@ -19,29 +18,16 @@ def fanbench_run(tmp_path_factory: pytest.TempPathFactory) -> Callable[..., dict
 
     def run(workload: str | Path, **flags: object) -> dict[str, Any]:
         __tracebackhide__ = True
-        flags = {"out": tmp_path_factory.mktemp("fanbench"), **flags}
-        words = [word for name, value in flags.items() for word in _words(name, value)]
-        command = [sys.executable, "-P", "-m", "fanbench", "run", *words, "--enforce", "--json", "--", str(workload)]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace", check=False)
-        if not done.stdout:
-            pytest.fail(f"{workload} could not be run:\n{done.stderr}", pytrace=False)
-        summary: dict[str, Any] = json.loads(done.stdout)
-        if problems := _problems(summary):
-            pytest.fail("\n".join([*problems, f"The run is in {flags['out']}"]), pytrace=False)
-        return summary
+        flags = {"out": tmp_path_factory.mktemp("fanbench"), **flags, "enforce": True}
+        try:
+            result = fanbench.run(workload, quiet=True, **flags)
+        except fanbench.FanbenchError as error:
+            raise pytest.fail.Exception(f"{workload} could not be run:\nfanbench: {error}", pytrace=False) from None
+        if problems := _problems(result.summary):
+            pytest.fail("\n".join([*problems, f"The run is in {result.folder}"]), pytrace=False)
+        return result.summary
 
     return run
-
-
-def _words(name: str, value: object) -> list[str]:
-    flag = f"--{name.replace('_', '-')}"
-    if value is None or isinstance(value, bool):
-        return [flag] if value else []
-    if isinstance(value, Mapping):
-        return [f"{flag}={key}={each if isinstance(each, str) else json.dumps(each)}" for key, each in value.items()]
-    if isinstance(value, list | tuple):
-        return [f"{flag}={','.join(value)}"] if name in ("impl", "store") else [f"{flag}={each}" for each in value]
-    return [f"{flag}={value}"]
 
 
 def _problems(summary: Mapping[str, Any]) -> list[str]:

@@ -1,7 +1,5 @@
 """Absolute limits, through --enforce and through the pytest fixture."""
 
-from types import SimpleNamespace
-
 import pytest
 
 from support.cli import fanbench
@@ -61,8 +59,6 @@ def test_the_fixture_returns_the_summary_of_a_run_within_its_limits(fanbench_run
     ("limit", "cause"),
     [('home.p99 = "1us"', "misses home.p99"), ("", "nothing to assert"), ('hoem.p99 = "1s"', "hoem.p99")],
 )
-def test_the_fixture_fails_with_the_cause(limit, cause, fanbench_run, url, limited, fake_trials, monkeypatch):
-    in_process = SimpleNamespace(run=lambda command, **_: fanbench(*command[command.index("run") :]))
-    monkeypatch.setattr("fanbench.pytest_plugin.subprocess", in_process)
+def test_the_fixture_fails_with_the_cause(limit, cause, fanbench_run, url, limited):
     with pytest.raises(pytest.fail.Exception, match=cause):
         fanbench_run(limited(limit), target=url)

@@ -28,6 +28,14 @@ from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
 
+class RunEnded(typer.Exit):
+    """Ends a command that has saved a run. The Python interface learns the run's folder from it."""
+
+    def __init__(self, folder: Path, status: Exit) -> None:
+        super().__init__(status)
+        self.folder = folder
+
+
 def config_of(workload: Workload, out: Path | None, resumable: bool = False, **others: Any) -> RunConfig:
     """Checks that `out` can be used. `others` are further fields of the configuration."""
     if out is not None and resumable and is_unfinished(out):
@@ -98,7 +106,7 @@ def finish(result: Result, json_document: object | None, status: Exit) -> NoRetu
         raise result.stopped_by
     if json_document is not None:
         print_json(json_document)
-    raise typer.Exit(status if result.stopped_by is None else Exit.INTERRUPTED)
+    raise RunEnded(result.folder, status if result.stopped_by is None else Exit.INTERRUPTED)
 
 
 def exit_for(summary: Summary, enforce_limits: bool) -> Exit:
