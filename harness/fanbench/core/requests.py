@@ -1,5 +1,6 @@
 """How a workload describes the requests to a user's own service, and what it expects of the replies."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
@@ -38,6 +39,19 @@ class Expect(Struct, frozen=True, kw_only=True):
     @property
     def texts(self) -> list[str]:
         return [self.contains] if isinstance(self.contains, str) else self.contains
+
+    @property
+    def fields(self) -> list[tuple[str, Any]]:
+        """Each path and its value. TOML reads `order.id` as a table inside a table."""
+        return list(_leaves(self.json))
+
+
+def _leaves(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        if value and isinstance(value, dict):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 class Template(Struct, frozen=True, kw_only=True):

@@ -17,6 +17,7 @@ from fanbench.core.system import System
 from fanbench.core.workload import KILL, MAX_WARMUP_S, PAUSE, Event, Load, Store, Workload, flattened
 from fanbench.inputs.machine_size import AUTO, SHARDS, auto_keys, sized, usable_cores, with_ones_for_auto
 from fanbench.inputs.overrides import Overrides, apply_overrides, parse_assignments
+from fanbench.inputs.request_errors import request_error
 from fanbench.inputs.stores import check_store
 from fanbench.inputs.sweeps import points_of, read_axes, value_at
 from fanbench.inputs.tables import file_keys_of, keys_of, read_table
@@ -149,7 +150,10 @@ def _typed(table: Mapping[str, Any], systems: Mapping[str, System]) -> Workload:
         table["impls"] = [name.strip() for name in table["impls"].split(",") if name.strip()]
     if isinstance(table.get("limits"), dict):
         table["limits"] = dict(flattened(table["limits"]))
-    workload = read_table(table, Workload)
+    try:
+        workload = read_table(table, Workload)
+    except InputError as error:
+        raise request_error(table) or error from None
     if workload.system not in systems:
         raise unknown("system", workload.system, systems)
     system = systems[workload.system]

@@ -11,7 +11,6 @@ from fanbench.core.printable import printable
 from fanbench.core.requests import Expect, SetupStep
 from fanbench.core.script import Value, Values
 from fanbench.core.secrets import REDACTED, redact_header
-from fanbench.core.workload import flattened
 from fanbench.load.connection import Reply
 from fanbench.load.reading import (
     MISSING,
@@ -35,8 +34,7 @@ class ReplyCheck:
         self._statuses = expect.statuses
         self._texts = list(map(Text, expect.texts))
         self._fields = [
-            (printable(path), json_path(path), _expected(value))
-            for path, value in flattened(msgspec.to_builtins(expect.json))
+            (printable(path), json_path(path), _expected(msgspec.to_builtins(value))) for path, value in expect.fields
         ]
         self._extractors = [(name, Extractor(extract)) for name, extract in step.extract.items()]
         self.reads_body = bool(self._texts or self._fields or any(each.reads_body for _, each in self._extractors))
@@ -74,8 +72,9 @@ class ReplyCheck:
         for name, extractor in self._extractors:
             try:
                 value = extractor.value_in(content)
-            except TimeoutError:
-                self.gave_up = f"extract.{name}.regex took over {REGEX_TIMEOUT_S:g} s on one reply; simplify it"
+            except (TimeoutError, MemoryError) as error:
+                took = "too much memory" if isinstance(error, MemoryError) else f"over {REGEX_TIMEOUT_S:g} s"
+                self.gave_up = f"extract.{name}.regex took {took} on one reply; simplify it"
                 return self.gave_up
             if value is None:
                 return f"the reply has nothing for extract.{name}"

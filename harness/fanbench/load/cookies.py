@@ -4,9 +4,9 @@ Domain and Secure are ignored, since every request goes to the target. A cookie 
 """
 
 import re
-import time
 from collections.abc import Collection, Iterable
-from http.cookiejar import http2time  # type: ignore[attr-defined]
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 
 from fanbench.core.script import Cookie
 
@@ -52,8 +52,8 @@ def _has_expired(attributes: dict[bytes, bytes]) -> bool:
         return bool(age[1]) or not age[2].strip(b"0")
     if b"expires" not in attributes:
         return False
-    text = attributes[b"expires"].decode("latin-1")
     try:
-        return bool((at := http2time(text)) is not None and at <= time.time())
-    except ValueError:
+        at = parsedate_to_datetime(attributes[b"expires"].decode("latin-1"))
+    except (ValueError, OverflowError):
         return False
+    return at.replace(tzinfo=at.tzinfo or UTC) <= datetime.now(UTC)

@@ -1,9 +1,9 @@
 """Reads values out of a reply, in bounded space and time."""
 
-import math
 import re
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -16,6 +16,12 @@ from fanbench.load.templates import JSON_LITERAL, text_of
 MISSING: Any = object()
 REGEX_TIMEOUT_S = 0.25
 _LONGEST_REGEX, _MOST_REPEATS = 1_000, 100_000
+_REGEX_TOKEN = re.compile(
+    r"(?P<comment>\(\?#[^)]*\))|\{(?P<least>[0-9]+)(?:,[0-9]*)?\}|\[\^?\]?(?:\\.|\[:\^?\w+:\]|[^\]])*+\]|\\.|.",
+    re.DOTALL,
+)
+# These flags change how a pattern divides into tokens.
+_OTHER_SYNTAX = re.compile(r"(?<!\\)\(\?[a-zLV0]*(?:x|V1)")
 _PATH_PART = re.compile(r"""\.?([^.\[\]]+)|\[(-?\d{1,9})\]|\["([^"]*)"\]|\['([^']*)'\]""")
 _INDEX = re.compile(r"-?\d{1,9}", re.ASCII)
 _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
@@ -59,10 +65,12 @@ def _decompressed(body: bytes, coding: bytes) -> bytes:
         return body
     if coding not in (b"gzip", b"x-gzip", b"deflate"):
         raise Unreadable("the reply is compressed with something other than gzip or deflate; change Accept-Encoding")
-    try:
-        return zlib.decompressobj(_GZIP_OR_ZLIB).decompress(body, MAX_KEPT_REPLY_BYTES)
-    except zlib.error:
-        raise Unreadable("the reply cannot be decompressed") from None
+    stream = zlib.decompressobj(_GZIP_OR_ZLIB)
+    with suppress(zlib.error):
+        plain = stream.decompress(body, MAX_KEPT_REPLY_BYTES)
+        if stream.eof or len(plain) == MAX_KEPT_REPLY_BYTES:
+            return plain
+    raise Unreadable("the reply cannot be decompressed")
 
 
 def json_path(text: str) -> list[str]:
@@ -102,13 +110,30 @@ def compiled(pattern: str) -> Any:
     """Raises ValueError. Python's own module cannot stop a match that takes for ever."""
     import regex
 
-    repeats = math.prod(max(1, int(count[:9])) for count in re.findall(r"(?<!\\)\{(\d+)", pattern))
-    if len(pattern) > _LONGEST_REGEX or (repeats > _MOST_REPEATS and "(" in pattern) or re.search(r"\{\d{6}", pattern):
+    if _OTHER_SYNTAX.search(pattern):
+        raise ValueError("has the flag x or V1, which is not supported")
+    if len(pattern) > _LONGEST_REGEX or _unrolled_size(pattern) > _MOST_REPEATS:
         raise ValueError(f"is over the limit of {_LONGEST_REGEX:,} characters or {_MOST_REPEATS:,} repeats")
     try:
         return regex.compile(pattern)
     except (regex.error, RecursionError) as error:
         raise ValueError(f"is not a regular expression: {getattr(error, 'msg', 'it is nested too deeply')}") from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """Compiling has no timeout, and copies what is repeated: once for each repeat that must match, and once more."""
+    groups = [[0]]
+    for token in _REGEX_TOKEN.finditer(pattern):
+        if token[0] == "(":
+            groups.append([0])
+        elif token[0] == ")" and len(groups) > 1:
+            size = sum(groups.pop())
+            groups[-1].append(size + 1)
+        elif token[0] == "+" or token["least"]:
+            groups[-1][-1] *= int(token["least"] or 1) + 1
+        elif not token["comment"]:
+            groups[-1].append(1)
+    return sum(map(sum, groups))
 
 
 class Extractor:
@@ -119,7 +144,7 @@ class Extractor:
         self.reads_body = self._header is None
 
     def value_in(self, content: Content) -> Value | None:
-        """Returns None if the reply lacks it. Raises Unreadable, or TimeoutError for a regex that takes too long."""
+        """Returns None if the reply lacks it. Raises Unreadable, or for a regex TimeoutError or MemoryError."""
         candidates: Sequence[Value]
         if self._path is not None:
             found = value_at(content.json(), self._path)

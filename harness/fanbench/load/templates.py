@@ -68,7 +68,10 @@ class Text:
 
 
 def _in_url(value: str) -> str:
-    return value if value.isalnum() and value.isascii() else quote(value, safe="")
+    if value.isalnum() and value.isascii():
+        return value
+    # As they stand, these would name the path's own folder or its parent.
+    return "%2E" * len(value) if value in (".", "..") else quote(value, safe="")
 
 
 def _json_value(value: str) -> str:
@@ -134,7 +137,8 @@ class RequestTemplate:
         path = self._path.fill(values)
         if self._is_whole_path:
             path = "/" + escape_target(_path_and_query(path)).removeprefix("/")
-            path = path.removeprefix(self._prefix) if path.startswith(f"{self._prefix}/") else path
+            if f"{path}/".startswith((f"{self._prefix}/", f"{self._prefix}?")):
+                path = "/" + path.removeprefix(self._prefix).removeprefix("/")
         return framed(self.method, path, self._header_lines.fill(values), self._encoded_body(values))
 
     def _encoded_body(self, values: Values) -> bytes:

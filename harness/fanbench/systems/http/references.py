@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fanbench.core.requests import Template
-from fanbench.core.workload import Workload, flattened
+from fanbench.core.workload import Workload
 from fanbench.load.templates import names_in
 
 ENVIRONMENT = "env"
@@ -15,7 +15,8 @@ def references(template: Template) -> Iterator[tuple[str, str]]:
     texts: dict[str, Any] = {"path": template.path, "body": template.body}
     texts |= {f"headers.{name}": value for name, value in template.headers.items()}
     if template.expect:
-        texts |= {"expect.contains": template.expect.texts, **dict(flattened(template.expect.json, "expect.json."))}
+        texts |= {f"expect.json.{path}": value for path, value in template.expect.fields}
+        texts["expect.contains"] = template.expect.texts
     return ((key, name) for key, value in texts.items() for text in _strings(value) for name in names_in(text))
 
 

@@ -6,17 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
 from fanbench.core.errors import InputError, unknown
-from fanbench.core.requests import MAX_THINK_S, SetupStep, Template
+from fanbench.core.requests import MAX_THINK_S, Expect, SetupStep, Template
 from fanbench.core.script import Value
 from fanbench.core.units import format_duration
-from fanbench.core.workload import Workload, flattened
+from fanbench.core.workload import Workload
 from fanbench.load.encoding import header_lines
 from fanbench.load.reading import compiled, json_path
-from fanbench.load.templates import RequestTemplate
+from fanbench.load.templates import RequestTemplate, names_in
 from fanbench.systems.http.names import arriving, operations_of
 from fanbench.systems.http.references import ENVIRONMENT, account_variables, environment_key, references
 
 _EXTRACTED_NAME = re.compile(r"[\w-]+")
+_NO_BODY = "reads the body, and a reply to HEAD has none"
 
 
 def validate_requests(workload: Workload) -> None:
@@ -63,6 +64,8 @@ def _check_steps(steps: Sequence[SetupStep], of_what: str, before: Collection[st
                 raise InputError(f"{where}: the name of extract.{name} may have only letters, digits, _ and -")
             if name in workload.variables or name == ENVIRONMENT:
                 raise InputError(f"{where}: extract.{name} has the name of a variable; choose another")
+            if step.method.upper() == "HEAD" and extract.header is None:
+                raise InputError(f"{where}: extract.{name} {_NO_BODY}")
             _check_syntax(where, f"extract.{name}.json", extract.json, json_path)
             _check_syntax(where, f"extract.{name}.regex", extract.regex, compiled)
             _check_syntax(where, f"extract.{name}.header:", extract.header, lambda text: header_lines([(text, "")]))
@@ -71,6 +74,8 @@ def _check_steps(steps: Sequence[SetupStep], of_what: str, before: Collection[st
 
 
 def _check_syntax(where: str, key: str, text: str | None, parse: Callable[[str], object]) -> None:
+    if any(names_in(text or "")):
+        raise InputError(f"{where}: {key} has a variable, and a JSON path, a regex or a header's name cannot have one")
     try:
         if text is not None:
             parse(text)
@@ -81,8 +86,13 @@ def _check_syntax(where: str, key: str, text: str | None, parse: Callable[[str],
 def _check_template(template: Template, where: str, extracted: Collection[str], workload: Workload) -> None:
     if template.body and template.body_file:
         raise InputError(f"{where} has both body and body_file")
-    for path, _ in flattened(template.expect.json) if template.expect else ():
+    expect = template.expect or Expect()
+    for path, _ in expect.fields:
         _check_syntax(where, f"expect.json.{path}", path, json_path)
+    if "" in expect.texts:
+        raise InputError(f"{where}: expect.contains has an empty text, which every reply contains")
+    if template.method.upper() == "HEAD" and (expect.texts or expect.json):
+        raise InputError(f"{where}: expect.{'json' if expect.json else 'contains'} {_NO_BODY}")
     examples: defaultdict[str, Value] = defaultdict(lambda: "/")
     for key, name in references(template):
         if (variable := environment_key(name, workload)) is not None:
