@@ -11,7 +11,6 @@ from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
 from fanbench.core.units import format_duration
 from fanbench.inputs.tables import read_table
-from fanbench.load.target import Target
 from fanbench.systems.http.replay import Replay
 from fanbench.systems.http.spec import RecordingSpec
 
@@ -44,7 +43,7 @@ def command(
     elif target is None:
         raise InputError("--target is missing: the hosts in a recording are never contacted, so name your own")
     else:
-        flags.run(Target.parse(target, verify=not flags.insecure), {"name": "replay", "dataset": dataset}, workers)
+        flags.run(flags.target(target), {"name": "replay", "dataset": dataset}, workers)
 
 
 def _describe(spec: RecordingSpec, as_json: bool) -> None:
