@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from fanbench.core.footprint import DatasetSize
 from fanbench.core.history import Chunk, FinalRead
+from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import Counterexample, Metric, Note, Span
 from fanbench.core.trace import Trace
 from fanbench.core.workload import Workload
@@ -66,6 +67,9 @@ class ApiSeeder(Protocol):
     """Loads the dataset into a user's own service, through its API."""
 
     def check_size(self) -> None: ...
+
+    def try_out(self, send: Send, reads_back: bool) -> None:
+        """Makes a few requests, and raises ServiceError if no trial could be run on the service."""
 
     def seeded(self, prepared: "PreparedWorkload", send: Send, is_empty: bool) -> "PreparedWorkload": ...
 
@@ -134,6 +138,9 @@ class System(Protocol):
 
     def validate(self, workload: Workload) -> None:
         """Raises InputError for keys that are each valid but impossible together."""
+
+    def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        """Raises InputError if the file does not fit the contract, or lacks a route that the workload needs."""
 
     def size(self, workload: Workload) -> DatasetSize | None:
         """Says how large the dataset will be, if that can be told without making it."""

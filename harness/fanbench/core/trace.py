@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from fanbench.core.routes import RouteMap
 from fanbench.core.script import Script
 from fanbench.core.units import NS_PER_S
 
@@ -65,6 +66,8 @@ class Trace(Struct, frozen=True, kw_only=True):
     upload_hosts: list[str] = []
     """Where an upload may go, beside the target's host and loopback."""
     script: Script | None = None
+    mapping: RouteMap | None = None
+    """Set if the requests are those of a service with routes of its own, whose replies are to be translated."""
     later_steps: int = 0
     """A journey is one row. This counts the requests that follow the first of each."""
 

@@ -29,17 +29,17 @@ def find_workload(reference: str) -> tuple[str, Path]:
     raise unknown("workload", reference, bundled)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_toml(
+    path: Path, what: str = "a workload", advice: str = "; `fanbench list` shows the bundled workloads"
+) -> dict[str, Any]:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_WORKLOAD_BYTES + 1)
         if len(text) > MAX_WORKLOAD_BYTES:
-            raise InputError(f"{path} is over 1 MB, which is the limit for a workload")
+            raise InputError(f"{path} is over 1 MB, which is the limit for {what}")
         return parse_toml(text, str(path))
     except OSError as error:
-        raise InputError(
-            f"{path} cannot be read: {error.strerror}; `fanbench list` shows the bundled workloads"
-        ) from None
+        raise InputError(f"{path} cannot be read: {error.strerror}{advice}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except ValueError as error:

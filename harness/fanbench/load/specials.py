@@ -3,11 +3,14 @@
 from collections import OrderedDict
 from collections.abc import Callable
 
+from fanbench.core.errors import InputError
 from fanbench.core.history import is_ok
 from fanbench.core.trace import PLACEHOLDER, Trace
 from fanbench.load.batches import Batch, Special
 from fanbench.load.connection import Connection, Reply
-from fanbench.load.encoding import value_in
+from fanbench.load.encoding import asks_to_close, value_in
+from fanbench.load.reading import Unreadable
+from fanbench.load.translation import Translator, packed
 
 
 class Specials:
@@ -16,6 +19,8 @@ class Specials:
         self._bound_fields, self._reach = trace.bound_fields, trace.reach
         self._bound: OrderedDict[int, bytes] = OrderedDict()
         self._answered = answered
+        self._translator = trace.mapping and Translator(trace.mapping)
+        self._has_slow_regex = False
 
     def value_for(self, special: Special) -> bytes:
         """Returns b"" if the value that the request needs has not come."""
@@ -31,6 +36,9 @@ class Specials:
             if special.needs not in bound:
                 return b""
             request = request.replace(PLACEHOLDER, bound[special.needs])
+            if self._translator:
+                request = self._translator.request(request)
+                connection.reusable &= not asks_to_close(request)
         if special.closes:
             connection.reusable = False
         if special.is_head:
@@ -40,15 +48,27 @@ class Specials:
         return request
 
     def note_reply(self, batch: Batch, index: int, reply: Reply) -> None:
-        special, status, body = batch.special[index], reply.status, reply.content
+        special, status = batch.special[index], reply.status
+        body = packed(reply) if self._translator else reply.content
         ok = is_ok(status)
         if special.binds and ok:
             try:
-                self._bound[special.row] = value_in(body, self._bound_fields[special.binds - 1])
-            except ValueError:
+                self._bound[special.row] = self._value_in(reply, self._bound_fields[special.binds - 1])
+            except (ValueError, Unreadable):
                 # The request that needs it will be dropped, and the checker sees why.
                 batch.replies[special.row] = body
         if special.keep:
             if status > 0:
                 batch.replies[special.row] = body
             self._answered(special.row, ok)
+
+    def _value_in(self, reply: Reply, field: str) -> bytes:
+        if not self._translator:
+            return value_in(reply.content, field)
+        if not self._has_slow_regex:
+            try:
+                return self._translator.source_of(field).field(field, reply)
+            except InputError:
+                # Each try would hold the generator up. The kept reply raises it again after the trial.
+                self._has_slow_regex = True
+        raise Unreadable

@@ -26,8 +26,9 @@ from fanbench.core.summary import Trial
 from fanbench.core.system import BulkChecker, CheckResult
 from fanbench.core.units import NS_PER_MS
 from fanbench.core.warm_up import WarmUp
-from fanbench.load.client import Client
+from fanbench.load.mapped_client import MappedClient, client_for
 from fanbench.load.scan import scan
+from fanbench.load.translation import Translator
 from fanbench.runner.drive.drain import read_stats
 from fanbench.runner.protocols import Recording, RunningTarget, TrialSpec
 
@@ -39,7 +40,10 @@ def save_history(spec: TrialSpec, recording: Recording) -> Tally:
     trace = recording.trace
     tally = Tally(trace.operations, trace.duration_ns, recording.observed.faults, trace.probes, trace.script)
     spec.folder.mkdir(parents=True)
-    write_history(spec.folder / HISTORY, map(tally.add, recording.history), trace.operations)
+    history = recording.history
+    if trace.mapping is not None:
+        history = map(partial(Translator(trace.mapping).chunk, operations=trace.operations), history)
+    write_history(spec.folder / HISTORY, map(tally.add, history), trace.operations)
     write_records(spec.folder / PROBES, recording.observed.probe_results)
     if recording.upstream_log is not None:
         with replacing(spec.folder / UPSTREAM_LOG) as draft:
@@ -51,14 +55,15 @@ def read_final_state(spec: TrialSpec, target: RunningTarget, recording: Recordin
     """The last step that needs the servers."""
     checker, reads, stats = spec.prepared.checker, [], Stats(0)
     counted_at = time.monotonic() + COUNTERS_GAP_S
-    with closing(Client(target.address, _FINAL_READ_TIMEOUT_S)) as client:
+    with closing(client_for(target.address, spec.prepared.trace, _FINAL_READ_TIMEOUT_S)) as client:
         if checker is not None and not recording.observed.interrupted:
             reads = checker.final_reads(client.get, _saved_history(spec), recording.now_ns)
         if target.stats_before is not None:
             time.sleep(max(0, counted_at - time.monotonic()))
             stats = (read_stats(client) or target.stats_before).since(target.stats_before)
         if isinstance(checker, BulkChecker) and reads and is_ok(reads[-1].status):
-            reads += checker.bulk_reads(client.get, partial(scan, target.address, _FINAL_READ_TIMEOUT_S))
+            plain_scan = partial(scan, target.address, _FINAL_READ_TIMEOUT_S)
+            reads += checker.bulk_reads(client.get, client.scan if isinstance(client, MappedClient) else plain_scan)
     write_records(spec.folder / FINAL_READS, reads)
     for child in target.children:
         if not child.has_private_log and (child.exit_status is not None or b"Traceback" in child.log.read_bytes()):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.footprint import DatasetSize
+from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import Metric, Span
 from fanbench.core.workload import FAULTS, Event, Workload
 from fanbench.load.pacing import peak_factor, validate_load
@@ -17,12 +18,16 @@ class BaseSystem:
 
     freshness_kinds: tuple[str, ...] = ()
     backlog_unit = ""
+    why_no_routes = "has its own requests, which can name any route"
 
     def completed(self, workload: Workload) -> Workload:
         return workload
 
     def sized_for_outside(self, workload: Workload, fixed_settings: Collection[str]) -> Workload:
         return workload
+
+    def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        raise InputError(f"--routes cannot map this workload: the system {workload.system!r} {self.why_no_routes}")
 
     def size(self, workload: Workload) -> DatasetSize | None:
         return None

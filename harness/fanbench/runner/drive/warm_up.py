@@ -83,7 +83,9 @@ def _warm_up_reads(prepared: PreparedWorkload, target: Target) -> Iterator[bytes
         for due_ns, number, needs, request in zip(rows.due_ns, rows.operations, rows.needs, requests, strict=True):
             if due_ns >= 0:
                 return
-            if needs < 0 and is_safe(request) and trace.operations[number] not in prepared.reads_that_store:
+            # A mapped service may read by POST. Its writes are all named.
+            is_read = is_safe(request) or trace.mapping is not None
+            if needs < 0 and is_read and trace.operations[number] not in prepared.reads_that_store:
                 yield request if UNCOUNTED_HEADER.encode() in request else uncounted(request)
 
 

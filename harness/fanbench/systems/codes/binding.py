@@ -9,15 +9,18 @@ import msgspec
 import numpy as np
 
 from fanbench.core.errors import ServiceError
+from fanbench.core.routes import NOT_FOUND
 from fanbench.core.system import PreparedWorkload, Send
 from fanbench.core.trace import PLACEHOLDER, Schedule
-from fanbench.load.encoding import uncounted
+from fanbench.load.encoding import encode_request, uncounted
 from fanbench.load.fetcher import all_ok
 from fanbench.load.trace_file import read_schedules, write_trace
 from fanbench.systems.codes.check import CodeChecker, code_in, path_of
 from fanbench.systems.codes.spec import Items, Operation
-from fanbench.systems.codes.traffic import create_request
+from fanbench.systems.codes.traffic import create_request, unknown_code
 from fanbench.systems.common import check_seeding
+
+_TRIED_ITEMS = 5
 
 
 def bind(items: Items, prepared: PreparedWorkload, codes: Sequence[str]) -> PreparedWorkload:
@@ -46,14 +49,36 @@ class ApiSeeder:
     def check_size(self) -> None:
         check_seeding(self.items.seeded, "fewer --users")
 
-    def seeded(self, prepared: PreparedWorkload, send: Send, is_empty: bool) -> PreparedWorkload:
-        items, route = self.items, f"POST {self.items.create_path}"
-        replies = all_ok(route, send(uncounted(create_request(items, item)) for item in range(items.seeded)))
+    def try_out(self, send: Send, reads_back: bool) -> None:
+        """It does not compare contents, and one item found is enough: wrong answers are for the checker to judge."""
+        items = self.items
+        codes = self._create(send, min(items.seeded, _TRIED_ITEMS if reads_back else 1))
+        if not reads_back:
+            return
+        reads = (uncounted(encode_request("GET", path_of(code))) for code in [*codes, unknown_code(0)])
+        *found, unknown = (status for status, _ in send(reads))
+        if items.found_status not in found:
+            raise ServiceError(
+                f"no new {items.noun} could be read back: it got status {found[0]}, and the contract has "
+                f"{items.found_status}. Check extract.code, and the path and statuses.ok of the route that reads"
+            )
+        if unknown != NOT_FOUND:
+            raise ServiceError(
+                f"a {items.noun} that was never made got status {unknown}, and the contract has {NOT_FOUND}. "
+                "If that is how the service says so, give it in statuses.missing of the route that reads"
+            )
+
+    def _create(self, send: Send, count: int) -> list[str]:
+        route = f"POST {self.items.create_path}"
+        replies = all_ok(route, send(uncounted(create_request(self.items, item)) for item in range(count)))
         try:
-            codes = [code_in(body) for _, body in replies]
+            return [code_in(body) for _, body in replies]
         except ValueError as error:
             raise ServiceError(f'{route} must answer {{"code": "..."}}: {error}') from None
+
+    def seeded(self, prepared: PreparedWorkload, send: Send, is_empty: bool) -> PreparedWorkload:
+        codes = self._create(send, self.items.seeded)
         # fanbench's settings do not apply to it.
-        items = copy.copy(items)
+        items = copy.copy(self.items)
         items.repeats_share_a_code = False
         return bind(items, prepared, codes)

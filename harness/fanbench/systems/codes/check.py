@@ -12,14 +12,13 @@ import msgspec
 import numpy as np
 
 from fanbench.core.history import NEVER, Chunk, FinalRead, describe_status, is_ok
+from fanbench.core.routes import NOT_FOUND
 from fanbench.core.system import CheckResult, Fetch
 from fanbench.core.units import NS_PER_MS, NS_PER_S, format_duration
 from fanbench.systems.codes.api.contract import Created
 from fanbench.systems.codes.spec import Items, Operation
 from fanbench.systems.codes.traffic import unknown_code
 from fanbench.systems.evidence import Backlog, Evidence, unchecked_of
-
-NOT_FOUND = 404
 
 _MOST_FINAL_READS = 100_000
 _FINAL_READS_OF_DATASET = 300

@@ -10,6 +10,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
+from fanbench.core.routes import NOT_FOUND, ContractRoute, RouteMap, RoutesFile
 from fanbench.core.summary import Metric, Note, Span
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.units import format_duration, format_number, format_size
@@ -20,11 +21,12 @@ from fanbench.systems.codes.api.contract import PRESENT_MS
 from fanbench.systems.codes.api.seed import Seed
 from fanbench.systems.codes.api.settings import ENTRY_OVERHEAD_BYTES, CodeSettings
 from fanbench.systems.codes.binding import ApiSeeder, bind
-from fanbench.systems.codes.check import NOT_FOUND, CodeChecker
+from fanbench.systems.codes.check import CodeChecker
 from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import MAX_DATASET_BYTES, Items, ItemsSpec, Operation
 from fanbench.systems.codes.traffic import BOUND_FIELDS, SURGE, VIRAL, Traffic
 from fanbench.systems.common import BaseSystem, span_with_surges, validate_traffic
+from fanbench.systems.mapping import fit_routes
 from fanbench.systems.repeats import LastBuilt
 
 _OUTSIDE_ITEMS = 5_000
@@ -55,11 +57,40 @@ class CodedSystem(BaseSystem, ABC):
     """The names of the operations, in the order of `Operation`."""
     size_key: str
     """The key of `[dataset]` that counts the items."""
+    content_name: str
+    """What a routes file calls the content of an item."""
     full_scale: str
     default_store = "postgres"
 
     @abstractmethod
     def items(self, workload: Workload) -> Items: ...
+
+    @abstractmethod
+    def creating_routes(self, workload: Workload, create: ContractRoute) -> list[ContractRoute]:
+        """Completes `create` with the values of the system's own request."""
+
+    def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        items, (read_name, create_name, *other_reads) = self.items(workload), self.names
+        create = ContractRoute(
+            name=create_name,
+            method="POST",
+            path=items.create_path,
+            operations=[create_name],
+            needed_for="to seed the service",
+            status=201,
+            fields=BOUND_FIELDS,
+        )
+        read = ContractRoute(
+            name=read_name,
+            path="/(?P<code>[^/]+)",
+            values={"code": "path"},
+            operations=[read_name, *other_reads],
+            needed_for=f"to read the {items.noun}s back",
+            status=items.found_status,
+            may_be_missing=True,
+            content=self.content_name,
+        )
+        return fit_routes(file, [*self.creating_routes(workload, create), read], workload)
 
     def operations(self, workload: Workload) -> list[str]:
         return list(self.names)

@@ -63,6 +63,7 @@ class Crawler(BaseSystem):
     settings: type[msgspec.Struct] = Settings
     backlog_unit = "pages"
     default_store = "redis"
+    why_no_routes = "is checked against its own rules for tokens, ranking and duplicates, which no route can map"
     metrics: tuple[Metric, ...] = (
         Metric("pages_per_s", "pages a second", "", "higher", kind="quality"),
         Metric("crawl_time", "time to the end of the crawl", "ms", kind="quality"),
@@ -140,6 +141,9 @@ class Crawler(BaseSystem):
 class _NothingToSeed:
     def check_size(self) -> None:
         """The crawl fills the service."""
+
+    def try_out(self, send: Send, reads_back: bool) -> None:
+        """Any write would start a crawl."""
 
     def seeded(self, prepared: PreparedWorkload, send: Send, is_empty: bool) -> PreparedWorkload:
         return prepared

@@ -1,6 +1,7 @@
 """Seeds an external feed service through its public API, and adapts the prepared workload to the ids it gave."""
 
 import secrets
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -26,6 +27,7 @@ from fanbench.systems.feed.spec import Operation
 _HIGHEST_USER = 2**31 - 1
 _FOLLOWS_AT_ONCE = 10_000
 _READS_AT_ONCE = 8
+_TRIED_TEXT, _DELIVERY_WAIT_S = b"A first post to try the service out", 5.0
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,17 @@ class ApiSeeder:
         seed = self.checker.seed
         check_seeding(int(seed.follower_counts().sum()) + len(seed.post_ids), "fewer --users or a smaller graph")
 
+    def try_out(self, send: Send, reads_back: bool) -> None:
+        """No trial has these two users."""
+        reader, author = _HIGHEST_USER - 1, _HIGHEST_USER
+        all_ok("POST /v1/follow", send([uncounted(requests.encode(Operation.follow, 0, reader, author))]))
+        _published(send, [requests.publish(author, _TRIED_TEXT)])
+        if reads_back:
+            # The fields of an entry can be tried only once the post has been delivered.
+            deadline = time.monotonic() + _DELIVERY_WAIT_S
+            while _TRIED_TEXT not in send([requests.poll(reader)])[0][1] and time.monotonic() < deadline:
+                time.sleep(0.1)
+
     def seeded(self, prepared: PreparedWorkload, send: Send, is_empty: bool) -> PreparedWorkload:
         """A service that still holds earlier trials gets the same users under ids that it has not seen."""
         seed = self.checker.seed
@@ -46,12 +59,7 @@ class ApiSeeder:
             follows = (requests.encode(Operation.follow, 0, each + offset, author + offset) for each, author in pairs)
             all_ok("POST /v1/follow", send(map(uncounted, follows)))
         posts = map(requests.publish, (seed.post_authors + offset).tolist(), seed.post_texts.tolist())
-        replies = all_ok("POST /v1/posts", send(map(uncounted, posts)))
-        try:
-            post_ids = np.array([published_id(body) for _, body in replies], dtype=np.int64)
-        except (ValueError, RecursionError) as error:
-            raise ServiceError(f'POST /v1/posts must answer {{"post_id": "<digits>"}}: {error}') from None
-        seed = replace(seed, post_ids=post_ids)
+        seed = replace(seed, post_ids=np.array(_published(send, posts), dtype=np.int64))
         # Its inboxes are its own affair, and it may take few connections.
         passive = self.checker.passive and replace(self.checker.passive, inboxes_last=False, at_once=_READS_AT_ONCE)
         checker = replace(self.checker, seed=seed, page_size=Settings().page_size, id_offset=offset, passive=passive)
@@ -66,6 +74,14 @@ class ApiSeeder:
             for probe in trace.probes
         ]
         return msgspec.structs.replace(trace, path=str(path), probes=probes)
+
+
+def _published(send: Send, posts: Iterable[bytes]) -> list[int]:
+    replies = all_ok("POST /v1/posts", send(map(uncounted, posts)))
+    try:
+        return [published_id(body) for _, body in replies]
+    except (ValueError, RecursionError) as error:
+        raise ServiceError(f'POST /v1/posts must answer {{"post_id": "<digits>"}}: {error}') from None
 
 
 def _follows(seed: Seed) -> Iterator[Iterable[tuple[int, int]]]:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from fanbench.analysis.limits import FRESHNESS
 from fanbench.core.errors import InputError
 from fanbench.core.footprint import DatasetSize
+from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import Metric, Note, Span
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.units import NS_PER_S, SECONDS_PER_DAY
@@ -28,9 +29,11 @@ from fanbench.systems.feed.graph.graph import MAX_FOLLOWS
 from fanbench.systems.feed.last_delivery import LAST_DELIVERY
 from fanbench.systems.feed.passive_feeds import PassiveFeeds
 from fanbench.systems.feed.probing import CELEBRITY, ORDINARY
+from fanbench.systems.feed.routes import contract_routes
 from fanbench.systems.feed.size import size_of
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.traffic import EVENT_KINDS, Traffic
+from fanbench.systems.mapping import fit_routes
 from fanbench.systems.repeats import traffic_random
 
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
@@ -108,6 +111,9 @@ class Feed(BaseSystem):
                     f"event {number} names celebrity {max(event.celebrities)}, "
                     f"and dataset.celebrities lists {len(spec.celebrities)}"
                 )
+
+    def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        return fit_routes(file, contract_routes(workload), workload)
 
     def size(self, workload: Workload) -> DatasetSize | None:
         spec, settings = self._tables(workload)

@@ -10,11 +10,13 @@ import msgspec
 from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
+from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import Note
 from fanbench.core.system import PreparedWorkload, Send
 from fanbench.core.units import format_duration, format_size
 from fanbench.core.workload import Workload
 from fanbench.load.pacing import peak_factor
+from fanbench.systems.common import BaseSystem
 from fanbench.systems.feed.check import FeedChecker
 from fanbench.systems.feed.scaling import cache_life_warning
 from fanbench.systems.feed.system import Feed
@@ -37,6 +39,10 @@ class Social(Feed):
     settings: type[msgspec.Struct] = Settings
     event_kinds = (*Feed.event_kinds, LIKE_STORM)
     freshness_kinds: tuple[str, ...] = (*Feed.freshness_kinds, *probing.KINDS)
+    why_no_routes = "cannot be seeded through an API, so no service of your own can run it"
+
+    def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        return BaseSystem.map_routes(self, workload, file)
 
     def operations(self, workload: Workload) -> list[str]:
         return [operation.name for operation in Traffic.operations]
@@ -99,6 +105,9 @@ class _NoApiSeeder:
             "the social product's checks need a history of likes and stories with past times, which no API can be "
             'given. For a service of your own, use system = "feed" or "http"'
         )
+
+    def try_out(self, send: Send, reads_back: bool) -> None:
+        self.check_size()
 
     def seeded(self, prepared: PreparedWorkload, send: Send, is_empty: bool) -> PreparedWorkload:
         self.check_size()
