@@ -5,6 +5,7 @@ from collections.abc import Callable
 from fanbench.analysis.capacity.findings import outcome_in_words
 from fanbench.analysis.findings import Finding
 from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.replies import FAILED_CHECKS
 from fanbench.core.capacity import WRONG, Capacities, Capacity, RateStep
 from fanbench.core.summary import Run
 from fanbench.core.units import format_number
@@ -27,6 +28,8 @@ def render_capacities(found: Capacities, run: Run) -> str:
         f"{found.scope.precision:.0%} or less. A bar runs from the capacity to the lowest rate from which no trial "
         "passed; it is not a confidence interval."
     )
+    if found.rates_count == "journeys":
+        method += " Rates count journeys, and a request that stands alone counts as one. A wrong reply fails a trial."
     curves = [
         *(load_chart(name, contenders, series, _limited(name), limit) for name, limit in found.limits_ms.items()),
         load_chart("Latency p50, all requests", contenders, series, lambda step: step.p50_ms),
@@ -47,7 +50,8 @@ def render_capacities(found: Capacities, run: Run) -> str:
         description=run.summary.description,
         headline=found.verdict,
         findings=[
-            Finding(each.contender, each.text, "alarm" if each.binds == WRONG else "plain") for each in contenders
+            Finding(each.contender, each.text, "alarm" if each.binds in (WRONG, FAILED_CHECKS) else "plain")
+            for each in contenders
         ]
         + examples,
         warnings=found.warnings,
@@ -85,9 +89,11 @@ def _limited(name: str) -> Callable[[RateStep], float | None]:
 
 
 def _rates_table(found: Capacity) -> Table:
+    of_journeys = any(step.requests_per_s for step in found.curve)
     rows = [
         [
             Cell(format_number(step.rate_per_s), tag="capacity" * (step.rate_per_s == found.capacity_per_s)),
+            *[Cell(format_number(step.requests_per_s or 0))] * of_journeys,
             Cell(
                 f"{step.passed} of {step.trials}",
                 [*step.causes, *[f"{step.invalid} invalid"] * bool(step.invalid)],
@@ -98,5 +104,6 @@ def _rates_table(found: Capacity) -> Table:
         ]
         for step in found.curve
     ]
-    head = headings("Requests/s", "Trials passed", "Goodput", "p50", "p99", "CPU per operation")
+    head = headings(*["Journeys/s"] * of_journeys, "Requests/s", "Trials passed", "Goodput")
+    head += headings("p50", "p99", "CPU per operation")
     return Table(f"{found.contender}, rate by rate", head, rows, folded=True)

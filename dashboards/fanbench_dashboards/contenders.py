@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fanbench.analysis.comparison import (
     MOST_NOT_OK,
     NOT_COMPARABLE,
+    fails_its_checks,
     share_not_ok,
     trials_by_contender,
     usable,
@@ -13,6 +14,7 @@ from fanbench.analysis.comparison import (
 )
 from fanbench.analysis.failures import failure_of
 from fanbench.analysis.overload import OVERLOADED, any_overloaded
+from fanbench.analysis.replies import FAILED_CHECKS
 from fanbench.analysis.sweeps import at_point
 from fanbench.analysis.trends import Trend
 from fanbench.core.summary import Profile, Summary, Trial, Verdict
@@ -98,6 +100,8 @@ def _flag(trials: Sequence[Trial], profile: Profile, mixed: bool) -> str:
         return failure.kind if (failure := failure_of(trials)) else "invalid"
     if any_overloaded(trials):
         return OVERLOADED
+    if fails_its_checks(trials):
+        return FAILED_CHECKS
     if (share := share_not_ok(usable(trials))) > MOST_NOT_OK:
         return f"{share:.1%} not ok"
     return NOT_COMPARABLE if mixed and not profile.timings_comparable else ""

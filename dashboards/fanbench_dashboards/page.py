@@ -7,6 +7,7 @@ from typing import Any
 from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.findings import explanations, findings
 from fanbench.analysis.notes import notes_of
+from fanbench.analysis.reply_alarms import reply_alarms
 from fanbench.analysis.sweeps import is_one_ranking
 from fanbench.core.manifest import Manifest
 from fanbench.core.summary import Run
@@ -36,6 +37,7 @@ def _part(run: Run) -> dict[str, Any]:
         "manifest": run.manifest,
         # One card for each curve, unless its points are ranked against each other.
         "contenders": contenders if is_one_ranking(summary) else list(series_by_name(summary).values()),
+        "alarms": reply_alarms(summary, run.manifest.workload),
         "overload": overload_of(run.summary),
         "findings": findings(summary),
         "explanations": explanations(summary),

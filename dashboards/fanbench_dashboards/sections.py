@@ -21,6 +21,7 @@ from fanbench_dashboards.tables.freshness import freshness_table, kinds_of
 from fanbench_dashboards.tables.operations import operations_of, operations_table
 from fanbench_dashboards.tables.ranks import limits_table, ranks_table, sweep_table
 from fanbench_dashboards.tables.table import Table
+from fanbench_dashboards.tables.time_spent import phases_by_operation_table, phases_table
 from fanbench_dashboards.tables.work import work_apart_table, work_table
 
 _MOST_TAIL_CHARTS = 4
@@ -45,7 +46,7 @@ def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Secti
         ranked = [_ranks(summary, contenders, charted=False)] if is_one_ranking(summary) else []
         sections = [_sweep(summary, contenders), *ranked, *_details(summary, contenders)]
     if summary.counts_only:
-        sections = [section for section in sections if section.key not in ("tail", "time")]
+        sections = [section for section in sections if section.key not in ("tail", "phases", "time")]
     return [section for section in sections if section.charts or section.tables]
 
 
@@ -80,6 +81,8 @@ def _point(number: int, place: str, summary: Summary) -> Section:
         limits_table(contenders),
         faults_table(contenders),
         work_table(contenders),
+        operations_table(contenders) if any(trial.statuses for trial in summary.trials) else None,
+        phases_table(contenders),
     ]
     return section_of(
         f"point-{number}",
@@ -105,6 +108,9 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
             + " An overloaded contender's timeouts are left out." * any(each.flag == OVERLOADED for each in contenders),
             [tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)],
             [operations_table(contenders)],
+        ),
+        section_of(
+            "phases", "Where the time went", "", [], [phases_table(contenders), phases_by_operation_table(contenders)]
         ),
         section_of(
             "time",

@@ -4,6 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fanbench.analysis.failures import FAILURES
+from fanbench.analysis.regression.wording import some_of
+from fanbench.analysis.replies import failed_checks
+from fanbench.analysis.reply_alarms import expectations
 from fanbench.analysis.wording import capital
 from fanbench.core.summary import Run, Summary, Trial
 from fanbench_dashboards.wording import between, counted, without_underscores
@@ -24,7 +27,7 @@ def audit_of(run: Run) -> dict[str, str]:
             "Trials": tally_of_verdicts(summary),
             "Trace": _traces(trials),
             "Requests": _requests(trials),
-            "Answers checked": _checked(trials),
+            "Answers checked": _expected(run) or _checked(trials),
         }
     if lags := [trial.lag_ms.p99 for trial in trials if trial.lag_ms.p99 is not None]:
         facts["Generator lag"] = f"p99 of {between(min(lags), max(lags), 'ms')}; lag is how late requests were sent"
@@ -69,6 +72,13 @@ def _requests(trials: Sequence[Trial]) -> str:
     }
     outcomes = ", ".join(f"{count:,} {without_underscores(outcome)}" for outcome, count in totals.items())
     return f"{sum(trial.requests.scheduled for trial in trials):,} scheduled: {outcomes}"
+
+
+def _expected(run: Run) -> str:
+    if not (names := list(expectations(run.manifest.workload))):
+        return ""
+    failed = sum(each.count_failed for each in failed_checks(run.summary.trials))
+    return f"Every reply to {some_of(names)}; {f'{failed:,}' if failed else 'none'} failed a check"
 
 
 def _checked(trials: Sequence[Trial]) -> str:

@@ -12,7 +12,10 @@ from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.theme import translucent
 from fanbench_dashboards.wording import figure
 
-_RATE = "Requests a second"
+
+def _rate_title(found: Sequence[Capacity]) -> str:
+    of_journeys = any(step.requests_per_s for each in found for step in each.curve)
+    return "Journeys a second" if of_journeys else "Requests a second"
 
 
 def capacity_chart(found: Sequence[Capacity], series: Mapping[str, Contender]) -> Chart | None:
@@ -31,7 +34,7 @@ def capacity_chart(found: Sequence[Capacity], series: Mapping[str, Contender]) -
     drawing = figure_of(
         traces,
         rows_height(rows),
-        xaxis=linear_axis(_RATE, [each.high_per_s or each.low_per_s or 0 for each in found]),
+        xaxis=linear_axis(_rate_title(found), [each.high_per_s or each.low_per_s or 0 for each in found]),
         yaxis=contender_rows(rows),
         annotations=figures,
         margin=margin_for(figures),
@@ -62,7 +65,7 @@ def load_chart(
     drawing = figure_of(
         traces,
         320,
-        xaxis=log_axis(f"{_RATE}, log scale", [step.rate_per_s for step, _ in points], 5),
+        xaxis=log_axis(f"{_rate_title(found)}, log scale", [step.rate_per_s for step, _ in points], 5),
         yaxis=log_axis("Time (ms), log scale", [*values, limit_ms or values[0]]),
         shapes=limit_lines([(title, limit_ms)] if limit_ms else []),
         showlegend=True,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from fanbench.analysis.journeys import counted_as
 from fanbench.analysis.limits import ALL_OPERATIONS
 from fanbench.core.summary import Trial
 from fanbench_dashboards.charts.axes import axis, log_axis
@@ -23,6 +24,7 @@ def tail_chart(contenders: Sequence[Contender], operation: str | None = None) ->
     ]
     if not any(curves):
         return None
+    what = counted_as(shown_trials(contenders), operation)
     limits = limits_on(contenders, [operation or ALL_OPERATIONS])
     furthest = max(1.0, *(points[-1].x for points in curves if points))
     traces = banded_lines(contenders, curves, "ms", lambda nines: f"p{100 - 10 ** (2 - nines):.6g}")
@@ -31,7 +33,7 @@ def tail_chart(contenders: Sequence[Contender], operation: str | None = None) ->
         traces,
         360,
         xaxis=axis(
-            "Percentile of requests (%)",
+            f"Percentile of {what} (%)",
             tickvals=[_nines(percent) for percent in _TICKS],
             ticktext=[f"{percent:g}" for percent in _TICKS],
             range=[0.22, furthest + 0.1],
@@ -42,9 +44,9 @@ def tail_chart(contenders: Sequence[Contender], operation: str | None = None) ->
     )
     counts = [count for trial in shown_trials(contenders) if (count := _samples(trial, operation))] or [0]
     return Chart(
-        f"Latency of {operation or 'all operations'}",
-        f"Lower is better: at 90, one request in ten was slower than the line. {how_combined(contenders)} "
-        f"A trial has {between(min(counts), max(counts), 'requests')}, so the right end rests on very few.",
+        f"Latency of {operation or 'all operations'}" + ", with think time" * (what == "journeys"),
+        f"Lower is better: at 90, one {what[:-1]} in ten was slower than the line. {how_combined(contenders)} "
+        f"A trial has {between(min(counts), max(counts), what)}, so the right end rests on very few.",
         figure,
     )
 
@@ -60,6 +62,5 @@ def _tail(trial: Trial, operation: str | None) -> list[tuple[float, float]]:
 
 
 def _samples(trial: Trial, operation: str | None) -> int:
-    if operation is None:
-        return trial.requests.scheduled
-    return trial.operations[operation].requests.scheduled if operation in trial.operations else 0
+    found = trial if operation is None else trial.operations.get(operation)
+    return found.requests.scheduled - found.skipped if found else 0

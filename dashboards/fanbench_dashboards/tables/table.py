@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from fanbench.analysis.comparison import estimate
+from fanbench.analysis.journeys import Line
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.wording import NOTHING, between, figure
 
-Tone = Literal["plain", "good", "bad", "quiet"]
+Tone = Literal["plain", "good", "bad", "quiet", "step", "lines"]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,10 @@ EMPTY = Cell(NOTHING, tone="quiet")
 
 def headings(*texts: str) -> list[Cell]:
     return [Cell(text) for text in texts]
+
+
+def operation_cell(line: Line) -> Cell:
+    return Cell(line.name, tone="step" if line.is_step else "plain", tag="journey" * line.is_journey)
 
 
 def name_cell(contender: Contender) -> Cell:

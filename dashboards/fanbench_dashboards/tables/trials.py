@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from fanbench.analysis.cut_offs import is_cut_off
 from fanbench.analysis.overload import OVERLOADED, is_overloaded
+from fanbench.analysis.replies import FAILED_CHECKS
 from fanbench.core.summary import Summary, Trial
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings
@@ -48,7 +49,12 @@ def trials_table(summary: Summary, contenders: Sequence[Contender]) -> Table | N
 
 def failures_table(contenders: Sequence[Contender]) -> Table | None:
     rows = [
-        [Cell(each.label, colour=each.style.colour), Cell(str(trial.repeat + 1)), Cell(cause), Cell(f"{count:,}")]
+        [
+            Cell(each.label, colour=each.style.colour),
+            Cell(str(trial.repeat + 1)),
+            _cause(trial, cause),
+            Cell(f"{count:,}"),
+        ]
         for each in contenders
         for trial in each.trials
         for cause, count in trial.failures.items()
@@ -59,10 +65,16 @@ def failures_table(contenders: Sequence[Contender]) -> Table | None:
     return Table("Requests that were not ok", head, rows, labels=3, folded=len(rows) > _MOST_ROWS_UNFOLDED)
 
 
+def _cause(trial: Trial, cause: str) -> Cell:
+    example = trial.failure_examples.get(cause)
+    return Cell(cause, [f"One such reply: {example}"] if example else [])
+
+
 def _row(trial: Trial, remark: str, contender: Contender | None) -> list[Cell]:
     requests = trial.requests
     lost = (requests.failed, requests.timed_out, requests.dropped)
     remarks = ["disturbed"] * trial.disturbed + [OVERLOADED] * is_overloaded(trial) + [remark] * bool(remark)
+    remarks += [FAILED_CHECKS] * bool(trial.failure_examples)
     return [
         Cell(trial.contender, colour=contender.style.colour if contender else ""),
         Cell(str(trial.repeat + 1)),

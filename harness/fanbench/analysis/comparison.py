@@ -12,6 +12,7 @@ from fanbench.analysis.metrics import floor_of
 from fanbench.analysis.outcome import Interval
 from fanbench.analysis.overload import OVERLOADED, any_overloaded, is_overloaded
 from fanbench.analysis.ratios import student_quantile
+from fanbench.analysis.replies import FAILED_CHECKS, failed_checks, gave_wrong_replies
 from fanbench.core.summary import Metric, Pair, Profile, Summary, Trial, Verdict
 
 CONFIDENCE = 0.95
@@ -110,6 +111,12 @@ def failing_operations(trials: Sequence[Trial]) -> list[str]:
     return [name for name in names if share_not_ok(trials, name) > MOST_NOT_OK]
 
 
+def fails_its_checks(trials: Sequence[Trial]) -> bool:
+    """One wrong reply is enough. An error status in place of the expected one has the allowance of any error."""
+    steps = {each.step for each in failed_checks(trials)}
+    return gave_wrong_replies(trials) or any(share_not_ok(trials, step) > MOST_NOT_OK for step in steps)
+
+
 def estimates_of(summary: Summary, metric: Metric) -> list[Rank]:
     """Returns each contender's estimate, as yet without a rank."""
     groups = trials_by_contender(summary)
@@ -161,6 +168,9 @@ def why_unranked(summary: Summary, trials: Sequence[Trial], metric: Metric) -> s
     if verdict_of(trials) == "invalid":
         return UNVERIFIED if any(map(is_unverified, trials)) else "no valid trial"
     shown = usable(trials)
+    # A reply is wrong whether or not the generator was on time, so an invalid trial counts too.
+    if gave_wrong_replies(trials) or (fails_its_checks(shown) and not any_overloaded(shown)):
+        return FAILED_CHECKS
     # Work that is left undone, or is done in large batches, must not look quick or cheap.
     if metric.kind in ("latency", "freshness", "cost") and any_overloaded(shown):
         return OVERLOADED

@@ -63,6 +63,7 @@ def as_shown(trial: Trial) -> Trial:
             "latency_ms": Percentiles(**{name: getattr(found.latency_ms, name) for name in known}),
             "service_ms": Percentiles(**{name: getattr(found.service_ms, name) for name in known}),
             "mean_latency_ms": None,
+            "phases": {} if is_blank else found.phases,
             "tail_ms": [(percent, ms) for percent, ms in found.tail_ms if is_known(percent)],
         }
 

@@ -6,7 +6,8 @@ Only the second kind of trial may be repeated or left out. The first counts agai
 import re
 from collections.abc import Sequence
 
-from fanbench.core.summary import CRASH, STUCK_BACKLOG, Counterexample, Requests, Trial
+from fanbench.analysis.journeys import arrivals
+from fanbench.core.summary import CRASH, STUCK_BACKLOG, Counterexample, OperationSummary, Trial
 
 WRONG_ANSWERS, UNVERIFIED = "wrong answers", "answers unverified"
 _DESCRIPTIONS = {CRASH: "crashed", STUCK_BACKLOG: "left its backlog stuck", WRONG_ANSWERS: "gave a wrong answer"}
@@ -48,10 +49,15 @@ def ends_the_run(trial: Trial) -> bool:
     return has_lost_a_worker(trial) or trial.disturbed
 
 
-def own_errors(trial: Trial, requests: Requests) -> int:
-    """Counts the contender's errors. A late generator can cause a timeout or a drop, but not a failure."""
-    return requests.scheduled - requests.ok if trial.verdict == "valid" else requests.failed
+def own_errors(trial: Trial, found: Trial | OperationSummary) -> int:
+    """Counts the contender's errors. A late generator can cause a timeout or a drop, but not a failure.
+
+    A step that was skipped is not counted, since the error was an earlier step's.
+    """
+    requests = found.requests
+    return requests.scheduled - requests.ok - found.skipped if trial.verdict == "valid" else requests.failed
 
 
 def is_mostly_not_ok(trial: Trial) -> bool:
-    return trial.complete and own_errors(trial, trial.requests) > trial.requests.scheduled / 2
+    """A journey has at most one error, and is not ok if it has."""
+    return trial.complete and own_errors(trial, trial) > arrivals(trial) / 2

@@ -8,10 +8,12 @@ from fanbench.analysis import comparison
 from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok
 from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.failures import describe_failure, failure_of
+from fanbench.analysis.journeys import counted_as
 from fanbench.analysis.limits import worst_of
 from fanbench.analysis.overload import any_overloaded
 from fanbench.analysis.questions import unsettled
 from fanbench.analysis.rank_wording import describe_ranks
+from fanbench.analysis.replies import SKIPPED, main_cause
 from fanbench.analysis.wording import capital, listed
 from fanbench.core.summary import LimitResult, Metric, Summary, Trial
 from fanbench.core.units import format_duration, format_number, format_quantity
@@ -194,17 +196,27 @@ def _not_ok(valid: dict[str, list[Trial]]) -> list[Finding]:
     for label, trials in valid.items():
         if any_overloaded(trials) and not any(trial.requests.failed for trial in trials):
             continue
+        if _only_failed_checks(trials):
+            continue
         if (share := share_not_ok(trials)) > MOST_NOT_OK:
             goodput = sum(trial.goodput_per_s for trial in trials) / len(trials)
-            cause = next(iter(max(trials, key=lambda trial: sum(trial.failures.values())).failures), "unknown")
+            cause = main_cause(trials) or "unknown"
             sentences.append(
                 f"{label} served {format_number(goodput)} of {format_number(trials[0].offered_per_s)} requests a "
                 f"second; {share:.1%} were not ok (mostly: {cause}), so it gets no latency rank."
             )
         elif failing := failing_operations(trials):
-            shares = listed(f"{share_not_ok(trials, name):.1%} of {name}" for name in failing[:5])
-            sentences.append(f"For {label}, {shares} requests were not ok.")
+            for what in ("journeys", "requests"):
+                if names := [name for name in failing if counted_as(trials, name) == what]:
+                    shares = listed(f"{share_not_ok(trials, name):.1%} of {name}" for name in names[:5])
+                    sentences.append(f"For {label}, {shares} {what} were not ok.")
     return [Finding("Requests not ok", " ".join(sentences), "alarm")] if sentences else []
+
+
+def _only_failed_checks(trials: Sequence[Trial]) -> bool:
+    """Those are reported before everything else."""
+    checks = {cause for trial in trials for cause in trial.failure_examples}
+    return bool(checks) and all(trial.failures.keys() <= {SKIPPED, *checks} for trial in trials)
 
 
 def _comparisons(summary: Summary, metrics: Sequence[Metric]) -> list[Finding]:

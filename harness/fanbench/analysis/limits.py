@@ -48,7 +48,8 @@ def _of_requests(blank: LimitResult, subject: str, percent: float, tally: Tally)
     operation = tally.operations.get(subject, tally.overall)
     if not (samples := operation.scheduled):
         return blank
-    lacking = f"{samples - operation.ok_latency.samples:,} of {samples:,} {subject} requests were not ok"
+    what = "journeys" if operation.steps else "requests"
+    lacking = f"{samples - operation.ok_latency.samples:,} of {samples:,} {subject} {what} were not ok"
     return _measured(blank, operation.against_limit_ms(percent), lacking)
 
 

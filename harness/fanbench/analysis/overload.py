@@ -86,7 +86,7 @@ def _last(values: Sequence[float | None], parts: int) -> list[float]:
 def _caught_up(trial: Trial) -> bool:
     """The longest latency is the timeout, so this asks whether the last requests were answered well within it."""
     at_the_end = _last(trial.timeline.p99_ms, 5)
-    is_few = 2 * unanswered(trial) < trial.requests.scheduled
+    is_few = 2 * unanswered(trial) < trial.requests.scheduled - trial.skipped
     return is_few and bool(at_the_end) and statistics.median_low(at_the_end) < (trial.latency_ms.max or 0) / 2
 
 

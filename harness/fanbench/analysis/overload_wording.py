@@ -7,6 +7,7 @@ from fanbench.analysis.capacity.findings import pair_in_words
 from fanbench.analysis.capacity.seeded_search import search_trials
 from fanbench.analysis.comparison import MOST_NOT_OK, trials_by_contender
 from fanbench.analysis.cut_offs import has_no_timings
+from fanbench.analysis.journeys import journeys_of, requests_per_arrival
 from fanbench.analysis.overload import describe_overload, is_overloaded
 from fanbench.analysis.wording import listed
 from fanbench.core.summary import Summary, Sustained, Trial
@@ -53,6 +54,9 @@ def sustained_row(each: Sustained) -> list[str]:
 
 def how_found(summary: Summary, sustained: Sequence[Sustained]) -> str:
     sentences = []
+    if journeys_of(summary.trials):
+        steps = format_number(requests_per_arrival(summary.trials))
+        sentences.append(f"These rates count requests. For journeys a second, as in --rate, divide them by {steps}.")
     if durations := [trial.duration_s for trial in search_trials(summary) if trial.complete]:
         sentences.append(
             f"A search of {len(durations)} more trials, of {format_duration(min(durations))} or so, found each range: "

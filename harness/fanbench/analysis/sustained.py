@@ -12,6 +12,7 @@ from fanbench.analysis.capacity.pairs import pairs_of
 from fanbench.analysis.capacity.passing import causes_of_failing, counted
 from fanbench.analysis.capacity.seeded_search import SeededSearch, seeded_searches
 from fanbench.analysis.comparison import trials_by_contender, usable, verdict_of
+from fanbench.analysis.journeys import requests_per_arrival
 from fanbench.analysis.metrics import measure, served
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.overload import any_overloaded, is_overloaded, served_per_s, sign_of_overload
@@ -61,12 +62,14 @@ def _entry(summary: Summary, trials: Sequence[Trial], search: SeededSearch | Non
     if search and search.low:
         limits_ms = {each.name: each.limit_ms for own in search.trials.values() for t in own for each in t.limits}
         capacity = capacity_of(label, search, limits_ms)
+        # The search is in the unit of `load.rate`, and these rates are of requests. Every contender has the same mix.
+        requests = requests_per_arrival(summary.trials)
         basis = counted(search.trials[search.low])
         entry = replace(
             entry,
-            per_s=round(search.low, 1),
+            per_s=round(search.low * requests, 1),
             found_by="kept_up" if search.meets_full_rate else "search",
-            high_per_s=capacity.high_per_s and round(capacity.high_per_s, 1),
+            high_per_s=capacity.high_per_s and round(capacity.high_per_s * requests, 1),
             binds=capacity.binds,
             repeats=len(search.brackets),
             text="" if search.meets_full_rate else capacity.text,

@@ -10,7 +10,8 @@ from rich.text import Text
 from fanbench.advisor.advice import Advice
 from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast
 from fanbench.cli.pages import print_page_path, write_page
-from fanbench.cli.terminal import figures_table, print_labelled, print_warnings
+from fanbench.cli.tables import figures_table
+from fanbench.cli.terminal import print_labelled, print_warnings
 from fanbench.core.units import format_duration, format_number, format_quantity, format_size
 
 

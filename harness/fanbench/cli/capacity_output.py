@@ -7,7 +7,8 @@ from rich.text import Text
 
 from fanbench.analysis.capacity.findings import outcome_in_words, pair_in_words
 from fanbench.cli.pages import print_page_path, write_page
-from fanbench.cli.terminal import figures_table, print_labelled, print_warnings
+from fanbench.cli.tables import figures_table
+from fanbench.cli.terminal import print_labelled, print_targets, print_warnings
 from fanbench.core.capacity import Capacities
 from fanbench.core.summary import Run
 from fanbench.core.units import format_number
@@ -16,17 +17,18 @@ from fanbench.core.units import format_number
 def show_capacities(found: Capacities, run: Run, page: Path, out: Console) -> None:
     from fanbench_dashboards.capacity_page import render_capacities
 
-    table = figures_table(
-        [""], ["capacity (requests/s)", "typical", "below", "what binds", "rank", "trials"], found.name
-    )
+    of_journeys = found.rates_count == "journeys"
+    capacity = ["capacity\n(journeys/s)", "in\nrequests/s"] if of_journeys else ["capacity (requests/s)"]
+    table = figures_table([""], [*capacity, "typical", "below", "what binds", "rank", "trials"], found.name)
     for each in found.contenders:
-        known = (each.capacity_per_s, each.typical_per_s, each.high_per_s)
+        known = (each.capacity_per_s, *[each.requests_per_s] * of_journeys, each.typical_per_s, each.high_per_s)
         rates = [format_number(rate) if rate else "-" for rate in known]
         if each.capacity_per_s and each.high_per_s is None:
             rates[0] = f"at least {rates[0]}"
         trials = sum(step.trials for step in each.curve)
         table.add_row(Text(each.contender), *rates, Text(each.binds or "-"), str(each.rank or "-"), str(trials))
     out.print(table)
+    print_targets(run.summary, out)
     out.print(found.verdict, style="bold")
     for each in found.contenders:
         print_labelled(each.contender, each.text, out)

@@ -15,7 +15,8 @@ from fanbench.analysis.regression.wording import describe_side, headline, row_of
 from fanbench.archive.outputs import Output, check_outputs, write_output
 from fanbench.cli import options
 from fanbench.cli.exits import Exit
-from fanbench.cli.terminal import console, figures_table, print_json
+from fanbench.cli.tables import figures_table
+from fanbench.cli.terminal import console, print_json
 from fanbench.core.comparison import CheckVerdict, Comparison, Criteria
 from fanbench.core.errors import InputError
 from fanbench.core.printable import all_printable

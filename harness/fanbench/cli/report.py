@@ -51,7 +51,7 @@ def command(
     write_dashboard(combined, path)
     terminal = console()
     for run in combined:
-        print_comparison(run.summary, terminal)
+        print_comparison(run.summary, terminal, run.manifest.workload)
     print_page_path(path, terminal)
 
 

@@ -1,27 +1,32 @@
 """Results on the terminal. Users' text is never read as markup."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from rich import box
 from rich.console import Console, ConsoleOptions, RenderableType
+from rich.padding import Padding
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
 from fanbench.analysis.comparison import Rank, trials_by_contender, verdict_of
-from fanbench.analysis.cut_offs import is_cut_off, without_cut_offs
+from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.findings import findings
 from fanbench.analysis.network import measured_round_trip_ms
 from fanbench.analysis.notes import notes_of
 from fanbench.analysis.overload import OVERLOADED, any_overloaded
 from fanbench.analysis.overload_wording import HEADINGS, describe_ranking, how_found, overload_headline, sustained_row
 from fanbench.analysis.ranks import ranks_of
+from fanbench.analysis.replies import FAILED_CHECKS, failed_checks
+from fanbench.analysis.reply_alarms import reply_alarms
 from fanbench.analysis.sustained import sustained_of
 from fanbench.analysis.sweeps import rankings
 from fanbench.archive.folder import as_json
+from fanbench.cli.operation_tables import operation_tables
+from fanbench.cli.tables import figures_table
 from fanbench.core.printable import printable
-from fanbench.core.summary import Summary, Sustained, Trial
+from fanbench.core.summary import EXTERNAL, Summary, Sustained
 from fanbench.core.units import format_number
 
 VERDICT_STYLES = {"valid": "green", "invalid": "yellow", "wrong": "bold red"}
@@ -47,19 +52,17 @@ def print_json(document: object) -> None:
     sys.stdout.flush()
 
 
-def figures_table(labels: Sequence[str], figures: Iterable[str], title: str = "") -> Table:
-    """The arguments are the headings of the columns: first those of text, then those of numbers."""
-    table = Table(*labels, box=box.SIMPLE_HEAD, title=Text(title) or None, title_justify="left", title_style="bold")
-    for heading in figures:
-        table.add_column(Text(heading), justify="right", overflow="fold")
-    return table
-
-
 def print_labelled(label: str, text: str, out: Console, style: str = "bold") -> None:
     out.print(Text.assemble((f"{label}: ", style), text))
 
 
-def print_comparison(summary: Summary, out: Console) -> None:
+def print_comparison(summary: Summary, out: Console, workload: Mapping[str, Any] | None = None) -> None:
+    """`workload` is the manifest's, which says what statuses were expected."""
+    for alarm in reply_alarms(summary, workload or {}):
+        print_labelled(alarm.topic, alarm.text, out, "bold red")
+        for detail in alarm.details:
+            out.print(Padding(Text(detail), (0, 0, 0, 2), expand=False))
+        out.print()
     sustained = sustained_of(summary)
     if any_overloaded(summary.trials):
         print_labelled("Overloaded", overload_headline(summary, sustained), out, "bold red")
@@ -67,13 +70,24 @@ def print_comparison(summary: Summary, out: Console) -> None:
     for place, part in rankings(shown).items():
         if part.trials:
             out.print(_contenders_table(part, " at ".join(filter(None, [summary.name, place]))))
-    if len(summary.trials) == 1 and len(summary.trials[0].operations) > 1 and not summary.counts_only:
-        out.print(_operations_table(shown.trials[0]))
+    print_targets(summary, out)
+    for each in () if summary.counts_only else operation_tables(shown):
+        out.print(each)
     for finding in findings(summary):
         print_labelled(finding.topic, finding.text, out, "bold red" if finding.tone == "alarm" else "bold")
     print_warnings([note.text for note in notes_of(summary) if note.level == "warning"], out)
     if sustained:
         _print_sustained(summary, sustained, out)
+
+
+def print_targets(summary: Summary, out: Console) -> None:
+    """The one target of a run is in its command line, but "target 1" and "target 2" need telling apart."""
+    urls: dict[str, str] = {}
+    for part in rankings(summary).values():
+        own = [trial for trial in part.trials if trial.store == EXTERNAL and "url" in trial.settings]
+        urls |= {trial.contender: trial.settings["url"] for trial in own if len(part.contenders) > 1}
+    if urls:
+        out.print("".join(f"{label} is {url}\n" for label, url in urls.items()))
 
 
 def _print_sustained(summary: Summary, sustained: Sequence[Sustained], out: Console) -> None:
@@ -100,12 +114,16 @@ def _contenders_table(summary: Summary, title: str) -> Table:
     table = figures_table([""], groups, title)
     verdicts = [verdict_of(trials) for trials in groups.values()]
     table.add_row("verdict", *(Text(verdict, VERDICT_STYLES[verdict]) for verdict in verdicts))
+    if any(failed := [sum(each.count_failed for each in failed_checks(own)) for own in groups.values()]):
+        table.add_row(FAILED_CHECKS, *(Text(f"{count:,}", "bold red" if count else "") for count in failed))
     if any_overloaded(summary.trials):
         table.add_row("load", *(Text(OVERLOADED, "yellow") if any_overloaded(own) else "-" for own in groups.values()))
     for outcome in ("scheduled", "ok", "failed", "timed_out", "dropped"):
         counts = [sum(getattr(trial.requests, outcome) for trial in trials) for trials in groups.values()]
         if any(counts) or outcome == "ok":
             table.add_row(f"requests {outcome.replace('_', ' ')}", *(f"{count:,}" for count in counts))
+    if any(skipped := [sum(trial.skipped for trial in trials) for trials in groups.values()]):
+        table.add_row("  after a step that was not ok", *(f"{count:,}" for count in skipped))
     for metric in summary.metrics:
         row = ranks_of(summary, metric)
         if any(ranked.estimate for ranked in row):
@@ -115,17 +133,6 @@ def _contenders_table(summary: Summary, title: str) -> Table:
     lags = [max(trial.lag_ms.p99 or 0 for trial in trials) for trials in groups.values()]
     if not summary.counts_only:
         table.add_row("generator lag p99, worst (ms)", *map(format_number, lags))
-    return table
-
-
-def _operations_table(trial: Trial) -> Table:
-    table = figures_table(["operation"], ["scheduled", "ok", "p50 (ms)", "p99 (ms)"])
-    for name, each in trial.operations.items():
-        found = {f"{name}.p50": each.latency_ms.p50, f"{name}.p99": each.latency_ms.p99}
-        latencies = (
-            "-" if ms is None else "≥" * is_cut_off(trial, key) + format_number(ms) for key, ms in found.items()
-        )
-        table.add_row(Text(name), f"{each.requests.scheduled:,}", f"{each.requests.ok:,}", *latencies)
     return table
 
 

@@ -26,6 +26,8 @@ class RateStep(Struct, frozen=True, kw_only=True):
     """One contender at one rate. Figures are geometric means over the valid trials, or over all if none is."""
 
     rate_per_s: float
+    requests_per_s: float | None = None
+    """If the rate is of journeys: the requests that they come to."""
     trials: int
     passed: int
     invalid: int
@@ -47,6 +49,8 @@ class Capacity(Struct, frozen=True, kw_only=True):
     low_per_s: float | None
     high_per_s: float | None
     """The capacity lies between low and high. No trial passed from high on; it is null if there was no such rate."""
+    requests_per_s: float | None = None
+    """If the capacity is in journeys: the requests that they come to."""
     typical_per_s: float | None = None
     """The geometric mean of the repeats' capacities. Unlike the lowest, it does not fall as repeats are added."""
     repeats: int | None = None
@@ -65,6 +69,8 @@ class Capacities(Struct, frozen=True, kw_only=True):
     name: str
     limits_ms: dict[str, float]
     scope: Scope
+    rates_count: Literal["requests", "journeys"] = "requests"
+    """What the scope's rates, the capacities and `rate_per_s` count. Goodput is always of requests."""
     outcome: Literal["winner", "equivalent", "undecided", "untrusted"] | None = None
     """Null if there is nothing to compare."""
     verdict: str

@@ -16,6 +16,7 @@ from fanbench.core.units import format_duration, format_number
 from fanbench.inputs.sweeps import Point
 from fanbench.runner.attempts import alternating, run_and_save
 from fanbench.runner.budget import Budget, budget_of
+from fanbench.runner.capacity_scope import rate_unit
 from fanbench.runner.config import Progress, Result, RunConfig
 from fanbench.runner.lengthening import durations_to_try, limits_without_samples
 from fanbench.runner.points import ContenderAtPoint
@@ -100,7 +101,7 @@ class _Rates:
     def _long_enough(self, given: Point, repeat: int, is_start: bool) -> Point:
         """The trace decides, so every contender gets the same duration at one rate in one repeat."""
         session = self._session
-        rate = f"{format_number(given.workload.load.rate)} requests/s"
+        rate = f"{format_number(given.workload.load.rate)} {rate_unit(given.workload)}"
         unmeasured: list[list[str]] = []
         for workload in durations_to_try(given.workload, session.config.system):
             point = Point(workload, given.values, given.x) if unmeasured else given

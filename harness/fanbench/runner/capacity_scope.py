@@ -33,10 +33,14 @@ def scope_of(workload: Workload, system: System, least: float | None, most: floa
         while most > start and _error_at(workload, system, most):
             most = max(start, rounded(most / 2))
     if error := _error_at(workload, system, most):
-        raise InputError(f"at {format_number(most)} requests/s: {error}")
+        raise InputError(f"at {format_number(most)} {rate_unit(workload)}: {error}")
     least = least or rounded(start * _LEAST_SHARE)
     repeats = workload.least_repeats
     return Scope(start_per_s=start, least_per_s=least, most_per_s=most, precision=precision, repeats=repeats)
+
+
+def rate_unit(workload: Workload) -> str:
+    return "journeys/s" if workload.journeys else "requests/s"
 
 
 def with_starting_rate(workload: Workload, scope: Scope) -> Workload:

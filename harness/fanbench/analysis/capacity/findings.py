@@ -12,7 +12,10 @@ from fanbench.analysis.capacity.passing import BREAKDOWNS, INVALID_TRIAL, TOO_RA
 from fanbench.analysis.capacity.rate_search import RateSearch, rounded, searches_of
 from fanbench.analysis.comparison import NOT_COMPARABLE, ONE_REPEAT, estimate
 from fanbench.analysis.cut_offs import as_shown
+from fanbench.analysis.journeys import journeys_of, requests_per_arrival
 from fanbench.analysis.outcome import MIN_EFFECT
+from fanbench.analysis.replies import FAILED_CHECKS, failed_checks
+from fanbench.analysis.reply_alarms import describe_check, reply_alarms
 from fanbench.analysis.wording import listed
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG, Capacities, Capacity, RateStep, Scope
 from fanbench.core.summary import Pair, Run, Summary, Trial
@@ -22,6 +25,7 @@ _IN_WORDS = {
     BACKLOG: "the backlog keeps growing",
     THROUGHPUT: "requests pile up unanswered",
     ERRORS: "over 1% of an operation's requests are not ok",
+    FAILED_CHECKS: "it fails a check",
     **BREAKDOWNS,
 }
 _UNKNOWN = (GENERATOR, INVALID_TRIAL, TOO_RARE, WARMING_UP)
@@ -47,16 +51,19 @@ def capacities_of(run: Run, scope: Scope) -> Capacities:
         name=summary.name,
         limits_ms=limits_ms,
         scope=scope,
+        rates_count="journeys" if run.manifest.workload.get("journeys") else "requests",
         outcome=outcome,
         verdict=verdict,
-        warnings=_warnings(summary, found, scope),
+        warnings=_warnings(run, found, scope),
         contenders=[replace(each, rank=_rank(each, pairs)) for each in found],
         pairs=pairs,
     )
 
 
 def capacity_of(name: str, search: RateSearch, limits_ms: dict[str, float]) -> Capacity:
-    curve = [_step(rate, trials) for rate, trials in search.trials.items()]
+    every = [trial for trials in search.trials.values() for trial in trials]
+    per_journey = requests_per_arrival(every) if journeys_of(every) else None
+    curve = [_step(rate, trials, per_journey) for rate, trials in search.trials.items()]
     impl = next(iter(search.trials.values()))[0].impl
     low, high = search.low, search.high
     above = [step for step in curve if step.rate_per_s > (low or 0) and step.causes]
@@ -70,15 +77,18 @@ def capacity_of(name: str, search: RateSearch, limits_ms: dict[str, float]) -> C
         )
     binds = WRONG if search.is_wrong else edge.causes[0] if edge else ""
     reached = f"{format_number(low or 0)} requests/s"
+    if per_journey:
+        reached = f"{format_number(low or 0)} journeys/s ({format_number((low or 0) * per_journey)} requests/s)"
+    unit = " journeys/s" if per_journey else "/s"
     if binds == WRONG:
         low, high, text = None, None, "It gave a wrong answer, so it has no capacity."
     elif edge is None:
         text = f"At least {reached}, the highest rate that was tried."
     elif binds in _UNKNOWN:
         high, cause = None, _why_unknown(binds, search.trials[edge.rate_per_s])
-        text = f"{f'At least {reached}' if low else 'Not found'}. At {format_number(edge.rate_per_s)}/s {cause}."
+        text = f"{f'At least {reached}' if low else 'Not found'}. At {format_number(edge.rate_per_s)}{unit} {cause}."
     else:
-        there = f"At {format_number(edge.rate_per_s)}/s {_why(edge, limits_ms)}."
+        there = f"At {format_number(edge.rate_per_s)}{unit} {_why(edge, limits_ms, search.trials[edge.rate_per_s])}."
         text = f"{reached}. {there}" if low else f"No rate that was tried meets the limits. {there}"
         if edge.passed:
             text += f" That rate missed in {edge.trials - edge.invalid - edge.passed} of {edge.trials} trials."
@@ -88,6 +98,7 @@ def capacity_of(name: str, search: RateSearch, limits_ms: dict[str, float]) -> C
         capacity_per_s=low,
         low_per_s=low,
         high_per_s=high,
+        requests_per_s=round(low * per_journey, 1) if low and per_journey else None,
         typical_per_s=search.typical and rounded(search.typical),
         repeats=len(search.brackets),
         binds=binds,
@@ -112,7 +123,10 @@ def _why_unknown(cause: str, trials: Sequence[Trial]) -> str:
     )
 
 
-def _why(edge: RateStep, limits_ms: dict[str, float]) -> str:
+def _why(edge: RateStep, limits_ms: dict[str, float], trials: Sequence[Trial]) -> str:
+    if edge.causes[0] == FAILED_CHECKS:
+        return f"it fails a check. {describe_check(failed_checks(trials)[0])}"
+
     def in_words(cause: str) -> str:
         if cause not in limits_ms:
             return _IN_WORDS[cause]
@@ -126,7 +140,7 @@ def _why(edge: RateStep, limits_ms: dict[str, float]) -> str:
     return ", and ".join(map(in_words, [cause for cause in edge.causes if cause not in _UNKNOWN][:2]))
 
 
-def _step(rate: float, trials: Sequence[Trial]) -> RateStep:
+def _step(rate: float, trials: Sequence[Trial], per_journey: float | None) -> RateStep:
     shown = passing.counted(trials)
     causes = [causes_at_its_rate(trial) for trial in shown]
     most_common = [cause for cause, _ in Counter(cause for own in causes for cause in own).most_common()]
@@ -136,6 +150,7 @@ def _step(rate: float, trials: Sequence[Trial]) -> RateStep:
         limited.setdefault(limit.name, []).append(limit.measured_ms)
     return RateStep(
         rate_per_s=rate,
+        requests_per_s=per_journey and round(rate * per_journey, 1),
         trials=len(trials),
         passed=causes.count([]),
         invalid=sum(not passing.is_conclusive(trial) for trial in trials),
@@ -199,8 +214,14 @@ def _verdict(summary: Summary, found: Sequence[Capacity], pairs: Sequence[Pair],
     return "winner", f"{leader} takes the most load: {pair_in_words(own[0]).removeprefix(f'{leader} takes ')}."
 
 
-def _warnings(summary: Summary, found: Sequence[Capacity], scope: Scope) -> list[str]:
+def _warnings(run: Run, found: Sequence[Capacity], scope: Scope) -> list[str]:
+    summary = run.summary
     warnings = [note.text for note in summary.notes if note.level == "warning"]
+    points = summary.sweep.points if summary.sweep else []
+    series = {label: name for point in points for label, name in point.series.items()}
+    over_all_rates = [replace(each, contender=series.get(each.contender, each.contender)) for each in summary.trials]
+    for alarm in reply_alarms(replace(summary, trials=over_all_rates), run.manifest.workload):
+        warnings.append(" ".join([f"{alarm.topic}: {alarm.text}", *alarm.details[:1]]).replace("\n", " "))
     if summary.complete and any(trial.disturbed for trial in summary.trials):
         warnings.append("No more repeats were added, because other work on this machine kept disturbing the trials.")
     if summary.complete and (short := [each.contender for each in found if not each.settled]):

@@ -3,8 +3,16 @@
 import math
 from collections.abc import Sequence
 
-from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_not_ok, was_still_warming_up
+from fanbench.analysis.comparison import (
+    MOST_NOT_OK,
+    failing_operations,
+    fails_its_checks,
+    share_not_ok,
+    was_still_warming_up,
+)
+from fanbench.analysis.journeys import replies_in_turn
 from fanbench.analysis.network import relay_fell_behind
+from fanbench.analysis.replies import FAILED_CHECKS
 from fanbench.core.capacity import BACKLOG, ERRORS, GENERATOR, THROUGHPUT, WRONG
 from fanbench.core.summary import CRASH, STUCK_BACKLOG, Trial
 
@@ -53,7 +61,7 @@ def causes_at_its_rate(trial: Trial) -> list[str]:
 
 
 def causes_of_failing(trial: Trial) -> list[str]:
-    """Returns nothing for a trial that passed. Missed limits come first, starting with the worst miss."""
+    """Returns nothing for a trial that passed. Failed checks come first, then missed limits, the worst first."""
     if trial.verdict == "wrong":
         kinds = list(dict.fromkeys(example.kind for example in trial.counterexamples))
         return kinds if kinds and set(kinds) <= set(BREAKDOWNS) else [WRONG]
@@ -67,7 +75,8 @@ def causes_of_failing(trial: Trial) -> list[str]:
         THROUGHPUT: _fell_behind(trial),
         ERRORS: share_not_ok([trial]) > MOST_NOT_OK or bool(failing_operations([trial])),
     }
-    return [*(limit.name for limit in missed), *(cause for cause, applies in others.items() if applies)]
+    checks = [FAILED_CHECKS] * fails_its_checks([trial])
+    return [*checks, *(limit.name for limit in missed), *(cause for cause, applies in others.items() if applies)]
 
 
 def backlog_grew(trial: Trial) -> bool:
@@ -90,4 +99,4 @@ def _fell_behind(trial: Trial) -> bool:
     """Requests can pile up for a whole trial without missing a generous limit."""
     late = trial.requests.ok - trial.goodput_per_s * trial.duration_s
     under_way = trial.offered_per_s * min(filter(None, trial.timeline.p50_ms), default=0) / 1000
-    return late > under_way + max(_IN_FLIGHT, _SHORTFALL * trial.requests.scheduled)
+    return late > under_way * replies_in_turn(trial) + max(_IN_FLIGHT, _SHORTFALL * trial.requests.scheduled)

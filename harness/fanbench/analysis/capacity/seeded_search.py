@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fanbench.analysis.capacity.passing import is_conclusive
 from fanbench.analysis.capacity.rate_search import Bracket, RateSearch, rounded
 from fanbench.analysis.comparison import trials_by_contender
+from fanbench.analysis.journeys import requests_per_arrival
 from fanbench.analysis.overload import is_overloaded, served_per_s
 from fanbench.core.capacity import Scope
 from fanbench.core.summary import Search, Summary, Trial
@@ -63,7 +64,7 @@ def _first_rate(trial: Trial) -> float:
             rates.append(handled / (trial.duration_s + max(0, trial.drain.seconds)))
         if trial.machine is not None and (cpu_s := sum(process.cpu_s for process in trial.processes)):
             rates.append(trial.machine.cores * handled / cpu_s)
-    return rounded(_SHARE_OF_SATURATION * min(rates))
+    return rounded(_SHARE_OF_SATURATION * min(rates) / requests_per_arrival([trial]))
 
 
 def seeded_searches(summary: Summary) -> dict[str, SeededSearch]:

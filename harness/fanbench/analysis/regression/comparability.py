@@ -6,6 +6,8 @@ from fanbench.analysis.combining import describe_machine, differences
 from fanbench.analysis.findings import unchecked
 from fanbench.analysis.overload import describe_overload, is_overloaded
 from fanbench.analysis.regression.sides import Sides
+from fanbench.analysis.replies import failed_checks
+from fanbench.analysis.reply_alarms import describe_check
 from fanbench.analysis.traces import same_traces
 from fanbench.analysis.wording import listed
 from fanbench.core.comparison import Check
@@ -72,6 +74,9 @@ def warnings_about(base: Run, new: Run, all_sides: Sequence[Sides]) -> Iterator[
     trials = [trial for sides in all_sides for trial in sides.trials]
     if invalid := [trial for trial in trials if trial.verdict == "invalid"]:
         yield f"Left out as invalid: {len(invalid)} of {len(trials)} trials ({'; '.join(invalid[0].reasons)})."
+    for sides in all_sides:
+        if (failed := failed_checks(sides.new)) and failed_checks(sides.base):
+            yield f"Both sides of {sides.label} failed checks. In the new run: {describe_check(failed[0])}."
     if new.summary.counts_only:
         return
     before, after = base.manifest, new.manifest

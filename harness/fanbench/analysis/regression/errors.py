@@ -1,10 +1,12 @@
 """Checks for what no speed makes up for: crashes, wrong answers and more errors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from fanbench.analysis import failures
 from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok
+from fanbench.analysis.journeys import arrivals, counted_as, journeys_of
 from fanbench.analysis.regression.sides import Sides
+from fanbench.analysis.replies import causes_in, failed_checks, main_cause
 from fanbench.core.comparison import Check, CheckVerdict
 from fanbench.core.summary import Trial
 from fanbench.core.units import format_number
@@ -12,12 +14,17 @@ from fanbench.core.workload import LEAST_REPEATS
 
 _RISK_OF_CHANCE = 0.001
 
+_Counts = list[tuple[int, int]]
+"""The number of errors and of requests in each trial."""
+
 
 def failure_check(sides: Sides) -> Check | None:
     """Finds a failure that one trial is enough to show, and that no further repeat could undo."""
     if down := next(filter(failures.is_mostly_not_ok, sides.base), None):
-        cause = f" (mostly: {max(down.failures, key=down.failures.__getitem__)})" if down.failures else ""
+        cause = f" (mostly: {main_cause([down])})" if down.failures else ""
         ok = f"{down.requests.ok:,} of {down.requests.scheduled:,} requests were ok{cause}"
+        if journeys_of([down]):
+            ok = f"{failures.own_errors(down, down):,} of {arrivals(down):,} journeys were not ok{cause}"
         reason = f"the base does not work, so there is nothing to compare with: {ok}"
         return sides.check("errors", "requests not ok", "invalid", reason)
     for name, trials in (("the new run", sides.new), ("the base", sides.base)):
@@ -63,25 +70,53 @@ def errors_check(sides: Sides, band: float, exact: bool) -> Check | None:
     """Checks each operation, since a rare one can always fail without moving the share of all requests."""
     if not any(trial.requests.scheduled for trial in sides.new):
         return None
-    operations = list(dict.fromkeys(name for trial in sides.new for name in trial.operations))
+    subjects = [*_wrong_replies(sides), *_operations(sides)]
     figures = {"unit": "%", "base": 100 * _share(_errors(sides.base)), "new": 100 * _share(_errors(sides.new))}
     found: dict[CheckVerdict, str] = {}
-    for operation in [*operations, None]:
-        before, after = _errors(sides.base, operation), _errors(sides.new, operation)
+    for what, before, after, is_wrong_reply in subjects:
         if not after or _share(after) <= _share(before) * (1 + band):
             continue
         worst_before = max((_share([each]) for each in before), default=0)
         worse = sum(_share([each]) > worst_before for each in after)
-        beyond_chance = _chance_of(before, after) < _RISK_OF_CHANCE / (1 + len(operations))
+        beyond_chance = _chance_of(before, after) < _RISK_OF_CHANCE / len(subjects)
         steadily = not worst_before and worse == len(after) >= LEAST_REPEATS
-        text = f"{_percent(after)} of {operation or 'all'} requests were not ok, against {_percent(before)}"
+        text = f"{_percent(after)} of {what}, against {_percent(before)}"
         if exact or steadily or (beyond_chance and worse > len(after) / 2):
             found.setdefault("regressed", text)
         elif beyond_chance:
             # One stall fails many requests at once, so a bad repeat proves little.
             found.setdefault("inconclusive", f"{text}, but only {worse} of {len(after)} repeats were worse")
+        elif is_wrong_reply and not worst_before:
+            found.setdefault("inconclusive", f"{text}, which is too few to rule out chance")
     verdict: CheckVerdict = "regressed" if "regressed" in found else "inconclusive" if found else "pass"
     return sides.check("errors", "requests not ok", verdict, found.get(verdict, ""), **figures)
+
+
+def _wrong_replies(sides: Sides) -> Iterator[tuple[str, _Counts, _Counts, bool]]:
+    """These are compared cause by cause, so that fewer errors of another kind cannot hide them."""
+    for check in failed_checks(sides.new):
+        if check.is_wrong_reply:
+            before, after = (
+                [
+                    (trial.failures.get(f"{check.step}: {check.cause}", 0), found.requests.sent)
+                    for trial in side
+                    if trial.complete and (found := trial.operations.get(check.step)) and found.requests.sent
+                ]
+                for side in (sides.base, sides.new)
+            )
+            # A step that the base never reached is nothing to compare with.
+            if before:
+                yield f"{check.step} requests failed a check ({check.cause})", before, after, True
+
+
+def _operations(sides: Sides) -> Iterator[tuple[str, _Counts, _Counts, bool]]:
+    """Steps come before their journeys, since they say where to look."""
+    journeys = journeys_of(sides.new)
+    names = dict.fromkeys(name for trial in sides.new for name in trial.operations)
+    for name in [*sorted(names, key=journeys.__contains__), None]:
+        grown = (causes_in(sides.new, name) - causes_in(sides.base, name)).most_common(1) if name else []
+        what = f"{name or 'all'} {counted_as(sides.new, name)} were not ok" + "".join(f" ({c})" for c, _ in grown)
+        yield what, _errors(sides.base, name), _errors(sides.new, name), False
 
 
 def failing_unequally(sides: Sides, subject: str) -> str:
@@ -90,17 +125,17 @@ def failing_unequally(sides: Sides, subject: str) -> str:
         base, new = (share_not_ok(side, operation) for side in (sides.base, sides.new))
         # If the same requests fail on both sides, as a replay's 404s do, the comparison is still fair.
         if max(base, new) > MOST_NOT_OK and (abs(new - base) > MOST_NOT_OK or max(base, new) >= 0.5):
-            return f"{base:.1%} of {operation or 'all'} requests were not ok in the base, and {new:.1%} in the new run"
+            what = f"{operation or 'all'} {counted_as(sides.new, operation)}"
+            return f"{base:.1%} of {what} were not ok in the base, and {new:.1%} in the new run"
     return ""
 
 
-def _errors(trials: Sequence[Trial], operation: str | None = None) -> list[tuple[int, int]]:
-    """Returns the number of errors and of requests in each trial."""
+def _errors(trials: Sequence[Trial], operation: str | None = None) -> _Counts:
     counts = []
     for trial in trials:
         found = trial if operation is None else trial.operations.get(operation)
-        if found is not None and trial.complete and (requests := found.requests).scheduled:
-            counts.append((failures.own_errors(trial, requests), requests.scheduled))
+        if found is not None and trial.complete and (reached := found.requests.scheduled - found.skipped):
+            counts.append((failures.own_errors(trial, found), reached))
     return counts
 
 

@@ -1,0 +1,66 @@
+"""Says that a service gave the wrong replies. This comes before any figure, since its trials can still be valid."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from fanbench.analysis.comparison import trials_by_contender
+from fanbench.analysis.replies import FailedCheck, describe_statuses, failed_checks, statuses_of
+from fanbench.analysis.wording import listed
+from fanbench.core.summary import Summary, Trial
+from fanbench.core.units import format_number
+
+_MOST_CAUSES = 5
+
+
+class Alarm(NamedTuple):
+    topic: str
+    text: str
+    details: Sequence[str] = ()
+
+
+def reply_alarms(summary: Summary, workload: Mapping[str, Any]) -> list[Alarm]:
+    """`workload` is the manifest's."""
+    alarms = []
+    for label, trials in trials_by_contender(summary).items():
+        # The contract of a built-in system says which statuses are right, and its checker holds them to that.
+        if workload.get("system") == "http" and _never_succeeded(trials, expectations(workload)):
+            alarms.append(_no_success(label, statuses_of(trials)))
+        if failed := failed_checks(trials):
+            alarms.append(_failed(label, failed))
+    return alarms
+
+
+def expectations(workload: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    """Returns the `expect` of each measured request that has one, by name."""
+    steps = [step for journey in workload.get("journeys") or () for step in journey.get("steps", ())]
+    requests = [*(workload.get("requests") or ()), *steps]
+    return {each.get("name", ""): each["expect"] for each in requests if isinstance(each, dict) and each.get("expect")}
+
+
+def describe_check(check: FailedCheck) -> str:
+    share = format_number(100 * check.count_failed / max(check.sent, check.count_failed, 1))
+    return f"{check.step}: {check.cause}, in {check.count_failed:,} of {check.sent:,} requests ({share}%)"
+
+
+def _failed(label: str, failed: Sequence[FailedCheck]) -> Alarm:
+    count = sum(each.count_failed for each in failed)
+    details = [f"{describe_check(each)}.\nOne such reply: {each.example}" for each in failed[:_MOST_CAUSES]]
+    details += [f"And {len(failed) - _MOST_CAUSES:,} more, which are rarer."] * (len(failed) > _MOST_CAUSES)
+    replies = "1 reply that was" if count == 1 else f"{count:,} replies that were"
+    return Alarm("Failed checks", f"{label} gave {replies} not as expected.", details)
+
+
+def _never_succeeded(trials: Sequence[Trial], expected: Mapping[str, Mapping[str, Any]]) -> bool:
+    def was_expected(name: str, status: str) -> bool:
+        wanted = expected.get(name, {}).get("status")
+        return status in map(str, wanted if isinstance(wanted, list) else [wanted])
+
+    seen = {(name, status) for trial in trials for name, each in trial.operations.items() for status in each.statuses}
+    return not any(status.startswith("2") for _, status in seen) and not all(was_expected(*each) for each in seen)
+
+
+def _no_success(label: str, statuses: Mapping[str, int]) -> Alarm:
+    text = f"{label} answered {listed(describe_statuses(statuses))}, so those replies are all that was timed."
+    if any(status.startswith("3") and status != "304" for status in statuses):
+        text += " Redirects count as ok, and are not followed. Check the URL, and whether it needs a log-in."
+    return Alarm("No reply was a 2xx", f"{text} If this is right, give the status in expect.status or --expect-status.")

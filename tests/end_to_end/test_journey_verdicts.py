@@ -1,0 +1,83 @@
+"""The commands that give a verdict, on a service with a log-in that is right and one that is wrong one time in ten."""
+
+import json
+
+import pytest
+from test_journeys import ENV, HEAD, SHARE, notes, reply
+
+from support.cli import fanbench
+from support.mock_server import mock_server
+
+CAUSE = "the reply lacks the expected text"
+
+
+@pytest.fixture
+def services(tmp_path):
+    (tmp_path / "w.toml").write_text(HEAD.replace('"1s"', '"0.3s"') + SHARE.replace("100ms", "20ms"))
+    with mock_server(notes()) as right, mock_server(notes(wrong_every=10)) as wrong:
+        yield right.url, wrong.url
+
+
+def said(folder, *arguments, status=0):
+    done = fanbench(*arguments, env=ENV, cwd=folder, page=True)
+    assert done.returncode == status, done.stdout + done.stderr
+    return " ".join(done.stdout.split())
+
+
+@pytest.mark.slow
+def test_run_does_not_rank_the_wrong_service_and_compare_names_the_step(tmp_path, services):
+    right, wrong = services
+    text = said(tmp_path, "run", "w.toml", "--target", right, "--target", wrong, "--repeats", 3, "--out", "run")
+    assert text.startswith(
+        f"Failed checks: target 2 gave 9 replies that were not as expected. read: {CAUSE}, in 9 of 90"
+    )
+    assert f"target 1 is {right} target 2 is {wrong}" in text
+    assert "Not ranked (failed checks): target 2" in text
+    assert "Every reply to read; 9 failed a check" in (tmp_path / "run/dashboard.html").read_text()
+    text = said(tmp_path, "compare", "run", "run", "--match", "target 1=target 2", status=1)
+    assert f"10% of read requests failed a check ({CAUSE}), against 0%" in text
+
+
+@pytest.mark.slow
+def test_a_gate_whose_new_side_fails_a_check_is_regressed(tmp_path, services):
+    text = said(tmp_path, "gate", "w.toml", "--base-target", services[0], "--target", services[1], status=1)
+    assert f"regressed: target: requests not ok: 10% of read requests failed a check ({CAUSE})" in text
+
+
+@pytest.mark.slow
+def test_capacity_is_in_journeys_and_the_wrong_service_has_none(tmp_path, services):
+    search = [
+        "--set",
+        "limits.share.p50=5s",
+        "--min-rate",
+        50,
+        "--max-rate",
+        100,
+        "--precision",
+        "100%",
+        "--repeats",
+        2,
+    ]
+    text = said(tmp_path, "capacity", "w.toml", "--target", services[0], "--target", services[1], *search, "--out", "c")
+    assert "target 1: At least 100 journeys/s (200 requests/s)" in text
+    assert f"At 50 journeys/s it fails a check. read: {CAUSE}" in text
+    found = json.loads((tmp_path / "c/capacity.json").read_text())
+    assert found["rates_count"] == "journeys"
+    figures = [(each["capacity_per_s"], each["requests_per_s"], each["binds"]) for each in found["contenders"]]
+    assert figures == [(100, 200, ""), (None, None, "failed checks")]
+    assert found["verdict"].startswith("target 1 takes the most load")
+    assert "Journeys a second" in (tmp_path / "c/dashboard.html").read_text()
+
+
+def test_a_site_that_redirects_everything_is_named_unless_that_is_expected(tmp_path):
+    async def answer(request):
+        return reply(b"", 302, "Location: /sign-in")
+
+    with mock_server(answer) as mock:
+        for name, expect in (("bare", ""), ("expected", "expect.status = 302")):
+            (tmp_path / "w.toml").write_text(HEAD.replace('"1s"', '"0.1s"') + f'[[requests]]\npath = "/"\n{expect}')
+            fanbench("run", "w.toml", "--target", mock.url, "--out", name, cwd=tmp_path)
+            text = said(tmp_path, "report", name)
+            assert "Statuses: 10 \u00d7 302" in text
+            page = (tmp_path / name / "dashboard.html").read_text()
+            assert text.startswith("No reply was a 2xx") == ("No reply was a 2xx" in page) == (not expect)
