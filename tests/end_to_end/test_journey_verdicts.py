@@ -1,25 +1,59 @@
 """The commands that give a verdict, on a service with a log-in that is right and one that is wrong one time in ten."""
 
+import itertools
 import json
 
 import pytest
-from test_journeys import ENV, HEAD, SHARE, notes, reply
 
 from support.cli import fanbench
 from support.mock_server import mock_server
 
 CAUSE = "the reply lacks the expected text"
+HEAD = """
+system = "http"
+audit.lag = "5s"
+load = { rate = 100, duration = "0.3s", warmup = 0, arrivals = "constant" }
+"""
+ORDER = """
+setup = [{ method = "POST", path = "/login" }]
+[[journeys]]
+name = "buy"
+steps = [
+    { name = "order", method = "POST", path = "/orders", extract.id.regex = "[0-9]+" },
+    { name = "read", think = "20ms", path = "/orders/${id}", expect.contains = "order ${id}" },
+]
+"""
+
+
+def reply(text, status=200, header="Server: shop"):
+    return f"HTTP/1.1 {status} X\r\n{header}\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
+
+
+def shop(wrong_every=10**9):
+    numbers = itertools.count(1)
+
+    async def answer(request):
+        if request.target == "/login":
+            return reply("", 200, "Set-Cookie: sid=1")
+        if request.header("cookie") != ["sid=1"]:
+            return reply("", 403)
+        if request.method == "POST":
+            return reply(str(next(numbers)), 201)
+        number = int(request.target.rpartition("/")[2])
+        return reply(f"order {number}" if number % wrong_every else "someone else's")
+
+    return answer
 
 
 @pytest.fixture
 def services(tmp_path):
-    (tmp_path / "w.toml").write_text(HEAD.replace('"1s"', '"0.3s"') + SHARE.replace("100ms", "20ms"))
-    with mock_server(notes()) as right, mock_server(notes(wrong_every=10)) as wrong:
+    (tmp_path / "w.toml").write_text(HEAD + ORDER)
+    with mock_server(shop()) as right, mock_server(shop(wrong_every=10)) as wrong:
         yield right.url, wrong.url
 
 
 def said(folder, *arguments, status=0):
-    done = fanbench(*arguments, env=ENV, cwd=folder, page=True)
+    done = fanbench(*arguments, cwd=folder, page=True)
     assert done.returncode == status, done.stdout + done.stderr
     return " ".join(done.stdout.split())
 
@@ -48,7 +82,7 @@ def test_a_gate_whose_new_side_fails_a_check_is_regressed(tmp_path, services):
 def test_capacity_is_in_journeys_and_the_wrong_service_has_none(tmp_path, services):
     search = [
         "--set",
-        "limits.share.p50=5s",
+        "limits.buy.p50=5s",
         "--min-rate",
         50,
         "--max-rate",
@@ -71,13 +105,13 @@ def test_capacity_is_in_journeys_and_the_wrong_service_has_none(tmp_path, servic
 
 def test_a_site_that_redirects_everything_is_named_unless_that_is_expected(tmp_path):
     async def answer(request):
-        return reply(b"", 302, "Location: /sign-in")
+        return reply("", 302, "Location: /sign-in")
 
     with mock_server(answer) as mock:
         for name, expect in (("bare", ""), ("expected", "expect.status = 302")):
-            (tmp_path / "w.toml").write_text(HEAD.replace('"1s"', '"0.1s"') + f'[[requests]]\npath = "/"\n{expect}')
-            fanbench("run", "w.toml", "--target", mock.url, "--out", name, cwd=tmp_path)
+            (tmp_path / "w.toml").write_text(HEAD + f'[[requests]]\npath = "/"\n{expect}')
+            fanbench("run", "w.toml", "--target", mock.url, "--repeats", 1, "--out", name, cwd=tmp_path)
             text = said(tmp_path, "report", name)
-            assert "Statuses: 10 \u00d7 302" in text
+            assert "Statuses: 30 \u00d7 302" in text
             page = (tmp_path / name / "dashboard.html").read_text()
             assert text.startswith("No reply was a 2xx") == ("No reply was a 2xx" in page) == (not expect)
