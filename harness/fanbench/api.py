@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +20,9 @@ from fanbench.core.errors import FanbenchError, InputError
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_POLL_S = 0.2
+_READ_BYTES = 65_536
 
 
 @dataclass(frozen=True)
@@ -81,16 +86,18 @@ def _call(command: str, argument: object, flags: Mapping[str, object], quiet: bo
     # Its own process group keeps it from getting Ctrl-C twice, which would abandon the current trial.
     with (
         TemporaryFile() as answer_file,
+        # A pipe would be held open by a service that --reset leaves running.
+        TemporaryFile() as log,
         subprocess.Popen(
             [sys.executable, "-P", "-m", "fanbench.cli.piped", str(answer_file.fileno())],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
+            stderr=log,
             pass_fds=[answer_file.fileno()],
             process_group=0,
         ) as process,
     ):
-        printed = _wait(process, request, quiet)
+        printed = _wait(process, request, _Relay(log, quiet))
         answer_file.seek(0)
         answer = json.loads(answer_file.read() or "{}")
     if "folder" not in answer:
@@ -100,36 +107,52 @@ def _call(command: str, argument: object, flags: Mapping[str, object], quiet: bo
     return _read(Path(answer["folder"]), answer["status"])
 
 
-def _wait(process: "subprocess.Popen[bytes]", request: str, quiet: bool) -> str:
+class _Relay:
+    """A notebook shows what is written to sys.stderr, but may not show what a child process prints."""
+
+    def __init__(self, log: IO[bytes], quiet: bool) -> None:
+        self._log, self._quiet = log, quiet
+        self.printed = bytearray()
+
+    def follow(self, process: "subprocess.Popen[bytes]") -> None:
+        """Returns when the process has ended."""
+        while True:
+            has_ended = process.poll() is not None
+            while more := os.pread(self._log.fileno(), _READ_BYTES, len(self.printed)):
+                self.printed += more
+                if not self._quiet:
+                    print(more.decode(errors="replace"), end="", file=sys.stderr, flush=True)
+            if has_ended:
+                return
+            time.sleep(_POLL_S)
+
+
+def _wait(process: "subprocess.Popen[bytes]", request: str, relay: _Relay) -> str:
     """Returns what the process printed. It has ended when this returns or raises."""
     assert process.stdin is not None
-    assert process.stderr is not None
     try:
         with suppress(BrokenPipeError):
             process.stdin.write(f"{request}\n".encode())
             process.stdin.flush()
-        printed = _relay(process.stderr, quiet)
-        process.wait()
+        relay.follow(process)
     except BaseException:
         # It saves the current trial and stops its servers, unless a second interrupt comes first.
-        process.terminate()
-        _relay(process.stderr, quiet)
-        process.wait()
+        _interrupt(process)
+        relay.follow(process)
         raise
     finally:
         process.kill()
         process.wait()
-    return printed
+    return relay.printed.decode(errors="replace")
 
 
-def _relay(stream: IO[bytes], quiet: bool) -> str:
-    """A notebook shows what is written to sys.stderr, but may not show what a child process prints."""
-    lines = []
-    for line in stream:
-        lines.append(line.decode(errors="replace"))
-        if not quiet:
-            print(lines[-1], end="", file=sys.stderr, flush=True)
-    return "".join(lines)
+def _interrupt(process: "subprocess.Popen[bytes]") -> None:
+    if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+        # The process has inherited that, and ignores it too while it starts.
+        process.terminate()
+    elif process.poll() is None:
+        # The whole group, as a terminal does, which includes a --reset command that is under way.
+        os.killpg(process.pid, signal.SIGINT)
 
 
 def _plain(value: object) -> object:

@@ -153,6 +153,19 @@ except KeyboardInterrupt:
         assert [trial["verdict"] for trial in fanbench.open(tmp_path).summary["trials"]] == ["invalid"]
 
 
+@pytest.mark.slow
+def test_a_run_returns_while_what_its_reset_started_is_still_running(tmp_path, capsys):
+    (workload := tmp_path / "journey.toml").write_text(JOURNEY)
+    reset = f"echo restarted; sleep 60 & echo $! > {tmp_path / 'pid'}"
+    with mock_server() as server:
+        result = fanbench.run(workload, target=server.url, reset=reset, repeats=1, set=LENIENT, out=tmp_path / "run")
+    left = psutil.Process(int((tmp_path / "pid").read_text()))
+    assert not is_gone(left)
+    left.kill()
+    assert result.exit_status == 0
+    assert "restarted" in capsys.readouterr().err
+
+
 def test_importing_the_package_imports_none_of_its_modules():
     program = "import sys, fanbench; print([name for name in sys.modules if name.startswith('fanbench')])"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "['fanbench']\n"

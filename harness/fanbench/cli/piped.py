@@ -82,9 +82,7 @@ def _stop_with_caller(pipe: int) -> None:
 
 def main(answer_descriptor: int) -> None:
     request = json.loads(sys.stdin.buffer.readline())
-    threading.Thread(target=_stop_with_caller, args=[os.dup(0)], daemon=True).start()
-    # A --reset command that reads its input would wait on the pipe for ever.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    threading.Thread(target=_stop_with_caller, args=[sys.stdin.fileno()], daemon=True).start()
     with os.fdopen(answer_descriptor, "w") as file:
         json.dump(answer_to(request), file)
 
