@@ -93,7 +93,7 @@ def conclude(result: Result, as_json: bool, enforce_limits: bool = False) -> NoR
     summary, page = result.run.summary, result.folder / DASHBOARD
     out = console(stderr=as_json)
     if summary.trials:
-        print_comparison(summary, out)
+        print_comparison(summary, out, result.run.manifest.workload)
     with saving_after(result.stopped_by):
         write_dashboard([result.run], page)
     if summary.trials:
