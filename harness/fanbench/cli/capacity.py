@@ -49,7 +49,7 @@ def command(
 ) -> None:
     """Find the highest rate at which each contender meets the workload's limits with a steady backlog."""
     external = targets.external()
-    resolved = flags.resolve(workload, bool(targets.urls), repeats)
+    resolved = flags.resolve(workload, bool(external.services()), repeats)
     if (budget_s := options.budget(budget)) and not repeats:
         resolved = replace(resolved, repeats=None)
     least, most = options.amount("--min-rate", min_rate), options.amount("--max-rate", max_rate)

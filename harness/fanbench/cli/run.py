@@ -30,10 +30,10 @@ def command(
 ) -> None:
     """Run a workload on each contender, check the answers and compare them."""
     external = targets.external()
-    resolved = flags.resolve(workload, bool(targets.urls), repeats or ("1" if counts else None))
+    resolved = flags.resolve(workload, bool(external.services()), repeats or ("1" if counts else None))
     if (budget_s := options.budget(budget)) and not (repeats or counts):
         resolved = replace(resolved, repeats=None)
-    check_modes(resolved, enforce, counts, bool(targets.urls))
+    check_modes(resolved, enforce, counts, bool(external.services()))
     others = {"external": external, "counts_only": counts, "worker_config": workers.config(), "budget_s": budget_s}
     result = run_with_progress(config_of(resolved, out, True, **others))
     if not result.run.summary.complete:

@@ -1,6 +1,7 @@
 """The flags with which commands adjust a workload, or name a service of the user's own."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.core.errors import InputError
 from fanbench.core.workload import Workload
 from fanbench.inputs.workloads import Adjustments, resolve_workload
+from fanbench.machine.watched import WatchedProcess
+from fanbench.runner.deploy.command import ServeCommand
 from fanbench.runner.deploy.external import ExternalTargets
 from fanbench.systems.registry import SYSTEMS
 
@@ -60,9 +63,34 @@ class TargetFlags(ConnectionFlags):
     urls: Annotated[
         list[str] | None, typer.Option("--target", metavar="URL", help="Your own service as a contender. Repeatable.")
     ] = None
+    serve: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COMMAND", help="Starts your service on $PORT for each trial, and measures its cost."),
+    ] = None
+    pids: Annotated[
+        list[int] | None,
+        typer.Option("--pid", metavar="N", help="The process behind each --target, to measure its cost."),
+    ] = None
     reset: Reset = None
 
     def external(self) -> ExternalTargets:
-        if self.reset is not None and not self.urls:
+        urls, commands, pids = self.urls or [], self.serve or [], self.pids or []
+        if self.reset is not None and not (urls or commands):
             raise InputError("--reset empties a --target, and there is none")
-        return ExternalTargets([self.target(url) for url in self.urls or ()], self.reset)
+        if commands and pids:
+            raise InputError("--serve starts a service and --pid names a running one; use one of the two")
+        if not all(map(str.strip, commands)):
+            raise InputError("--serve needs a command")
+        if commands and urls and len(commands) != len(urls):
+            raise InputError("give one --target for each --serve, in the same order, or none")
+        if pids and len(pids) != len(urls):
+            raise InputError("give one --pid for each --target, in the same order")
+        targets, watched = list(map(self.target, urls)), list(map(WatchedProcess, pids))
+        for one, other in permutations(watched, 2):
+            if one.is_above(other.pid):
+                raise InputError(f"--pid {other.pid} runs under --pid {one.pid}, whose cost would include it")
+        serve = [
+            ServeCommand(commands[at], Path.cwd(), target=targets[at] if targets else None)
+            for at in range(len(commands))
+        ]
+        return ExternalTargets(targets, self.reset, serve, watched)

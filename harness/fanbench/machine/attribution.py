@@ -1,13 +1,13 @@
 """Tells whose each process on the machine is: the contender's, fanbench's, the kernel's or a neighbour's."""
 
 import os
-import socket
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 
 import psutil
 
+from fanbench.machine.listeners import is_here
 from fanbench.machine.process_table import Status, may_hold_a_socket, process_ids, status_of
 
 
@@ -24,20 +24,11 @@ class Owner(Enum):
 
 def listeners_at(addresses: Iterable[tuple[str, int]]) -> set[int]:
     """Returns the processes of this machine that listen at these hosts and ports, as far as we may see them."""
-    if ports := {port for host, port in addresses if _is_here(host)}:
+    if ports := {port for host, port in addresses if is_here(host)}:
         with suppress(psutil.Error, OSError):
             listening = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
             return {each.pid for each in listening if each.pid and each.laddr and each.laddr.port in ports}
     return set()
-
-
-def _is_here(host: str) -> bool:
-    with suppress(OSError, UnicodeError):
-        family, kind, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
-        with socket.socket(family, kind) as probe:
-            probe.bind(address)
-        return True
-    return False
 
 
 class ProcessOwners:

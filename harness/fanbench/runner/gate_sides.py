@@ -58,7 +58,8 @@ def configs_of(
     folders = [checkout / Path.cwd().relative_to(repository.top) for checkout in checkouts]
     if not folders[0].is_dir():
         raise InputError("--serve runs in the working directory, and the base has no such folder")
-    services = [ExternalTargets(reset=sides.reset, serve=ServeCommand(sides.serve, folder)) for folder in folders]
+    commands = [ServeCommand(sides.serve, folder, is_gate_side=True) for folder in folders]
+    services = [ExternalTargets(reset=sides.reset, serve=[command]) for command in commands]
     return [_for_external(config, service) for service in services], commit
 
 

@@ -155,8 +155,9 @@ def _requests_in(trace: Trace, operations: Sequence[str]) -> int:
 
 def _config_for(config: RunConfig, each: ContenderAtPoint, workload: Workload, prefix: list[str]) -> RunConfig:
     config = dataclasses.replace(config, workload=workload, slice_s=min(config.slice_s, _LONGEST_SLICE_S))
-    if (serve := config.external.serve) is not None:
-        external = dataclasses.replace(config.external, serve=dataclasses.replace(serve, launcher=prefix))
+    if config.external.serve:
+        serve = [dataclasses.replace(command, launcher=prefix) for command in config.external.serve]
+        external = dataclasses.replace(config.external, serve=serve)
         return dataclasses.replace(config, external=external)
     assert config.provider is not None
     provider = cast(Provider, _LaunchedProvider(config.provider, prefix))

@@ -14,7 +14,7 @@ from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.config import RunConfig
-from fanbench.runner.deploy.external import IMPL, ExternalDeployer, check_reachable, profile_of
+from fanbench.runner.deploy.external import IMPL, ExternalDeployer, profile_of
 from fanbench.runner.deploy.local import STORE, LocalDeployer
 from fanbench.runner.deploy.selection import contenders_of
 from fanbench.runner.drive.faults import check_overlaps, check_processes
@@ -41,16 +41,16 @@ class Contenders:
         for contender, service in self._theirs.values():
             self.deployers.append((contender, ExternalDeployer(service, external.reset, supervisor, affinity)))
         self.starts_any = bool(self._ours or external.serve)
+        if config.worker_config and external.serve and not external.targets:
+            raise InputError("with --workers, --serve needs a --target: an address of this machine that they can reach")
         if not self.deployers:
             raise InputError(
-                f"the system {workload.system!r} has no implementations here; name a service with --target"
+                f"the system {workload.system!r} has no implementations here; name a service with --target or --serve"
             )
 
     def locate(self, announce: Callable[[str], None]) -> dict[str, str]:
         """Make sure that every server can be had, and return the versions of ours."""
-        # A reset hook may be what starts the service.
-        for target in self._external.targets if self._external.reset is None else ():
-            check_reachable(target)
+        self._external.check()
         versions = self._local.locate(self._ours, announce) if self._local and self._ours else {}
         if (self.workload.store.shards or 1) > 1 and SHARDS not in self.workload.auto and not self._ours:
             raise InputError("store.shards is for the servers that fanbench starts, and this run starts none")

@@ -1,4 +1,4 @@
-"""Services that the user runs. fanbench only sends them requests."""
+"""The user's own services: those that are running, and those that fanbench starts from a command."""
 
 import os
 import ssl
@@ -23,7 +23,9 @@ from fanbench.load.setup import after_setup
 from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
-from fanbench.runner.deploy.command import ServeCommand
+from fanbench.machine.usage import ResourceMeter
+from fanbench.machine.watched import WatchedProcess
+from fanbench.runner.deploy.command import ServeCommand, address_of
 from fanbench.runner.drive.drain import DrainCheck, EmptyBacklog, UnchangedAnswers, read_stats
 from fanbench.runner.protocols import RunningTarget, Show, TrialSpec
 
@@ -37,35 +39,84 @@ _READY_TIMEOUT_S = 60.0
 
 
 @dataclass(frozen=True)
+class WatchedTarget:
+    target: Target
+    process: WatchedProcess
+
+    def check(self) -> bool:
+        """Returns whether the process is known to be the one that listens."""
+        return self.process.check_serves(address_of(self.target))
+
+
+Service = Target | WatchedTarget | ServeCommand
+
+
+@dataclass(frozen=True)
 class ExternalTargets:
     targets: Sequence[Target] = ()
     reset: str | None = None
     """A shell command that empties the targets."""
-    serve: ServeCommand | None = None
-    """In place of targets: how to start one for each trial."""
+    serve: Sequence[ServeCommand] = ()
+    """How to start each service for each trial. There is one for each target, or there are no targets."""
+    watched: Sequence[WatchedProcess] = ()
+    """The process behind each target, or none at all."""
 
-    def contenders(self) -> dict[str, tuple[Contender, Target | ServeCommand]]:
-        if self.serve is not None:
-            return {IMPL: (Contender(IMPL, IMPL, EXTERNAL, {}), self.serve)}
-        labels = [IMPL if len(self.targets) == 1 else f"{IMPL} {at + 1}" for at in range(len(self.targets))]
-        return {
-            label: (Contender(label, IMPL, EXTERNAL, {"url": target.url}), target)
-            for label, target in zip(labels, self.targets, strict=True)
-        }
+    @property
+    def are_measured(self) -> bool:
+        return bool(self.serve or self.watched)
+
+    def services(self) -> Sequence[Service]:
+        return self.serve or list(map(WatchedTarget, self.targets, self.watched)) or self.targets
+
+    def contenders(self) -> dict[str, tuple[Contender, Service]]:
+        services, found = self.services(), {}
+        for at, service in enumerate(services):
+            label = IMPL if len(services) == 1 else f"{IMPL} {at + 1}"
+            settings = {"url": self.targets[at].url} if self.targets else {}
+            found[label] = Contender(label, IMPL, EXTERNAL, settings), service
+        return found
+
+    def check(self) -> None:
+        """Finds what it can before the first trial."""
+        for service in self.services():
+            if isinstance(service, ServeCommand):
+                service.check_unused()
+            elif isinstance(service, WatchedTarget):
+                service.check()
+                check_reachable(service.target)
+            # A reset hook may be what starts the service.
+            elif self.reset is None:
+                check_reachable(service)
 
     def notes(self, prepared: PreparedWorkload) -> list[Note]:
-        if not self.targets or prepared.api_seeder is None:
-            return []
-        texts = ["A target's CPU and memory are not measured, and fanbench's settings do not apply to it."]
-        if self.reset is None:
-            texts.append(
-                "Without --reset, each trial adds its own dataset and writes to what the target already holds."
+        notes = [
+            Note(
+                f"fanbench cannot see whether the process of --pid is the one behind {each.target.url}, since it "
+                "belongs to another user or is in a container. The CPU and memory are that process's either way.",
+                "warning",
             )
-        return [Note(text) for text in texts]
+            for each in self.services()
+            if isinstance(each, WatchedTarget) and not each.check()
+        ]
+        if prepared.api_seeder is None or not self.services():
+            return notes
+        text = "A target's CPU and memory are not measured, and fanbench's settings do not apply to it."
+        if self.are_measured:
+            text = (
+                "A target's CPU and memory are those of its process and that one's children, without any database "
+                "that runs apart from them. fanbench's settings do not apply to it."
+            )
+        notes.append(Note(text))
+        if self.reset is None and not self.serve:
+            notes.append(
+                Note("Without --reset, each trial adds its own dataset and writes to what the target already holds.")
+            )
+        return notes
 
 
-def profile_of(target: Target | ServeCommand) -> Profile:
-    return Profile(idea=f"Your service at {target.url}." if isinstance(target, Target) else "Your service.")
+def profile_of(service: Service) -> Profile:
+    target = service if isinstance(service, Target) else service.target
+    return Profile(idea=f"Your service at {target.url}." if target else "Your service.")
 
 
 def check_reachable(target: Target) -> None:
@@ -85,7 +136,7 @@ def check_reachable(target: Target) -> None:
 
 @dataclass(frozen=True)
 class ExternalDeployer:
-    service: Target | ServeCommand
+    service: Service
     reset: str | None
     supervisor: Supervisor
     affinity: Affinity
@@ -94,6 +145,17 @@ class ExternalDeployer:
     def start(self, spec: TrialSpec, show: Show) -> Iterator[tuple[RunningTarget, PreparedWorkload]]:
         if isinstance(self.service, Target):
             yield self._seeded(RunningTarget(self.service), spec, show)
+        elif isinstance(self.service, WatchedTarget):
+            process = self.service.process
+            self.service.check()
+            seeded = self._seeded(RunningTarget(self.service.target, [process]), spec, show)
+            # The reset hook may have replaced it.
+            is_confirmed, meter = self.service.check(), ResourceMeter([process])
+            yield seeded
+            if not is_confirmed and process.exit_status is None and not meter.costs()[0].cpu_s:
+                raise ServiceError(
+                    f"--pid {process.pid} used no CPU in a whole trial, so it is not behind its --target"
+                )
         else:
             show("starting")
             with self.service.running(self.supervisor, self.affinity) as (child, address):

@@ -35,6 +35,8 @@ class Http(BaseSystem):
         Metric("latency.p999", "latency p99.9", "ms", kind="latency"),
         Metric("latency.max", "latency max", "ms", kind="latency"),
         Metric("goodput", "goodput", "requests/s", "higher", kind="goodput", headline=True),
+        Metric("cpu", "CPU per request", "ms", headline=True),
+        Metric("memory", "peak memory, all processes", "MB"),
     )
 
     def operations(self, workload: Workload) -> list[str]:
