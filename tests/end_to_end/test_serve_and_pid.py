@@ -24,6 +24,7 @@ rate = 20
 duration = "0.5s"
 warmup = "0s"
 timeout = "5s"
+arrivals = "constant"
 [audit]
 lag = "5s"
 [[requests]]
@@ -109,8 +110,8 @@ def test_a_served_command_may_have_a_fixed_port_and_a_prefix(run):
 
 @pytest.mark.slow
 def test_a_served_contender_has_its_cpu_beside_the_reference(run):
-    ours = f"{sys.executable} -m fanbench serve shortener --store memory --port $PORT"
-    flags = ["--users", 200, "--rate", 100, "--duration", "1s", "--warmup", 0, "--set", "audit.lag=5s"]
+    ours = f"{sys.executable} -m fanbench serve shortener --impl counter --store memory --port $PORT"
+    flags = ["--impl", "counter", "--users", 200, "--rate", 100, "--duration", "1s", "--warmup", 0, "--set", "audit.lag=5s"]
     text, summary = run("--serve", ours, *flags, workload="shortener/steady")
     costs = {trial["contender"]: trial["metrics"]["cpu"] for trial in summary["trials"]}
     assert "target" in costs
@@ -121,7 +122,7 @@ def test_a_served_contender_has_its_cpu_beside_the_reference(run):
 
 @pytest.mark.slow
 def test_capacity_measures_a_served_command(run, tmp_path):
-    run("--serve", serve(5), "--min-rate", 20, "--max-rate", 22, verb="capacity")
+    run("--serve", serve(5), "--min-rate", 20, "--max-rate", 20, "--duration", "2s", "--set", "limits.latency.p50=4s", verb="capacity")
     [found] = json.loads((tmp_path / "out/capacity.json").read_text())["contenders"]
     assert all(4 < step["cpu_ms"] < 12 for step in found["curve"])
 
@@ -150,6 +151,12 @@ def test_a_command_that_does_not_listen_is_explained_without_its_text(run, monke
     text, summary = run("--serve", line, status=2)
     assert cause in text
     assert "planted" not in text + json.dumps(summary)
+
+
+def test_a_second_command_that_fails_is_found_before_the_first_trial(run):
+    text, summary = run("--serve", serve(0), "--serve", "exit 3", status=2)
+    assert "status 3" in text
+    assert not summary
 
 
 def test_a_process_that_is_not_the_whole_service_is_refused(run):

@@ -27,6 +27,7 @@ class Contenders:
     def __init__(self, workload: Workload, config: RunConfig, supervisor: Supervisor, affinity: Affinity) -> None:
         provider, external = config.provider, config.external
         self.workload, self._provider, self._external = workload, provider, external
+        self._supervisor, self._affinity = supervisor, affinity
         self._theirs = external.contenders()
         self._ours = list(config.contenders)
         self._local = None
@@ -51,6 +52,10 @@ class Contenders:
     def locate(self, announce: Callable[[str], None]) -> dict[str, str]:
         """Make sure that every server can be had, and return the versions of ours."""
         self._external.check()
+        # A command that cannot start must not be found only after the trials of the contenders before it.
+        for command in self._external.serve[0 if self._ours else 1 :]:
+            with command.running(self._supervisor, self._affinity):
+                pass
         versions = self._local.locate(self._ours, announce) if self._local and self._ours else {}
         if (self.workload.store.shards or 1) > 1 and SHARDS not in self.workload.auto and not self._ours:
             raise InputError("store.shards is for the servers that fanbench starts, and this run starts none")
