@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -27,6 +28,7 @@ SECRETS = [
         "plantedprefixinurl",
         "plantedinthelogpath",
     ),
+    *("plantedenv", "plantedexpected", "plantedregex", "plantedtoken", "plantedcookie", "plantedreply"),
     *("73915528", "73915529", "73915530", "482913", "\x1b", "\u202e"),
 ]
 LENIENT = ["--set", "audit.lag=5s"]
@@ -37,10 +39,15 @@ def leaks(folder, *commands):
     texts = {f"terminal {at}": done.stdout + done.stderr for at, done in enumerate(commands)}
     for path in filter(Path.is_file, folder.rglob("*")):
         if path.suffix == ".parquet":
-            texts[path.name] = "\n".join(map(str, pq.read_table(path, columns=["operation", "reply"]).to_pylist()))
+            texts[path.name] = "\n".join(map(str, _without_numbers(pq.read_table(path)).to_pylist()))
         else:
             texts[str(path.relative_to(folder))] = path.read_text()
     return [(secret, name) for name, text in texts.items() for secret in SECRETS if secret in text]
+
+
+def _without_numbers(table):
+    """A time may have a secret's digits by chance."""
+    return table.drop_columns([field.name for field in table.schema if pa.types.is_integer(field.type)])
 
 
 def succeeded(*arguments, statuses=(0,), **options):
@@ -68,6 +75,54 @@ def test_load(tmp_path):
     assert mock.requests[0].body == b"user=bob&pw=plantedbody"
     assert list(read_saved(tmp_path).summary.trials[0].operations) == ["POST /v1/users/{id}/orders/{id}"]
     assert leaks(tmp_path, done) == []
+
+
+JOURNEY = """
+system = "http"
+repeats = 1
+load = { rate = 40, duration = "0.5s", warmup = 0, arrivals = "constant" }
+variables.account.csv = "accounts.csv"
+[[setup]]
+path = "/login?pw=plantedquery&as=${account.id}"
+body = "plantedpassword ${env.KEY}"
+extract.token = { json = "token", regex = "plantedregex|.+" }
+[[requests]]
+name = "plain"
+path = "/plain/${token}"
+expect.contains = "token"
+[[journeys]]
+name = "visit"
+[[journeys.steps]]
+path = "/first/plantedsegmentofmanyword"
+headers = { Key = "plantedheader ${env.KEY}", Cookie = "a=plantedcookie" }
+extract.next.json = "text"
+[[journeys.steps]]
+path = "/second/${next}"
+expect = { contains = ["${next}"], json = { text = { inner = ["plantedexpected ${account.id}"] } } }
+"""
+
+
+def test_a_journey_whose_check_fails_and_a_set_up_that_fails(tmp_path):
+    (tmp_path / "w.toml").write_text(JOURNEY)
+    (tmp_path / "accounts.csv").write_text("id\nplantedcell\n")
+    out, env = tmp_path / "out", {"KEY": "plantedenv"}
+
+    async def answer(request):
+        body = b'{"token": "plantedtoken", "text": "plantedreply"}'
+        return b"HTTP/1.1 200 OK\r\nSet-Cookie: s=plantedcookie\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+
+    with mock_server(answer) as mock:
+        run = ["run", tmp_path / "w.toml", "--target", mock.url, *LENIENT]
+        run += ["--set", "journeys.0.steps.0.body=plantedset", "--set=requests.0.headers={Key='plantedset'}"]
+        done = succeeded(*run, "--out", out / "run", env=env, statuses=(0, 1))
+        run += ["--set", "setup.0.expect.contains=plantedexpected", "--out", out / "refused"]
+        refused = succeeded(*run, env=env, statuses=(2,))
+    assert mock.requests[0].body == b"plantedpassword plantedenv"
+    assert "lacks the expected text" in " ".join(refused.stderr.split())
+    [trial] = read_saved(out / "run").summary.trials
+    assert trial.failures == {"GET /second/${next}: the reply has no text.inner": 10}
+    page = succeeded("report", out / "run", "--out", out / "report.html")
+    assert leaks(out, done, refused, page) == []
 
 
 @pytest.mark.parametrize("kind", ["run", "replay"])

@@ -105,3 +105,24 @@ def test_a_new_password_is_the_same_workload_and_a_new_check_is_not(tmp_path, mo
         return SYSTEMS["http"].prepare(workload, tmp_path).trace.sha256
 
     assert trace_hash("one", 200) == trace_hash("two", 200) != trace_hash("two", 201)
+
+
+def test_plain_requests_have_the_trace_that_the_first_release_gave_them(tmp_path):
+    (tmp_path / "rows.csv").write_text("a\n7\n<é> &\\/\n")
+    text = """
+        variables.row.csv = "rows.csv"
+        [[requests]]
+        path = "/é b/${row.a}?n=${n}&as=$${n}"
+        weight = 3
+        headers = { Key = " ${row.a} ", Connection = "close" }
+        [[requests]]
+        method = "post"
+        path = "/json"
+        body = '{"in": "x ${row.a}", "bare": [${row.a}, ${n}]}'
+        [[requests]]
+        path = "/form"
+        headers.content-type = "application/x-www-form-urlencoded"
+        body = "a=${row.a}"
+    """
+    trace = SYSTEMS["http"].prepare(resolved(tmp_path, text), tmp_path).trace
+    assert (trace.sha256, trace.script) == ("8f1478a934427e9cfcb5eb5d5e6b58f843aa07d2be1733188c0df2f2e81f53db", None)
