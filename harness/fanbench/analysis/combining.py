@@ -38,7 +38,7 @@ def _given(value: object) -> object:
     """Drops what is off or empty, since an earlier release may not have had a key for it."""
     if isinstance(value, dict):
         return {key: _given(each) for key, each in value.items() if each}
-    return [_given(each) for each in value] if isinstance(value, list) else value or None
+    return ([_given(each) for each in value] if isinstance(value, list) else value) or None
 
 
 def describe_machine(machine: Machine) -> str:
