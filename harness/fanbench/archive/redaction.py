@@ -32,7 +32,8 @@ def redacted_run(run: Run) -> Run:
     if any(old != new for old, new in names.items()):
         run = _renamed(run, names)
     manifest, summary = run.manifest, run.summary
-    manifest = replace(manifest, command=_command(manifest.command), workload=redact_workload(manifest.workload))
+    workload = redact_workload(_with_request_names(manifest.workload))
+    manifest = replace(manifest, command=_command(manifest.command), workload=workload)
     summary = replace(
         summary,
         contenders={
@@ -60,12 +61,30 @@ def _trial(trial: Trial) -> Trial:
     return replace(trial, settings=trial.settings | url, reasons=reasons, self_paced=self_paced)
 
 
-def _template_names(workload: Mapping[str, Any]) -> dict[str, str]:
+def _requests(workload: Mapping[str, Any]) -> list[_Request]:
     try:
-        requests = msgspec.convert(workload["requests"], list[_Request])
+        return msgspec.convert(workload.get("requests"), list[_Request])
     except msgspec.ValidationError:
-        return {}
-    written = [written_name(request.method, request.path) for request in requests if not request.name]
+        return []
+
+
+def _written_names(requests: list[_Request]) -> list[str]:
+    return [written_name(request.method, request.path) for request in requests if not request.name]
+
+
+def _with_request_names(workload: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Release 0.1 saved no name for a request that was given none."""
+    if not (names := shown_names(_written_names(_requests(workload)))):
+        return workload
+    unused = iter(names)
+    return {
+        **workload,
+        "requests": [each | {"name": each.get("name") or next(unused)} for each in workload["requests"]],
+    }
+
+
+def _template_names(workload: Mapping[str, Any]) -> dict[str, str]:
+    written = _written_names(requests := _requests(workload))
     names = dict(zip(written, shown_names(written), strict=True))
     return names | {request.name: request.name for request in requests if request.name}
 
