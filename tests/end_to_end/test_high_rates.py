@@ -31,7 +31,7 @@ class Exchange:
     """One pooled connection, whose server's end the test writes by hand."""
 
     def __init__(self, listener):
-        self.poller, self.replies = ReplyPoller(tls=False), []
+        self.poller, self.replies = ReplyPoller(lacks_timestamps=False), []
         target = Target("127.0.0.1", listener.getsockname()[1])
         self.pool = Pool(target, 1, 5, self.finished, self.take, pytest.fail, lambda: None, self.poller)
         self.connection = None

@@ -59,7 +59,7 @@ def when_all_have_come(count, delay_s=0):
 
 
 @contextmanager
-def mock_server(answer=at_once, tls=None, idle_s=None):
+def mock_server(answer=at_once, tls=None, idle_s=None, unix_socket=None):
     """`answer` returns the reply's bytes, or None when it has written them itself and the connection is to close."""
     mock = Mock()
 
@@ -85,8 +85,11 @@ def mock_server(answer=at_once, tls=None, idle_s=None):
 
     async def serve():
         nonlocal stop
-        server = await asyncio.start_server(converse, "127.0.0.1", 0, ssl=tls, backlog=2048)
-        mock.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        if unix_socket:
+            server = await asyncio.start_unix_server(converse, unix_socket, ssl=tls, backlog=2048)
+        else:
+            server = await asyncio.start_server(converse, "127.0.0.1", 0, ssl=tls, backlog=2048)
+            mock.url = f"http{'s' * bool(tls)}://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         loop, stopping = asyncio.get_running_loop(), asyncio.Event()
         stop = lambda: loop.call_soon_threadsafe(stopping.set)  # noqa: E731
         listening.set()

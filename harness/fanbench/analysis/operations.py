@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.analysis.percentiles import Histogram
+from fanbench.analysis.phases import PhaseTally
 from fanbench.core.history import NEVER, Chunk, NoStatus, Outcome
 from fanbench.core.summary import OperationSummary, Requests
 
@@ -22,6 +23,8 @@ class Rows(NamedTuple):
     """NEVER for what was not sent."""
     done_ns: NDArray[np.int64]
     """Less any think time, which would otherwise move a step out of the measured time and read as lost goodput."""
+    phases_ns: NDArray[np.int64]
+    """A row for each, with the columns of `PhaseColumns`."""
 
     def where(self, chosen: NDArray[np.bool_]) -> "Rows":
         return Rows._make(column[chosen] for column in self)
@@ -37,6 +40,7 @@ def requests_in(chunk: Chunk) -> Rows:
         latency_ns=chunk.done_ns - chunk.due_ns,
         service_ns=np.subtract(chunk.done_ns, chunk.sent_ns, out=np.full(len(was_sent), NEVER), where=was_sent),
         done_ns=chunk.done_ns - (chunk.journeys.think_ns if chunk.journeys else 0),
+        phases_ns=np.column_stack(chunk.phases) if chunk.phases else np.zeros((len(was_sent), 3), np.int64),
     )
 
 
@@ -54,6 +58,7 @@ def journeys_in(chunk: Chunk, requests: Rows) -> Iterator[Rows]:
         latency_ns=chunk.done_ns[lasts] - chunk.due_ns[firsts],
         service_ns=np.where(chunk.sent_ns[firsts] == NEVER, NEVER, service_ns),
         done_ns=requests.done_ns[lasts],
+        phases_ns=np.zeros((len(firsts), 3), np.int64),
     ).where(chunk.journeys.operations[firsts] >= 0)
 
 
@@ -62,6 +67,7 @@ class OperationTally:
         self.latency = Histogram()
         self.ok_latency = Histogram()
         self.service = Histogram()
+        self.phases = PhaseTally()
         self.outcomes = np.zeros(len(Outcome), dtype=np.int64)
         self.statuses: Counter[int] = Counter()
         self.finished_in_time = 0
@@ -77,6 +83,8 @@ class OperationTally:
         self.latency.add(rows.latency_ns[measured & (rows.status != NoStatus.earlier_step_not_ok)])
         self.ok_latency.add(rows.latency_ns[measured & ok])
         self.service.add(rows.service_ns[measured & (rows.service_ns != NEVER)])
+        answered = measured & (rows.status > 0) & (rows.service_ns != NEVER)
+        self.phases.add(rows.latency_ns[answered], rows.service_ns[answered], *rows.phases_ns[answered].T)
         self.outcomes += np.bincount(rows.outcomes[measured], minlength=len(Outcome))
         statuses, counts = np.unique(rows.status[measured], return_counts=True)
         self.statuses.update(dict(zip(statuses.tolist(), counts.tolist(), strict=True)))
@@ -99,6 +107,7 @@ class OperationTally:
             mean_latency_ms=self.latency.mean_ms(),
             tail_ms=self.latency.tail(),
             statuses={str(status): count for status, count in sorted(self.statuses.items()) if status > 0},
+            phases=self.phases.summary(),
             skipped=self.statuses[NoStatus.earlier_step_not_ok],
             steps=self.steps,
         )

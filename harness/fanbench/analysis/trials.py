@@ -152,6 +152,7 @@ def summarise_trial(
         failures=dict(tally.failures.most_common()),
         failure_examples={cause: text for cause, text in seen.failure_examples.items() if cause in tally.failures},
         statuses=overall.statuses,
+        phases=overall.phases,
         skipped=overall.skipped,
         latency_ms=overall.latency_ms,
         service_ms=overall.service_ms,
@@ -197,6 +198,7 @@ def without_timings(trial: Trial) -> Trial:
         "service_ms": Percentiles(),
         "mean_latency_ms": None,
         "tail_ms": [],
+        "phases": {},
     }
     operations = {name: replace(each, **untimed) for name, each in trial.operations.items()}
     return replace(

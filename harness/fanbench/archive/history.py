@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 
 from fanbench.archive.atomic import replacing
 from fanbench.core.errors import InputError
-from fanbench.core.history import NEVER, Chunk, NoStatus, Outcome
+from fanbench.core.history import NEVER, Chunk, NoStatus, Outcome, PhaseColumns
 from fanbench.core.summary import Trial
 
 HISTORY, PROBES, FINAL_READS = "history.parquet", "probes.parquet", "sweep.parquet"
 UPSTREAM_LOG = "scene.parquet"
 _TIMES = ("due_ns", "lag_ns", "sent_ns", "done_ns")
-_OWN_COLUMNS = (*_TIMES, "operation", "outcome", "status", "reply")
+_OWN_COLUMNS = (*_TIMES, *PhaseColumns._fields, "operation", "outcome", "status", "reply")
 
 
 def write_history(path: Path, chunks: Iterable[Chunk], operations: Sequence[str]) -> None:
@@ -55,6 +55,7 @@ def _table(chunk: Chunk, operations: Sequence[str]) -> pa.Table:
             "outcome": pa.DictionaryArray.from_arrays(chunk.outcomes(), [outcome.name for outcome in Outcome]),
             "status": chunk.status,
             "reply": pa.array(replies, pa.large_binary()),
+            **(chunk.phases._asdict() if chunk.phases else {}),
             **chunk.arguments,
             **_journey_columns(chunk, operations),
         }
@@ -96,8 +97,14 @@ def read_history(path: Path, operations: Sequence[str], also_ok: Mapping[int, in
                 replies=dict(zip((first_row + replied).tolist(), rows["reply"].drop_null().to_pylist(), strict=True)),
                 arguments={name: rows[name].to_numpy() for name in rows.column_names if name not in _OWN_COLUMNS},
                 also_ok=also_ok,
+                phases=_phases_in(rows),
             )
             first_row += rows.num_rows
+
+
+def _phases_in(rows: pa.Table) -> PhaseColumns | None:
+    columns = [rows[name].to_numpy() for name in PhaseColumns._fields if name in rows.column_names]
+    return PhaseColumns(*columns) if columns else None
 
 
 def read_latencies(folder: Path, trial: Trial) -> Iterator[tuple[NDArray[np.int64], NDArray[np.int64]]]:

@@ -15,7 +15,7 @@ EXAMPLE = "fanbench load http://127.0.0.1:8000/v1/feed --rate 2k --duration 30s 
 
 
 def command(
-    url: Annotated[str, typer.Argument(help="An http or https URL.")],
+    url: Annotated[str, typer.Argument(help="An http or https URL, or unix:PATH.")],
     rate: Annotated[str, typer.Option(metavar="N", help="Requests a second.")],
     duration: Annotated[str, typer.Option(metavar="D", help="Of each trial.")],
     arrivals: Annotated[str, typer.Option(metavar="constant|poisson", help="Evenly paced, or random.")] = "constant",
@@ -37,9 +37,11 @@ def command(
     origin = url.strip().partition("#")[0].partition("?")[0]
     target = flags.target(origin)
     parts = urlsplit(url.strip())
+    # All of that path is the socket's.
+    path = "" if parts.scheme == "unix" else parts.path
     request: dict[str, Any] = {
         "method": method or ("GET" if body is None else "POST"),
-        "path": literal((parts.path or "/") + (f"?{parts.query}" if parts.query else "")),
+        "path": literal((path or "/") + (f"?{parts.query}" if parts.query else "")),
         "headers": {name: literal(value) for name, value in flags.header_table().items()},
     }
     if body is not None:

@@ -14,7 +14,17 @@ PLAIN_OPTIONS = {
     *("--max-rate", "--memory", "--method", "--metric", "--min-rate", "--noise", "--posts", "--precision", "--preset"),
     *("--processes", "--rate", "--reads", "--repeats", "--seed", "--speed", "--store", "--timeout", "--turn"),
     *("--users", "--wait", "--warmup", "--workers"),
-    *("--expect-status", "--routes", "--pid", "--cert", "--key", "--connect-to", "--host", "--columns"),
+    *(
+        "--expect-status",
+        "--routes",
+        "--pid",
+        "--cert",
+        "--key",
+        "--connect-to",
+        "--unix-socket",
+        "--host",
+        "--columns",
+    ),
 }
 _URL_OPTIONS = {"--target", "--base-target"}
 

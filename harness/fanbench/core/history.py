@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -74,6 +75,15 @@ class JourneyColumns:
     """The think time of the journey up to this step."""
 
 
+class PhaseColumns(NamedTuple):
+    """Parts of an answered request's latency. The first two lie before it was sent."""
+
+    connect_ns: NDArray[np.int64]
+    tls_ns: NDArray[np.int64]
+    body_ns: NDArray[np.int64]
+    """From the first bytes of the reply to the last."""
+
+
 @dataclass(frozen=True)
 class Chunk:
     """Consecutive rows, one for each request. Times are from the end of the warm-up."""
@@ -94,6 +104,7 @@ class Chunk:
     checks: Mapping[int, str] = field(default_factory=dict)
     """By position in this chunk: why a reply failed its check, or PASSED."""
     journeys: JourneyColumns | None = None
+    phases: PhaseColumns | None = None
 
     @property
     def arrived_ns(self) -> NDArray[np.int64]:

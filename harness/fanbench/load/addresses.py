@@ -8,20 +8,28 @@ from typing import Any
 
 from aiohappyeyeballs import AddrInfoType, start_connection
 
+from fanbench.load.target import Target
+
 # RFC 8305's Connection Attempt Delay.
 _NEXT_ATTEMPT_S = 0.25
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.001, 0.1
 
 
 class Addresses:
-    def __init__(self, host: str, port: int) -> None:
-        self._host, self._port = host, port
+    def __init__(self, target: Target) -> None:
+        self._host, self._port = target.endpoint
+        self._is_unix_socket = target.is_unix_socket
         self._known: Sequence[AddrInfoType] = ()
 
     async def resolve(self) -> Sequence[AddrInfoType]:
+        if self._is_unix_socket:
+            return ()
         return self._known or await asyncio.to_thread(self._look_up)
 
     async def connect(self) -> socket.socket:
         """Returns a connected non-blocking socket. The caller sets the time limit."""
+        if self._is_unix_socket:
+            return await _connect_unix(self._host)
         known = await self.resolve()
         if len(known) > 1:
             with suppress(OSError):
@@ -53,7 +61,25 @@ class Addresses:
         return connected
 
     def _look_up(self) -> Sequence[AddrInfoType]:
+        if self._is_unix_socket:
+            return ()
         self._known = self._known or socket.getaddrinfo(
             self._host, self._port, type=socket.SOCK_STREAM, proto=socket.IPPROTO_TCP
         )
         return self._known
+
+
+async def _connect_unix(path: str) -> socket.socket:
+    """A full listen queue refuses at once, and the event loop would take that for a connection in progress."""
+    connection, pause_s = socket.socket(socket.AF_UNIX), _FIRST_RETRY_S
+    try:
+        connection.setblocking(False)
+        while True:
+            with suppress(BlockingIOError):
+                connection.connect(path)
+                return connection
+            await asyncio.sleep(pause_s)
+            pause_s = min(2 * pause_s, _LONGEST_RETRY_S)
+    except BaseException:
+        connection.close()
+        raise

@@ -54,6 +54,7 @@ class Batch:
         "done_ns",
         "due_array",
         "due_ns",
+        "moments",
         "noticed_ns",
         "replies",
         "requests",
@@ -82,6 +83,7 @@ class Batch:
         self.status: list[int] = []
         self.replies: dict[int, bytes] = {}
         self.checks: dict[int, str] = {}
+        self.moments: list[int] = []
 
     def unpack(self) -> None:
         if not self.due_ns:
@@ -98,7 +100,7 @@ class Batch:
     def frame(self) -> Frame:
         self.unpack()
         times = self.noticed_ns.tobytes(), self.delay_ns, self.sent_ns, self.done_ns
-        return Frame(*times, self.status, self.replies, self.checks)
+        return Frame(*times, self.status, self.replies, self.checks, self.moments)
 
 
 def send_tick_ns(due_ns: NDArray[np.int64], shares: int) -> int:

@@ -1,13 +1,18 @@
 """A plain blocking client for what is not measured: health checks, stats and the final reads."""
 
 import http.client
+import os
 import re
 import socket
+import ssl
+import time
 from collections.abc import Mapping
 
 from fanbench.core.deployment import UNCOUNTED_HEADER
+from fanbench.core.errors import ServiceError
 from fanbench.core.history import NoStatus
 from fanbench.load.addresses import Addresses
+from fanbench.load.client_certificates import refusal_of, wait_for_refusal
 from fanbench.load.connection import MAX_KEPT_REPLY_BYTES
 from fanbench.load.shortages import status_of
 from fanbench.load.target import Target
@@ -21,26 +26,40 @@ class _Connection(http.client.HTTPConnection):
     def __init__(self, target: Target, timeout_s: float) -> None:
         self.default_port = 443 if target.tls else 80
         super().__init__(target.host, target.port)
-        self._addresses, self._tls = Addresses(target.host, target.port), target.tls_context()
+        self._addresses, self._tls = Addresses(target), target.tls_context()
         self._timeout_s = timeout_s
 
     def connect(self) -> None:
         plain = self._addresses.connect_blocking(self._timeout_s)
-        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if plain.family != socket.AF_UNIX:
+            plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.sock = self._tls.wrap_socket(plain, server_hostname=self.host) if self._tls else plain
 
 
 class Client:
     def __init__(self, target: Target, timeout_s: float) -> None:
-        self._prefix = target.prefix
+        self._target, self._prefix = target, target.prefix
         authorization = {"Authorization": target.authorization} if target.authorization else {}
         self._headers = {UNCOUNTED_HEADER: "1"} | authorization
         self._connection = _Connection(target, timeout_s)
 
     def check_connection(self) -> None:
-        """Connects, and closes at once. Raises OSError."""
-        self._connection.connect()
-        self.close()
+        """Connects, sends no request, and closes. Raises ServiceError if it knows the remedy, and else OSError."""
+        target, began = self._target, time.monotonic()
+        try:
+            self._connection.connect()
+            if isinstance(self._connection.sock, ssl.SSLSocket):
+                wait_for_refusal(self._connection.sock, time.monotonic() - began)
+        except OSError as error:
+            if target.tls and (refusal := refusal_of(error, bool(target.cert))):
+                raise ServiceError(f"{target.url} {refusal}") from None
+            if target.connect_to and not isinstance(error, ssl.SSLError):
+                cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror or error
+                advice = "check that address and that the service is up"
+                raise ServiceError(f"cannot connect to {target.endpoint_text}: {cause}; {advice}") from None
+            raise
+        finally:
+            self.close()
 
     def get(self, path: str, headers: Mapping[str, str] | None = None) -> tuple[int, bytes]:
         """Returns the status, and the body or a redirect's Location."""

@@ -48,6 +48,8 @@ class Reply(NamedTuple):
 
 class Owner(Protocol):
     known_heads: KnownHeads
+    note_first_bytes: Callable[["Connection", int], None]
+    """Is called only for a connection's first reply and for one that comes in pieces, so that others cost nothing."""
 
     def forget(self, connection: "Connection", closed_by_server: bool) -> None: ...
 
@@ -90,6 +92,7 @@ class Connection(asyncio.Protocol):
         "_status",
         "batch",
         "index",
+        "opened_ns",
         "replied_ns",
         "reusable",
         "transport",
@@ -112,6 +115,8 @@ class Connection(asyncio.Protocol):
         self._parser: HttpResponseParser | _FilteringParser = self._plain_parser
         self.reusable = True
         """The caller clears this before it sends a request that asks to close (RFC 9112, 9.6)."""
+        self.opened_ns = 0, 0, 0
+        """When connecting began, when the TLS handshake began, and when it was ready."""
         self.replied_ns = 0
         """When its last reply ended, or 0."""
         self.batch: Any = None
@@ -161,6 +166,8 @@ class Connection(asyncio.Protocol):
                 self._status = self._status or NoStatus.malformed_reply
         if status := self._status:
             if not self.replied_ns:
+                if not self._received:
+                    self._owner.note_first_bytes(self, now)
                 self._read_keep_alive(bytes(self._received) + data)
             elif self._may_skip_parser and self.reusable:
                 self._learn(data, status)
@@ -172,6 +179,8 @@ class Connection(asyncio.Protocol):
             self._finished(self, status, now)
         else:
             self._may_skip_parser = False
+            if not self._received:
+                self._owner.note_first_bytes(self, now)
             if len(self._received) < _MAX_HEAD_BYTES:
                 self._received += data
 

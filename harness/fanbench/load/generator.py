@@ -45,6 +45,11 @@ _INTERRUPT_GRACE_NS = 2 * NS_PER_S
 _THIS_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 
 
+def _note_moments(connection: Connection, first_bytes_ns: int) -> None:
+    opened_ns = (0, 0, 0) if connection.replied_ns else connection.opened_ns
+    connection.batch.moments += (connection.index, *opened_ns, first_bytes_ns)
+
+
 class Generator:
     def __init__(self, config: GeneratorConfig, answered: Callable[[int, bool], None]) -> None:
         """`answered` is called with each row whose reply is kept, and whether it was ok."""
@@ -53,9 +58,17 @@ class Generator:
         room, errno_beyond_room = room_for_connections(config.processes)
         for_uploads = config.connections or max(USUAL_CONNECTIONS, room // 4)
         most = config.connections or max(USUAL_CONNECTIONS, room - for_uploads * has_uploads)
-        self._poller = ReplyPoller(target.tls)
+        self._poller = ReplyPoller(target.tls or target.is_unix_socket)
         self.pool = Pool(
-            target, most, timeout_s, self._finished, self._catch_up, self._refused, self._grow, self._poller
+            target,
+            most,
+            timeout_s,
+            self._finished,
+            self._catch_up,
+            self._refused,
+            self._grow,
+            self._poller,
+            _note_moments,
         )
         self._idle = self.pool.idle
         self._growth = PoolGrowth(self.pool, config, errno_beyond_room)

@@ -25,8 +25,9 @@ _ADOPTED_AT_ONCE = 16
 
 
 class ReplyPoller:
-    def __init__(self, tls: bool) -> None:
-        self._epoll = select.epoll() if sys.platform == "linux" and not tls else None
+    def __init__(self, lacks_timestamps: bool) -> None:
+        """A reply over TLS or a Unix socket has no timestamp, and is left to the event loop."""
+        self._epoll = select.epoll() if sys.platform == "linux" and not lacks_timestamps else None
         self._sockets: dict[int, tuple[Connection, Callable[[int, int], Any]]] = {}
         self._adopted: dict[Connection, socket.socket] = {}
         self._suits_replies = True

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from time import monotonic_ns
 
@@ -36,16 +36,18 @@ class Pool:
         refused: Callable[[NoStatus], None],
         lost: Callable[[], None],
         poller: ReplyPoller | None = None,
+        first_bytes: Callable[[Connection, int], None] = lambda connection, now: None,
     ) -> None:
         """`available` is called for each new connection, `refused` for each failed one and `lost` for each closing."""
         self._target, self._poller = target, poller
         self._tls = target.tls_context()
-        self._addresses = Addresses(target.host, target.port)
+        self._addresses = Addresses(target)
         self._timeout_s = timeout_s
         self._finished, self._available, self._refused, self._lost = finished, available, refused, lost
         self._connecting: set[asyncio.Task[None]] = set()
         self._longest_idle_ns: int | None = None
         self._idle_check: asyncio.TimerHandle | None = None
+        self.note_first_bytes = first_bytes
         self.most = most
         self.open: set[Connection] = set()
         self.idle: deque[Connection] = deque()
@@ -119,12 +121,7 @@ class Pool:
         loop, connection, status = asyncio.get_running_loop(), None, NoStatus.could_not_connect
         try:
             async with asyncio.timeout(self._timeout_s):
-                _, connection = await loop.create_connection(
-                    lambda: Connection(self._finished, self),
-                    ssl=self._tls,
-                    server_hostname=self._target.host if self._tls else None,
-                    **await self._addresses.transport_arguments(),
-                )
+                connection = await self._open()
         except OSError as error:
             if (status := status_of(error)) is not NoStatus.could_not_connect:
                 self.shortages.add(error.errno or 0)
@@ -140,6 +137,26 @@ class Pool:
             # Its request has found another connection, or been given up.
             loop.call_later(_UNUSED_S, self._close_if_unused, connection)
         return None
+
+    async def _open(self) -> Connection:
+        loop, began_ns = asyncio.get_running_loop(), monotonic_ns()
+        create: Callable[..., Awaitable[tuple[object, Connection]]] = loop.create_connection
+        if self._target.is_unix_socket:
+            create = loop.create_unix_connection
+        if self._tls:
+            # Connected first, so that the handshake is timed apart.
+            arguments = {
+                "sock": await self._addresses.connect(),
+                "ssl": self._tls,
+                "server_hostname": self._target.host,
+            }
+        else:
+            arguments = await self._addresses.transport_arguments()
+        connected_ns = monotonic_ns()
+        _, connection = await create(lambda: Connection(self._finished, self), **arguments)
+        ready_ns = monotonic_ns()
+        connection.opened_ns = began_ns, connected_ns if self._tls else ready_ns, ready_ns
+        return connection
 
     def _close_if_unused(self, connection: Connection) -> None:
         if connection.batch is None and not connection.replied_ns and connection in self.open:

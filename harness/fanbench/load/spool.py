@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from fanbench.core.history import NEVER, Chunk, NoStatus
+from fanbench.core.history import NEVER, Chunk, NoStatus, PhaseColumns
 from fanbench.core.trace import Trace
 from fanbench.load.journey_rows import StepRows, with_journeys
 from fanbench.load.trace_file import OWN_COLUMNS, read_trace
@@ -33,6 +33,9 @@ class Frame(msgspec.Struct, array_like=True, gc=False):
     replies: dict[int, bytes]
     checks: dict[int, str]
     """As in a history's chunk, by position in this frame."""
+    moments: list[int]
+    """Five numbers for each reply that was its connection's first or came in pieces: the position, the three times of
+    `Connection.opened_ns` or zeros, and when the first bytes came."""
 
 
 def write_frame(file: BinaryIO, frame: Frame) -> None:
@@ -91,7 +94,7 @@ def read_spools(
     for batch in chain(read_trace(Path(trace.path)), [None]):
         if batch is not None:
             steps = StepRows(trace.script, batch)
-            result = np.zeros((4, steps.table.num_rows), dtype=np.int64)
+            result = np.zeros((8, steps.table.num_rows), dtype=np.int64)
             for share, frame in enumerate(map(next, frames)):
                 mine = steps.in_frame_order(share_of(row, batch, share, len(spools)))
                 if spools[share].path is None:
@@ -101,6 +104,10 @@ def read_spools(
                     times = _times_of(frame)
                     result[:3, mine] = np.where(times, times - spools[share].offset_ns, 0)
                     result[3, mine] = frame.status
+                    if frame.moments:
+                        moments = np.array(frame.moments, np.int64).reshape(-1, 5).T
+                        at = np.arange(result.shape[1])[mine][moments[0]]
+                        result[4:, at] = np.where(moments[1:], moments[1:] - spools[share].offset_ns, 0)
                     replies.update(frame.replies)
                     reply_bytes += sum(map(len, frame.replies.values()))
                     if frame.checks:
@@ -116,14 +123,27 @@ def read_spools(
             if cut_at_ns is not None:
                 table = table.slice(0, np.searchsorted(table["due_ns"].to_numpy(), cut_at_ns, side="right"))
             unreached = NoStatus.generator_behind if cut_at_ns is None else NoStatus.interrupted
-            chunk = _chunk(first_row, table, np.hstack(results), replies, origin_ns, stopped_ns, unreached)
+            joined = np.hstack(results)[:, : table.num_rows]
+            chunk = _chunk(first_row, table, joined[:4], replies, origin_ns, stopped_ns, unreached)
             checks = {at: cause for at, cause in checks.items() if at < table.num_rows}
-            yield with_journeys(replace(chunk, also_ok=trace.also_ok, checks=checks), trace.script)
+            chunk = with_journeys(replace(chunk, also_ok=trace.also_ok, checks=checks), trace.script)
+            yield replace(chunk, phases=_phases(chunk, joined[4:], origin_ns))
             first_row, batches, results, replies, checks, reply_bytes = requests, [], [], {}, {}, 0
         if last:
             break
     for path in filter(None, (spool.path for spool in spools)):
         path.unlink()
+
+
+def _phases(chunk: Chunk, moments: NDArray[np.int64], origin_ns: int) -> PhaseColumns:
+    """A request is charged only the part of its connection's opening that came after it was due."""
+    phases = np.zeros((3, len(chunk.due_ns)), np.int64)
+    at = np.flatnonzero((moments[3] != 0) & (chunk.status > 0))
+    due_ns, sent_ns, done_ns = chunk.due_ns[at], chunk.sent_ns[at], chunk.done_ns[at]
+    opened_ns = np.where(moments[:3, at], np.clip(moments[:3, at] - origin_ns, due_ns, sent_ns), 0)
+    phases[:2, at] = np.diff(opened_ns, axis=0)
+    phases[2, at] = done_ns - np.clip(moments[3, at] - origin_ns, sent_ns, done_ns)
+    return PhaseColumns(*phases)
 
 
 def _chunk(
@@ -135,7 +155,7 @@ def _chunk(
     stopped_ns: int,
     unreached: NoStatus,
 ) -> Chunk:
-    noticed, sent, done, status = result[:, : table.num_rows]
+    noticed, sent, done, status = result
     due_ns = table["due_ns"].to_numpy()
     gave_up_ns = np.maximum(stopped_ns, due_ns)
     return Chunk(

@@ -3,17 +3,33 @@
 import base64
 import re
 import ssl
-from urllib.parse import unquote_to_bytes, urlsplit
+from pathlib import Path
+from urllib.parse import quote, unquote, unquote_to_bytes, urlsplit
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
 from fanbench.core.secrets import redact_url
+from fanbench.load.client_certificates import load_certificate
 from fanbench.load.encoding import escape_target
 
 _HAS_HOST = re.compile(rb"(?:[^\r]+\r\n)+host:", re.IGNORECASE)
 _HAS_AUTHORIZATION = re.compile(rb"(?:[^\r]+\r\n)+authorization:", re.IGNORECASE)
 _HOST_NAME = re.compile(r"[\w.:%-]+", re.ASCII)
+_SOCKET_URL = re.compile(r"unix:(?P<bare>.*)|http\+unix://(?P<quoted>[^/?#]*)(?P<route>.*)", re.DOTALL)
+_SOCKET_HOST = "localhost"
+
+
+def socket_path(text: str) -> str:
+    """Takes what follows `unix:`."""
+    if not (path := text.removeprefix("//")) or "\0" in path:
+        raise InputError("a Unix socket needs a path, as in unix:/run/app.sock")
+    return str(Path(path).absolute())
+
+
+def _bracketed(host: str) -> str:
+    return f"[{host}]" if ":" in host else host
 
 
 class Target(Struct, frozen=True):
@@ -24,10 +40,18 @@ class Target(Struct, frozen=True):
     prefix: str = ""
     """This is put before every request's path."""
     authorization: str = ""
+    connect_to: tuple[str, int] | None = None
+    """The address to use in place of the host's own. A Unix socket is its path and 0."""
+    cert: str = ""
+    key: str = ""
+    """These are paths, so that a key is never sent to a load worker or saved."""
 
     @classmethod
     def parse(cls, url: str, verify: bool = True) -> "Target":
         """A user and password in the URL become Basic authorization, for requests that bring none of their own."""
+        if unix := _SOCKET_URL.fullmatch(url.strip()):
+            path = socket_path(unix["bare"] or unquote(unix["quoted"] or ""))
+            return replace(cls.parse(f"http://{_SOCKET_HOST}{unix['route'] or ''}", verify), connect_to=(path, 0))
         try:
             parts = urlsplit(url.strip())
             host, port = parts.hostname or "", parts.port
@@ -52,13 +76,36 @@ class Target(Struct, frozen=True):
         return cls(host, port or (443 if tls else 80), tls, verify, prefix, authorization)
 
     @property
+    def endpoint(self) -> tuple[str, int]:
+        """Where connections go."""
+        return self.connect_to or (self.host, self.port)
+
+    @property
+    def is_unix_socket(self) -> bool:
+        return self.connect_to is not None and not self.connect_to[1]
+
+    @property
+    def endpoint_text(self) -> str:
+        host, port = self.endpoint
+        return f"unix:{host}" if self.is_unix_socket else f"{_bracketed(host)}:{port}"
+
+    @property
+    def direct_url(self) -> str:
+        """The URL by which another program reaches the same server. With `connect_to`, the name leads elsewhere."""
+        if self.is_unix_socket:
+            return f"http{'s' * self.tls}+unix://{quote(self.endpoint[0], safe='')}{self.prefix}"
+        return f"http{'s' * self.tls}://{self.endpoint_text if self.connect_to else self.authority}{self.prefix}"
+
+    @property
     def authority(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
+        host = _bracketed(self.host)
         return host if self.port == (443 if self.tls else 80) else f"{host}:{self.port}"
 
     @property
     def url(self) -> str:
         """Returns the URL without secrets, for display."""
+        if self.is_unix_socket and self.authority == _SOCKET_HOST:
+            return redact_url(self.direct_url)
         return redact_url(f"http{'s' * self.tls}://{self.authority}{self.prefix}")
 
     def tls_context(self) -> ssl.SSLContext | None:
@@ -68,6 +115,8 @@ class Target(Struct, frozen=True):
         context.set_alpn_protocols(["http/1.1"])
         if not self.verify:
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        if self.cert:
+            load_certificate(context, self.cert, self.key)
         return context
 
     def addressed(self, requests: list[bytes], own_hosts: bool = False) -> list[bytes]:

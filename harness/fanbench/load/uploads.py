@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from fanbench.core.deployment import UNCOUNTED_HEADER
 from fanbench.core.errors import InputError
 from fanbench.core.history import SHORTAGES, NoStatus
@@ -26,7 +28,7 @@ def is_upload(request: bytes) -> bool:
 class Uploader:
     def __init__(self, target: Target, trace: Trace, connections: int, timeout_s: float) -> None:
         self._hosts = {target.host, *_LOOPBACK, *trace.upload_hosts}
-        self._verify = target.verify
+        self._target = target
         self._connections, self._timeout_s = connections, timeout_s
         self._fetchers: dict[Target, Fetcher] = {}
 
@@ -34,19 +36,29 @@ class Uploader:
         """Returns the time of sending, or 0, and the status. Only the allowed hosts are contacted."""
         try:
             parts = urlsplit(url.decode())
-            server = Target.parse(f"{parts.scheme}://{parts.netloc}", self._verify)
+            server = Target.parse(f"{parts.scheme}://{parts.netloc}", self._target.verify)
         except (ValueError, InputError):
             return 0, NoStatus.reference_not_bound
         if server not in self._fetchers:
             if server.host not in self._hosts or len(self._fetchers) == _MOST_SERVERS:
                 return 0, NoStatus.reference_not_bound
-            self._fetchers[server] = Fetcher(server, self._connections, self._timeout_s)
+            self._fetchers[server] = Fetcher(self._as_deployed(server), self._connections, self._timeout_s)
         head, _, body = request.partition(b"\r\n\r\n")
         upload = encode_request("PUT", (parts.path or "/") + f"?{parts.query}" * bool(parts.query), body=body)
         if UNCOUNTED_HEADER.encode() in head:
             upload = uncounted(upload)
         sent_ns, status, _ = await self._fetchers[server].fetch(server.addressed([upload])[0], must_wait)
         return 0 if status in SHORTAGES else sent_ns, status
+
+    def _as_deployed(self, server: Target) -> Target:
+        """The target's name stands for the same machine in an upload's URL."""
+        target = self._target
+        if server.host != target.host:
+            return server
+        connect_to = target.connect_to
+        if connect_to and server.port != target.port:
+            connect_to = ("localhost" if target.is_unix_socket else connect_to[0], server.port)
+        return replace(server, connect_to=connect_to, cert=target.cert, key=target.key)
 
     @property
     def shortages(self) -> set[int]:

@@ -4,9 +4,6 @@ import hashlib
 import secrets
 from collections.abc import Mapping
 
-import msgspec
-from msgspec.structs import replace
-
 from fanbench.runner.config import RunConfig
 
 _SALT_BYTES = 16
@@ -28,7 +25,9 @@ def changed_terms(config: RunConfig, saved: Mapping[str, str]) -> list[str]:
 def _terms(config: RunConfig) -> dict[str, object]:
     targets = config.external.targets
     terms = {
-        "--target": [msgspec.structs.astuple(replace(target, verify=True)) for target in targets],
+        "--target": [(each.host, each.port, each.tls, True, each.prefix, each.authorization) for each in targets],
+        "--connect-to": [(at, each.connect_to) for at, each in enumerate(targets) if each.connect_to],
+        "--cert": [each.cert for each in targets if each.cert],
         "--insecure": any(target.tls and not target.verify for target in targets),
         "--reset": config.external.reset,
         "store.url": sorted(config.workload.store.urls),
