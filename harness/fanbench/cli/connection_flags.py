@@ -14,7 +14,7 @@ from fanbench.core.errors import InputError
 from fanbench.load.target import Target, socket_path
 
 _ADDRESS = r"(?:\[[^\]]+\]|[^:/@?#\[\]]+):[1-9][0-9]{0,4}"
-_CONNECT_TO = re.compile(rf"(?:::|(?P<named>{_ADDRESS}):)?(?:(?P<address>{_ADDRESS})|unix:(?P<path>.+))")
+_CONNECT_TO = re.compile(rf"(?:(?P<named>{_ADDRESS}):)?(?:(?P<address>{_ADDRESS})|unix:(?P<path>.+))")
 
 
 class _Redirection(NamedTuple):
