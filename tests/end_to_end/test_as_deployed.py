@@ -19,7 +19,7 @@ from fanbench.load.client import Client
 from fanbench.load.fetcher import send_all
 from fanbench.load.target import Target
 from fanbench.machine.ports import free_port
-from fanbench.runner.deploy.external import check_reachable
+from fanbench.runner.deploy.external import ExternalTargets, check_reachable
 from fanbench.runner.digests import changed_terms, digests_of
 from support.cli import fanbench, running, summary_of
 from support.mock_server import mock_server
@@ -150,13 +150,24 @@ def test_an_ambiguous_address_is_refused(texts, message):
 
 def test_resuming_notices_another_address():
     def config(address):
-        external = SimpleNamespace(
-            targets=ConnectionFlags(connect_to=[address]).targets([f"http://{NAME}"]), reset=None
-        )
+        external = ExternalTargets(ConnectionFlags(connect_to=[address]).targets([f"http://{NAME}"]))
         store = SimpleNamespace(urls=[])
         return SimpleNamespace(external=external, workload=SimpleNamespace(store=store))
 
     assert changed_terms(config("127.0.0.1:2"), digests_of(config("127.0.0.1:1"))) == ["--connect-to"]
+
+
+def test_run_sets_up_and_resets_at_the_address_and_refuses_one_for_two_targets(tmp_path):
+    (workload := tmp_path / "w.toml").write_text(
+        'system = "http"\nrepeats = 1\n[[setup]]\npath = "/login"\n[[requests]]\npath = "/items"\n'
+    )
+    with mock_server() as mock:
+        flags = [workload, *BRIEF, "--warmup", 0, "--target", f"http://{NAME}", "--connect-to", address_of(mock)]
+        summary_of("run", *flags, "--reset", "echo $FANBENCH_TARGET > reset", "--out", "run", cwd=tmp_path)
+        for command, flag in (("run", "--target"), ("gate", "--base-target")):
+            assert "to one address" in fanbench(command, *flags, flag, mock.url, cwd=tmp_path).stderr
+    assert (tmp_path / "reset").read_text().strip() == mock.url
+    assert {(each.target, *each.header("host")) for each in mock.requests} == {("/login", NAME), ("/items", NAME)}
 
 
 def test_every_way_to_name_a_unix_socket_agrees():

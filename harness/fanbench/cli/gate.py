@@ -55,7 +55,7 @@ def command(
         raise InputError("--serve starts a service in the checkout of --base, and there is none")
     if reset is not None and not (serve or target):
         raise InputError("--reset empties a service of your own, and there is none")
-    targets = [connection.target(url) for url in (base_target, target) if url is not None]
+    targets = connection.targets([url for url in (base_target, target) if url is not None])
     sides = GateSides(base, serve, targets, reset)
     resolved = flags.resolve(workload, sides.are_external)
     criteria = comparison.criteria()

@@ -85,7 +85,7 @@ class TargetFlags(ConnectionFlags):
             raise InputError("give one --target for each --serve, in the same order, or none")
         if pids and len(pids) != len(urls):
             raise InputError("give one --pid for each --target, in the same order")
-        targets, watched = list(map(self.target, urls)), list(map(WatchedProcess, pids))
+        targets, watched = self.targets(urls), list(map(WatchedProcess, pids))
         for one, other in permutations(watched, 2):
             if one.is_above(other.pid):
                 raise InputError(f"--pid {other.pid} runs under --pid {one.pid}, whose cost would include it")

@@ -29,6 +29,8 @@ def _terms(config: RunConfig) -> dict[str, object]:
         "--connect-to": [(at, each.connect_to) for at, each in enumerate(targets) if each.connect_to],
         "--cert": [each.cert for each in targets if each.cert],
         "--insecure": any(target.tls and not target.verify for target in targets),
+        "--serve": [each.command for each in config.external.serve],
+        "--pid": len(config.external.watched),
         "--reset": config.external.reset,
         "store.url": sorted(config.workload.store.urls),
     }

@@ -78,7 +78,7 @@ class ServeCommand:
 
 
 def address_of(target: Target) -> Address:
-    return target.host, target.port
+    return target.endpoint[0] if target.is_unix_socket else target.endpoint
 
 
 def _accepts(target: Target) -> bool:

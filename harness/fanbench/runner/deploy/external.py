@@ -197,7 +197,7 @@ def _run_hook(command: str, target: Target) -> None:
             shell=True,
             stdin=subprocess.DEVNULL,
             stdout=sys.stderr,
-            env=os.environ | {"FANBENCH_TARGET": f"http{'s' * target.tls}://{target.authority}{target.prefix}"},
+            env=os.environ | {"FANBENCH_TARGET": target.direct_url},
             timeout=_RESET_TIMEOUT_S,
             check=False,
         ).returncode
