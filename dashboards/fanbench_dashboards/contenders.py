@@ -84,7 +84,9 @@ def series_by_name(summary: Summary) -> dict[str, Contender]:
         for contender in contenders_of(at_point(summary, point)):
             idea = Profile(idea=contender.profile.idea)
             found.setdefault(contender.label, replace(contender, flag="", profile=idea))
-    return found
+    # A search tries some rates on one contender alone, where nothing tells it from another of its kind.
+    styles = told_apart([each.style for each in found.values()])
+    return {name: replace(each, style=style) for (name, each), style in zip(found.items(), styles, strict=True)}
 
 
 def shown_trials(contenders: Sequence[Contender]) -> list[Trial]:

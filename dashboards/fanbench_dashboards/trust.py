@@ -78,7 +78,7 @@ def _expected(run: Run) -> str:
     if not (names := list(expectations(run.manifest.workload))):
         return ""
     failed = sum(each.count_failed for each in failed_checks(run.summary.trials))
-    return f"Every reply to {some_of(names)}; {f'{failed:,}' if failed else 'none'} failed a check"
+    return f"Every reply, for {some_of(names)}; {f'{failed:,}' if failed else 'none'} failed a check"
 
 
 def _checked(trials: Sequence[Trial]) -> str:

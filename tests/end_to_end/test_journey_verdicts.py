@@ -67,7 +67,7 @@ def test_run_does_not_rank_the_wrong_service_and_compare_names_the_step(tmp_path
     )
     assert f"target 1 is {right} target 2 is {wrong}" in text
     assert "Not ranked (failed checks): target 2" in text
-    assert "Every reply to read; 9 failed a check" in (tmp_path / "run/dashboard.html").read_text()
+    assert "Every reply, for read; 9 failed a check" in (tmp_path / "run/dashboard.html").read_text()
     text = said(tmp_path, "compare", "run", "run", "--match", "target 1=target 2", status=1)
     assert f"10% of read requests failed a check ({CAUSE}), against 0%" in text
 
@@ -110,8 +110,7 @@ def test_a_site_that_redirects_everything_is_named_unless_that_is_expected(tmp_p
     with mock_server(answer) as mock:
         for name, expect in (("bare", ""), ("expected", "expect.status = 302")):
             (tmp_path / "w.toml").write_text(HEAD + f'[[requests]]\npath = "/"\n{expect}')
-            fanbench("run", "w.toml", "--target", mock.url, "--repeats", 1, "--out", name, cwd=tmp_path)
-            text = said(tmp_path, "report", name)
+            text = said(tmp_path, "run", "w.toml", "--target", mock.url, "--repeats", 1, "--out", name)
             assert "Statuses: 30 \u00d7 302" in text
             page = (tmp_path / name / "dashboard.html").read_text()
             assert text.startswith("No reply was a 2xx") == ("No reply was a 2xx" in page) == (not expect)

@@ -7,7 +7,9 @@ import pytest
 from msgspec.structs import replace
 from rich.console import Console
 
+from fanbench.analysis.capacity.pairs import pairs_of
 from fanbench.analysis.capacity.passing import causes_of_failing
+from fanbench.analysis.capacity.rate_search import RateSearch
 from fanbench.analysis.capacity.seeded_search import SeededSearch
 from fanbench.analysis.failures import is_mostly_not_ok
 from fanbench.analysis.overload_wording import how_found
@@ -18,6 +20,7 @@ from fanbench.analysis.reply_alarms import reply_alarms
 from fanbench.analysis.sustained import sustained_of
 from fanbench.analysis.time_spent import phases_of
 from fanbench.cli.terminal import print_comparison
+from fanbench.core.capacity import Scope
 from fanbench.core.comparison import Criteria
 from fanbench.core.phases import Phase
 from fanbench.core.summary import EXTERNAL, Metric, Percentiles, Requests, Search, SearchTrial, Timeline
@@ -180,6 +183,16 @@ def test_a_quick_contender_that_fails_its_checks_does_not_win_or_pass_a_rate(fai
     run = http_run(thrice("quick", 1, **failing) + thrice("right", 10))
     assert [each.rank for each in ranks_of(run.summary, P50)] == ([1, 2] if is_ranked else [None, 1])
     assert causes_of_failing(run.summary.trials[0])[:1] == ([] if is_ranked else ["failed checks"])
+
+
+@pytest.mark.parametrize(("wrong", "outcome"), [(0, "a_better"), (1, "undecided")])
+def test_a_wrong_reply_at_a_high_rate_keeps_the_higher_capacity_from_winning(wrong, outcome):
+    scope = Scope(start_per_s=100, least_per_s=100, most_per_s=800, precision=1, repeats=3)
+    searches = {
+        "quick": RateSearch({100: thrice(), 400: thrice(), 800: thrice(wrong=wrong, refused=100)}, scope),
+        "right": RateSearch({100: thrice(), 200: thrice(refused=100)}, scope),
+    }
+    assert [(pair.a, pair.outcome) for pair in pairs_of(http_run([]).summary, searches)] == [("quick", outcome)]
 
 
 def compared(base, new):

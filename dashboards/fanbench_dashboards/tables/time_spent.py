@@ -60,5 +60,5 @@ def _with_spread(phases: Mapping[str, Phase], key: str) -> Cell:
     if (phase := phases.get(key)) is None:
         return EMPTY
     share = phase.mean_ms / (sum(each.mean_ms for each in phases.values()) or 1)
-    spread = [f"p50 {figure(phase.p50_ms, 'ms')}, p99 {figure(phase.p99_ms, 'ms')}", f"{phase.requests:,} had it"]
+    spread = [f"{phase.requests:,} requests", f"p50 {figure(phase.p50_ms, 'ms')}", f"p99 {figure(phase.p99_ms, 'ms')}"]
     return Cell(f"{figure(phase.mean_ms, 'ms')} ({share:.0%})", spread)

@@ -17,14 +17,15 @@ from fanbench.core.units import format_number
 def show_capacities(found: Capacities, run: Run, page: Path, out: Console) -> None:
     from fanbench_dashboards.capacity_page import render_capacities
 
-    of_journeys = found.rates_count == "journeys"
-    capacity = ["capacity\n(journeys/s)", "in\nrequests/s"] if of_journeys else ["capacity (requests/s)"]
-    table = figures_table([""], [*capacity, "typical", "below", "what binds", "rank", "trials"], found.name)
+    capacity = "capacity\n(journeys/s)" if found.rates_count == "journeys" else "capacity (requests/s)"
+    table = figures_table([""], [capacity, "typical", "below", "what binds", "rank", "trials"], found.name)
     for each in found.contenders:
-        known = (each.capacity_per_s, *[each.requests_per_s] * of_journeys, each.typical_per_s, each.high_per_s)
+        known = (each.capacity_per_s, each.typical_per_s, each.high_per_s)
         rates = [format_number(rate) if rate else "-" for rate in known]
         if each.capacity_per_s and each.high_per_s is None:
             rates[0] = f"at least {rates[0]}"
+        if each.requests_per_s:
+            rates[0] += f"\n{format_number(each.requests_per_s)} requests/s"
         trials = sum(step.trials for step in each.curve)
         table.add_row(Text(each.contender), *rates, Text(each.binds or "-"), str(each.rank or "-"), str(trials))
     out.print(table)

@@ -56,9 +56,9 @@ def print_labelled(label: str, text: str, out: Console, style: str = "bold") -> 
     out.print(Text.assemble((f"{label}: ", style), text))
 
 
-def print_comparison(summary: Summary, out: Console, workload: Mapping[str, Any] | None = None) -> None:
+def print_comparison(summary: Summary, out: Console, workload: Mapping[str, Any]) -> None:
     """`workload` is the manifest's, which says what statuses were expected."""
-    for alarm in reply_alarms(summary, workload or {}):
+    for alarm in reply_alarms(summary, workload):
         print_labelled(alarm.topic, alarm.text, out, "bold red")
         for detail in alarm.details:
             out.print(Padding(Text(detail), (0, 0, 0, 2), expand=False))

@@ -31,6 +31,7 @@ _IN_WORDS = {
 _UNKNOWN = (GENERATOR, INVALID_TRIAL, TOO_RARE, WARMING_UP)
 _WHY_UNDECIDED = {
     NO_BOUND: "Not every upper and lower bound was found.",
+    FAILED_CHECKS: "One that failed a check cannot win.",
     ONE_REPEAT: "One repeat does not show how much trials vary.",
     NOT_COMPARABLE: "A store inside the API process is not comparable with a real one.",
 }

@@ -14,6 +14,7 @@ from fanbench.analysis.comparison import NOT_COMPARABLE, ONE_REPEAT
 from fanbench.analysis.outcome import pair_outcome_of
 from fanbench.analysis.pairs import risk_of
 from fanbench.analysis.ratios import Ratio, paired
+from fanbench.analysis.replies import FAILED_CHECKS, gave_wrong_replies
 from fanbench.core.summary import Pair, Summary
 
 NO_BOUND = "a capacity has no upper or no lower bound"
@@ -50,6 +51,10 @@ def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) 
     # With one end unbounded, more repeats can only confirm a difference that the other end already suggests.
     hoped = pair_outcome_of((least.value if least else 0, most.value if most else math.inf), "higher")
     reason = NO_BOUND if both and hoped == "undecided" and not (least and most) else ""
+    # Rare wrong replies let the low rates pass, which must not make a winner of the contender that gave them.
+    not_behind = [name for name, losing in ((a, "b_better"), (b, "a_better")) if outcome != losing]
+    if any(gave_wrong_replies(trials) for name in not_behind for trials in searches[name].trials.values()):
+        outcome, reason = "undecided", FAILED_CHECKS
     return Pair(
         metric="capacity",
         a=a,
