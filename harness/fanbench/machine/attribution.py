@@ -1,7 +1,7 @@
 """Tells whose each process on the machine is: the contender's, fanbench's, the kernel's or a neighbour's."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from enum import Enum, auto
 
@@ -22,13 +22,16 @@ class Owner(Enum):
     other = auto()
 
 
-def listeners_at(addresses: Iterable[tuple[str, int]]) -> set[int]:
-    """Returns the processes of this machine that listen at these hosts and ports, as far as we may see them."""
-    if ports := {port for host, port in addresses if is_here(host)}:
-        with suppress(psutil.Error, OSError):
+def listeners_at(addresses: Collection[tuple[str, int]]) -> set[int]:
+    """Returns the processes of this machine that listen there, as far as we may see. Port 0 marks a Unix socket."""
+    found: set[int | None] = set()
+    with suppress(psutil.Error, OSError):
+        if ports := {port for host, port in addresses if port and is_here(host)}:
             listening = (each for each in psutil.net_connections("tcp") if each.status == psutil.CONN_LISTEN)
-            return {each.pid for each in listening if each.pid and each.laddr and each.laddr.port in ports}
-    return set()
+            found.update(each.pid for each in listening if each.laddr and each.laddr.port in ports)
+        if paths := {path for path, port in addresses if not port}:
+            found.update(each.pid for each in psutil.net_connections("unix") if str(each.laddr) in paths)
+    return set(filter(None, found))
 
 
 class ProcessOwners:
