@@ -105,7 +105,7 @@ class Target(Struct, frozen=True):
     def url(self) -> str:
         """Returns the URL without secrets, for display."""
         if self.is_unix_socket and self.authority == _SOCKET_HOST:
-            return redact_url(self.direct_url)
+            return redact_url(f"unix://{self.endpoint[0]}{self.prefix}")
         return redact_url(f"http{'s' * self.tls}://{self.authority}{self.prefix}")
 
     def tls_context(self) -> ssl.SSLContext | None:
