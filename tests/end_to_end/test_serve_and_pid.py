@@ -50,8 +50,8 @@ def run(tmp_path):
 
 
 @contextmanager
-def running(*arguments):
-    port = free_port()
+def running(*arguments, port=None):
+    port = port or free_port()
     environment = os.environ | {"PORT": str(port)}
     with subprocess.Popen([*SERVICE, *map(str, arguments)], env=environment, process_group=0) as process:
         try:
@@ -192,3 +192,21 @@ def test_a_process_whose_sockets_are_hidden_is_refused_if_it_stays_idle(run, mon
 )
 def test_flags_that_do_not_go_together(run, flags, cause):
     assert cause in run(*flags, status=2)[0]
+
+
+@pytest.mark.slow
+def test_a_run_is_resumed_with_the_same_command_or_any_pid(run, tmp_path):
+    def cut_short(summary):
+        cut = summary | {"complete": False, "trials": summary["trials"][:1]}
+        (tmp_path / "out/summary.json").write_text(json.dumps(cut))
+
+    cut_short(run("--serve", serve(0), repeats=2)[1])
+    assert "not made with the same --serve" in run("--serve", serve(1), repeats=2, status=2)[0]
+    assert "Resuming" in run("--serve", serve(0), repeats=2)[0]
+    (tmp_path / "out").rename(tmp_path / "served")
+    port = free_port()
+    with running(0, port=port) as (process, url):
+        cut_short(run("--target", url, "--pid", process.pid, repeats=2)[1])
+    with running(0, port=port) as (process, url):
+        assert "not made with the same --pid" in run("--target", url, repeats=2, status=2)[0]
+        assert "Resuming" in run("--target", url, "--pid", process.pid, repeats=2)[0]
