@@ -111,7 +111,8 @@ def test_a_served_command_may_have_a_fixed_port_and_a_prefix(run):
 @pytest.mark.slow
 def test_a_served_contender_has_its_cpu_beside_the_reference(run):
     ours = f"{sys.executable} -m fanbench serve shortener --impl counter --store memory --port $PORT"
-    flags = ["--impl", "counter", "--users", 200, "--rate", 100, "--duration", "1s", "--warmup", 0, "--set", "audit.lag=5s"]
+    flags = ["--impl", "counter", "--users", 200, "--rate", 100, "--duration", "1s", "--warmup", 0]
+    flags += ["--set", "audit.lag=5s"]
     text, summary = run("--serve", ours, *flags, workload="shortener/steady")
     costs = {trial["contender"]: trial["metrics"]["cpu"] for trial in summary["trials"]}
     assert "target" in costs
@@ -122,7 +123,8 @@ def test_a_served_contender_has_its_cpu_beside_the_reference(run):
 
 @pytest.mark.slow
 def test_capacity_measures_a_served_command(run, tmp_path):
-    run("--serve", serve(5), "--min-rate", 20, "--max-rate", 20, "--duration", "2s", "--set", "limits.latency.p50=4s", verb="capacity")
+    flags = ["--min-rate", 20, "--max-rate", 20, "--duration", "2s", "--set", "limits.latency.p50=4s"]
+    run("--serve", serve(5), *flags, verb="capacity")
     [found] = json.loads((tmp_path / "out/capacity.json").read_text())["contenders"]
     assert all(4 < step["cpu_ms"] < 12 for step in found["curve"])
 
