@@ -3,6 +3,8 @@
 import asyncio
 import re
 
+import pytest
+
 from fanbench.cli import progress
 from support.cli import fanbench, strict_json
 from support.mock_server import OK, mock_server
@@ -30,6 +32,7 @@ def test_a_terminal_shows_errors_and_then_a_server_that_hangs(tmp_path):
     assert strict_json(terminal.stdout)["trials"][0]["requests"]["failed"] > 0
 
 
+@pytest.mark.slow
 def test_a_log_gets_a_plain_line_now_and_then(tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "_LOG_EVERY_S", 0.4)
     with mock_server() as mock:

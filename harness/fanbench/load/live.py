@@ -37,6 +37,12 @@ class _Sweep:
     latencies: NDArray[np.int64] = field(default_factory=lambda: np.zeros(_BUCKETS, np.int64))
 
 
+async def _as_array(values: list[int]) -> NDArray[np.int64]:
+    array = np.fromiter(values, np.int64, len(values))
+    await asyncio.sleep(0)
+    return array
+
+
 class _BatchReader:
     """Counts each of a batch's requests once, when it has ended."""
 
@@ -53,11 +59,10 @@ class _BatchReader:
             return len(batch.status) - batch.status.count(0) > self._counted
         return len(batch.due_array) - batch.unfinished > self._counted
 
-    def add_to(self, sweep: _Sweep) -> None:
+    async def add_to(self, sweep: _Sweep) -> None:
         batch = self.batch
-        status, due_ns, done_ns = (
-            np.fromiter(each, np.int64, len(each)) for each in (batch.status, batch.due_ns, batch.done_ns)
-        )
+        # The statuses come first, since the times of a request that has one no longer change.
+        status, due_ns, done_ns = [await _as_array(each) for each in (batch.status, batch.due_ns, batch.done_ns)]
         # A dropped request is given the time at which it would have timed out, which may be still to come.
         has_ended = (status < 0) | ((status > 0) & (done_ns <= sweep.until_ns))
         is_new, self._was_counted = has_ended & ~self._was_counted, has_ended
@@ -114,12 +119,13 @@ class LiveFigures:
             next_ns = now_ns + (self._start_ns - now_ns) % _SWEEP_NS
             await asyncio.sleep((next_ns - monotonic_ns()) / NS_PER_S)
             figures = await self.sweep(monotonic_ns())
+            await asyncio.sleep(0)
             # A full disk is reported when the spool is written.
             with suppress(OSError):
                 publish(descriptor, figures)
 
     async def sweep(self, now_ns: int) -> LastSecond:
-        """Lets the loop run after each batch, so that no request waits for more than the reading of one."""
+        """Lets the loop run between small pieces of work, so that no request waits for all of it."""
         sweep, self._swept_ns = _Sweep(self._swept_ns, now_ns), now_ns
         in_flight = self._in_flight(now_ns)
         for _ in range(len(self._loaded)):
@@ -127,7 +133,7 @@ class LiveFigures:
             await asyncio.sleep(0)
         for _ in range(len(self._readers)):
             if (reader := self._readers.popleft()).has_news:
-                reader.add_to(sweep)
+                await reader.add_to(sweep)
             if reader.batch.unfinished or reader.has_news:
                 self._readers.append(reader)
             await asyncio.sleep(0)
