@@ -119,7 +119,9 @@ def test_workers_run_journeys_with_the_masters_set_up_and_environment(shared_wor
     (tmp_path / "w.toml").write_text(ORDERS)
     with mock_server(shop()) as mock:
         flags = ["--target", mock.url, "--out", tmp_path / "run", *PATIENT, *shared_workers]
-        [trial] = summary_of("run", tmp_path / "w.toml", *flags, env=SECRETS)["trials"]
+        done = fanbench("run", tmp_path / "w.toml", *flags, "--json", env=SECRETS)
+    assert (done.returncode, "190 of 200 ok, 10 failed checks" in done.stderr) == (0, True)
+    [trial] = strict_json(done.stdout)["trials"]
     counts = {name: (each["requests"]["ok"], each["requests"]["failed"]) for name, each in trial["operations"].items()}
     assert counts == {"buy": (90, 10), "order": (100, 0), "read": (90, 10)}
     assert (len(trial["workers"]), len(mock.requests)) == (2, 201)

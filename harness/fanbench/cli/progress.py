@@ -103,11 +103,13 @@ class ProgressBars:
         self._bars.reset(self._step)
         p99_ms, at_least = as_shown(trial).latency_ms.p99, "at least " * is_cut_off(trial, "latency.p99")
         p99 = "" if p99_ms is None else f", p99 {at_least}{format_quantity(p99_ms, 'ms')}"
+        wrong = sum(trial.failures.get(cause, 0) for cause in trial.failure_examples)
+        checks = f", {wrong:,} failed {'check' if wrong == 1 else 'checks'}" if wrong else ""
         line = Text.assemble(
             f"[{self._counted()}] {trial.contender}, repeat {trial.repeat + 1}: ",
             (f"overloaded, {describe_overload([trial])}; " if is_overloaded(trial) else "", "yellow"),
             (trial.verdict, VERDICT_STYLES[trial.verdict]),
-            f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{p99}",
+            f"; {trial.requests.ok:,} of {trial.requests.scheduled:,} ok{checks}{p99}",
             f"; {trial.reasons[0]}" if trial.reasons else "",
             "; trying again" if to_be_repeated else "",
         )

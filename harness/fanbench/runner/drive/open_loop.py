@@ -13,9 +13,9 @@ from fanbench.analysis.trials import Observations
 from fanbench.core.summary import EXTERNAL, Drain, ProcessCost
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_MS, NS_PER_S
-from fanbench.load.client import Client
 from fanbench.load.config import FINISH_PROBES, INTERRUPT
 from fanbench.load.last_second import LastSecond
+from fanbench.load.mapped_client import client_for
 from fanbench.load.spool import read_spools
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.attribution import listeners_at
@@ -80,7 +80,7 @@ def _monitor_of(spec: TrialSpec, target: RunningTarget, generators: GeneratorPoo
     urls = [] if is_external else list(map(urlsplit, spec.workload.store.urls))
     addresses = [(url.hostname, url.port) for url in urls if url.hostname and url.port]
     if is_external and not target.children:
-        addresses.append((target.address.host, target.address.port))
+        addresses.append(target.address.endpoint)
     listeners, generator_ids = listeners_at(addresses), generators.process_ids()
     return MachineMonitor(
         servers=lambda: {*listeners, *(child.pid for child in target.children)},
@@ -104,7 +104,7 @@ class OpenLoop:
         self._load, self._faults, self._prepared = spec.workload.load, spec.workload.faults, spec.prepared
         self._trace, self._target, self._generators = trace, target, generators
         self._duration_s = trace.duration_ns / NS_PER_S
-        self._client = stack.enter_context(closing(Client(target.address, _STATS_TIMEOUT_S)))
+        self._client = stack.enter_context(closing(client_for(target.address, trace, _STATS_TIMEOUT_S)))
         self._backlog = BacklogSampler(self._client, self._now_s, trace, self._faults)
         self._injector = FaultInjector(self._faults, target, self._now_s)
         stack.callback(self._injector.end)
