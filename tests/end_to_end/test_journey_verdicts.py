@@ -108,9 +108,11 @@ def test_a_site_that_redirects_everything_is_named_unless_that_is_expected(tmp_p
         return reply("", 302, "Location: /sign-in")
 
     with mock_server(answer) as mock:
-        for name, expect in (("bare", ""), ("expected", "expect.status = 302")):
-            (tmp_path / "w.toml").write_text(HEAD + f'[[requests]]\npath = "/"\n{expect}')
-            text = said(tmp_path, "run", "w.toml", "--target", mock.url, "--repeats", 1, "--out", name)
+        load = ["load", mock.url, "--rate", 100, "--duration", "0.3s", "--set", "audit.lag=5s"]
+        for name, expect in (("bare", []), ("expected", ["--expect-status", 302])):
+            text = said(tmp_path, *load, *expect, "--out", name)
+            assert "where the time went" in text
             assert "Statuses: 30 \u00d7 302" in text
             page = (tmp_path / name / "dashboard.html").read_text()
+            assert "Mean time in each phase" in page
             assert text.startswith("No reply was a 2xx") == ("No reply was a 2xx" in page) == (not expect)

@@ -11,7 +11,7 @@ from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings, name_
 from fanbench_dashboards.wording import figure
 
 _MEANINGS = {
-    "waiting": "from when it was due until it could be sent",
+    "waiting": "the generator's lag, and any wait for a busy connection",
     "connect": "opening a connection, when none was free",
     "tls": "securing a new connection",
     "first_byte": "from sending until the reply began: the network and the server's work",
