@@ -89,7 +89,7 @@ def shrunk(words):
 def users_files(tmp_path_factory, redis_service):
     """A repository with the files that the docs name."""
     folder = tmp_path_factory.mktemp("docs")
-    for name in ("harness", "impls", "dashboards/fanbench_dashboards", "workloads", "baselines"):
+    for name in ("harness", "impls", "dashboards/fanbench_dashboards", "workloads", "baselines", "examples"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     follows = {(user, user * step % 97) for user in range(300) for step in range(2, 9)}
     log = "".join(f'::1 - - [01/Jan/2026:10:00:0{at} +0000] "GET /{at} HTTP/1.1" 200 2\n' for at in range(5))
@@ -97,7 +97,8 @@ def users_files(tmp_path_factory, redis_service):
     texts = {
         "follows.csv": "follower,followee\n" + "".join(f"{one},{other}\n" for one, other in sorted(follows)),
         "followers.csv": blocks(ROOT / "docs/graphs.md", "csv")[0],
-        "shop.toml": blocks(ROOT / "docs/your-service.md", "toml")[0],
+        "shop.toml": blocks(ROOT / "docs/journeys.md", "toml")[0],
+        "checkout.toml": blocks(ROOT / "docs/your-service.md", "toml")[0],
         "customers.csv": "token,city\nabc,Oslo\n",
         "order.json": '{"item": 1}',
         "access.log": log,
@@ -120,13 +121,16 @@ def users_files(tmp_path_factory, redis_service):
 class Reader:
     """Follows one example. Whatever address it names, one of our own servers stands in."""
 
-    def __init__(self, folder, stack, redis_url):
-        self._folder, self._stack, self._redis_url = folder, stack, redis_url
+    def __init__(self, folder, stack, redis_url, environment):
+        self._folder, self._stack, self._redis_url, self._environment = folder, stack, redis_url, environment
         self._master, self._served = f"127.0.0.1:{free_ports(1)[0]}", None
 
     def follow(self, line):
         program, *words = shlex.split(line.removesuffix("&"), comments=True)
         words = [self._local(word, words) for word in words]
+        if program == "export":
+            self._environment.update([words[0].split("=", 1)])
+            return
         if program == "curl":
             subprocess.run([program, "--fail", "--noproxy", "*", *words], check=True, timeout=30)
             return
@@ -144,7 +148,7 @@ class Reader:
             self._run(words)
 
     def _run(self, words):
-        done = fanbench(*words, *shrunk(words), cwd=self._folder)
+        done = fanbench(*words, *shrunk(words), cwd=self._folder, env=self._environment)
         # The example of --match compares push with pull, whose reads are slower.
         statuses = (1,) if "--match" in words else STATUSES.get(words[0], (0,))
         assert done.returncode in statuses, f"{shlex.join(words)}\n{done.stdout}{done.stderr}"
@@ -165,6 +169,7 @@ class Reader:
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.stem)
 def test_the_examples_of_a_page_work_in_order(page, users_files, redis_url, can_start):
+    environment = {}
     for block in examples(page):
         for store in re.findall("postgres|cassandra", block):
             can_start(store)
@@ -172,7 +177,7 @@ def test_the_examples_of_a_page_work_in_order(page, users_files, redis_url, can_
         if assignment := re.fullmatch(r'(\w+)="(.*)"', lines[0]):
             lines = [line.replace(f"${assignment[1]}", assignment[2]) for line in lines[1:]]
         with ExitStack() as stack:
-            reader = Reader(users_files, stack, redis_url)
+            reader = Reader(users_files, stack, redis_url, environment)
             for line in lines:
                 reader.follow(line)
 
