@@ -54,6 +54,13 @@ def test_a_value_stays_one_value_wherever_it_goes(value):
     assert element.attrib == dict.fromkeys("bc", value.replace("\r\n", " "))
 
 
+def test_a_value_cannot_add_a_cookie_unless_it_stands_for_whole_cookies():
+    template = RequestTemplate(Step(path="/", headers={"cookie": "${all}; me=${value}", "Link": "a=${value}"}))
+    values = {"all": "a=1; b=2", "value": "7; admin=1"}
+    for request in (template.encode(values), template.checked(values)):
+        assert b"\r\ncookie: a=1; b=2; me=7%3B admin=1\r\nLink: a=7; admin=1\r\n" in request
+
+
 def test_a_value_is_not_sent_as_a_dot_segment():
     paths = [sent(value, path="/notes/${v}/text")[0] for value in (".", "..", "a.b")]
     assert paths == ["/notes/%2E/text", "/notes/%2E%2E/text", "/notes/a.b/text"]

@@ -17,6 +17,7 @@ MAX_BODY_BYTES = 16 * 1024 * 1024
 _SLOT = re.compile(r"\$(\$?)\{([^{}\r]*)\}")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
 _ORIGIN = re.compile(r"(?:https?:)?//[^/?#]*", re.IGNORECASE)
+_IN_COOKIE_VALUE = re.compile(r"cookie:.*=[^;]*", re.IGNORECASE)
 JSON_LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|true|false|null", re.ASCII)
 
 Escape = Callable[[str], str]
@@ -94,6 +95,15 @@ def _without_controls(value: str) -> str:
     return value if value.isprintable() else CONTROL.sub(lambda found: quote(found[0]), value)
 
 
+def _header_escape(line: str, otherwise: Escape) -> Escape:
+    """A semicolon in a cookie's value would begin another cookie."""
+    return (lambda value: otherwise(value).replace(";", "%3B")) if _IN_COOKIE_VALUE.fullmatch(line) else otherwise
+
+
+def _header_value(name: str, value: str) -> Text:
+    return Text(value, lambda before: _header_escape(f"{name}:{before}", str))
+
+
 def file_body(template: Template) -> bytes:
     if not template.body_file:
         return b""
@@ -121,8 +131,10 @@ class RequestTemplate:
         content_type = given.get("content-type", "").lower()
         self._is_whole_path = bool((slot := _SLOT.fullmatch(template.path)) and not slot[1])
         self._path = Text(template.path, lambda _: str if self._is_whole_path else _in_url, escape_target)
-        self._headers = [(name, Text(value)) for name, value in headers.items()]
-        self._header_lines = Text(header_lines(headers.items()), lambda _: _without_controls)
+        self._headers = [(name, _header_value(name, value)) for name, value in headers.items()]
+        self._header_lines = Text(
+            header_lines(headers.items()), lambda before: _header_escape(before.rpartition("\n")[2], _without_controls)
+        )
         self._body = Text(template.body, lambda before: _body_escape(content_type, before))
 
     def checked(self, values: Values) -> bytes:

@@ -12,7 +12,7 @@ from fanbench.core.routes import HEALTH, STATS, ContractRoute, Route, RouteMap, 
 from fanbench.core.script import Script, ScriptStep, Session, Value
 from fanbench.core.workload import Workload
 from fanbench.systems.http.references import environment_key, references
-from fanbench.systems.http.validation import _check_steps as check_steps
+from fanbench.systems.http.validation import check_steps
 
 _REFUSED_HEADERS = {
     "host": "name the host in --target, and its address in --connect-to",

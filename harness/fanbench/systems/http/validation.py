@@ -24,12 +24,12 @@ def validate_requests(workload: Workload) -> None:
     _check_names(workload)
     if len(accounts := account_variables(workload)) > 1:
         raise InputError(f"the set-up runs once for each row of one CSV file, and uses both {' and '.join(accounts)}")
-    from_setup = _check_steps(workload.setup, "of the set-up", (), workload)
+    from_setup = check_steps(workload.setup, "of the set-up", (), workload)
     for request in workload.requests:
         _check_template(request, f"the request {request.name!r}", from_setup, workload)
     for journey in workload.journeys:
         of_journey = f"of the journey {journey.name!r}"
-        _check_steps(journey.steps, of_journey, from_setup, workload)
+        check_steps(journey.steps, of_journey, from_setup, workload)
         if journey.steps[0].think_s:
             raise InputError(
                 f"the step {journey.steps[0].name!r} {of_journey} has think, which is the pause before a step. "
@@ -53,7 +53,7 @@ def _check_names(workload: Workload) -> None:
         raise InputError(f"load.per_second has a rate for the step {name!r}; give it to the step's journey")
 
 
-def _check_steps(steps: Sequence[SetupStep], of_what: str, before: Collection[str], workload: Workload) -> set[str]:
+def check_steps(steps: Sequence[SetupStep], of_what: str, before: Collection[str], workload: Workload) -> set[str]:
     """Returns the names that have been extracted by the end."""
     extracted = set(before)
     for step in steps:
