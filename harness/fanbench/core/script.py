@@ -58,3 +58,5 @@ class Script(Struct, frozen=True, kw_only=True):
     """There is one for each row of the file of accounts, or else just one."""
     accounts_file: str = ""
     environment: dict[str, Value] = {}
+    setup_environment: dict[str, Value] = {}
+    """This is kept apart, so that a password for logging in does not travel to load workers."""

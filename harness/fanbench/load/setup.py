@@ -22,12 +22,12 @@ def after_setup(script: Script, target: Target, timeout_s: float) -> Script:
     """Returns the script with the values and cookies of each session. Raises ServiceError at the first failure."""
     steps = [CompiledStep(step, target, own_hosts=True) for step in script.setup]
     extracted = {name for each in script.setup for name in each.step.extract}
-    sessions = list(script.sessions)
+    sessions, environment = list(script.sessions), script.environment | script.setup_environment
     pending = iter(range(len(sessions)))
 
     async def set_up(fetcher: Fetcher) -> None:
         for number in pending:
-            state = JourneyState(steps, script.environment | sessions[number].values, [])
+            state = JourneyState(steps, environment | sessions[number].values, [])
             for step in steps:
                 _, reply = await fetcher.fetch_reply(request := state.request())
                 if (cause := state.take_reply(request, reply)) != PASSED:
@@ -49,4 +49,4 @@ def after_setup(script: Script, target: Target, timeout_s: float) -> Script:
             fetcher.pool.close()
 
     uvloop.run(set_up_all())
-    return replace(script, setup=[], sessions=sessions)
+    return replace(script, setup=[], setup_environment={}, sessions=sessions)

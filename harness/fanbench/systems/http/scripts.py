@@ -1,7 +1,7 @@
 """Turns a workload's set-up, journeys and checks into the script that the generator runs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -26,7 +26,7 @@ def needs_script(workload: Workload) -> bool:
         workload.setup
         or workload.journeys
         or any(request.expect for request in workload.requests)
-        or _environment(workload)
+        or _environment(workload.requests, workload)
     )
 
 
@@ -54,7 +54,8 @@ def script_of(workload: Workload, flows: list[Flow], sources: Mapping[str, Sourc
         setup=list(map(_scripted, workload.setup)),
         sessions=[Session({name: values[at] for name, values in columns.items()}) for at in range(count)],
         accounts_file=accounts_file,
-        environment=_environment(workload),
+        environment=_environment(measured_templates(workload), workload),
+        setup_environment=_environment(workload.setup, workload),
     )
 
 
@@ -89,6 +90,6 @@ def _scripted(template: Template, operation: int = -1) -> ScriptStep:
     return ScriptStep(replace(Step(**fields), body_file=None), operation, file_body(template))
 
 
-def _environment(workload: Workload) -> dict[str, Value]:
-    names = (name for each in (*workload.setup, *measured_templates(workload)) for _, name in references(each))
+def _environment(templates: Iterable[Template], workload: Workload) -> dict[str, Value]:
+    names = (name for each in templates for _, name in references(each))
     return {name: os.environ[key] for name in names if (key := environment_key(name, workload)) is not None}
