@@ -11,7 +11,7 @@ from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.cli.exits import Exit
 from fanbench.cli.progress import ProgressBars
 from fanbench.cli.running import check_modes, config_of
-from fanbench.cli.workload_flags import Counts, Name, Reset, WorkloadFlags
+from fanbench.cli.workload_flags import Counts, Name, Reset, Routes, WorkloadFlags, routes_of
 from fanbench.core.errors import InputError
 from fanbench.runner.budget import Budget
 from fanbench.runner.gate import DEFAULT_BUDGET_S, REPEATS_BEYOND_DEFAULT_BUDGET, run_gate
@@ -43,6 +43,7 @@ def command(
     counts: Counts = False,
     flags: WorkloadFlags,
     reset: Reset = None,
+    routes: Routes = None,
     connection: ConnectionFlags,
     out: options.Out = None,
 ) -> None:
@@ -56,7 +57,7 @@ def command(
     if reset is not None and not (serve or target):
         raise InputError("--reset empties a service of your own, and there is none")
     targets = connection.targets([url for url in (base_target, target) if url is not None])
-    sides = GateSides(base, serve, targets, reset)
+    sides = GateSides(base, serve, targets, reset, routes_of(routes, has_service=bool(serve or targets)))
     resolved = flags.resolve(workload, sides.are_external)
     criteria = comparison.criteria()
     check_criteria(criteria, counts)

@@ -10,7 +10,9 @@ import typer
 from fanbench.cli import options
 from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.core.errors import InputError
+from fanbench.core.routes import RoutesFile
 from fanbench.core.workload import Workload
+from fanbench.inputs.routes_file import read_routes
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.machine.watched import WatchedProcess
 from fanbench.runner.deploy.command import ServeCommand
@@ -19,6 +21,7 @@ from fanbench.systems.registry import SYSTEMS
 
 Name = Annotated[str, typer.Argument(help="A TOML file, or a bundled name such as feed/steady.")]
 Reset = Annotated[str | None, typer.Option(metavar="COMMAND", help="Empties the target before each trial.")]
+Routes = Annotated[Path | None, typer.Option(metavar="FILE", help="Maps the contract onto your service's own routes.")]
 Counts = Annotated[bool, typer.Option("--counts", help="Time nothing; count the work exactly, an operation at a time.")]
 
 
@@ -72,11 +75,13 @@ class TargetFlags(ConnectionFlags):
         typer.Option("--pid", metavar="N", help="The process behind each --target, to measure its cost."),
     ] = None
     reset: Reset = None
+    routes: Routes = None
 
     def external(self) -> ExternalTargets:
         urls, commands, pids = self.urls or [], self.serve or [], self.pids or []
         if self.reset is not None and not (urls or commands):
             raise InputError("--reset empties a --target, and there is none")
+        routes = routes_of(self.routes, has_service=bool(urls or commands))
         if commands and pids:
             raise InputError("--serve starts a service and --pid names a running one; use one of the two")
         if not all(map(str.strip, commands)):
@@ -93,4 +98,10 @@ class TargetFlags(ConnectionFlags):
             ServeCommand(commands[at], Path.cwd(), target=targets[at] if targets else None)
             for at in range(len(commands))
         ]
-        return ExternalTargets(targets, self.reset, serve, watched)
+        return ExternalTargets(targets, self.reset, serve, watched, routes)
+
+
+def routes_of(path: Path | None, has_service: bool) -> RoutesFile | None:
+    if path is not None and not has_service:
+        raise InputError("--routes maps a service of your own; name one with --target or --serve")
+    return path and read_routes(path)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from fanbench.core.errors import InputError
+from fanbench.core.routes import RoutesFile
 from fanbench.load.target import Target
 from fanbench.machine.git import Repository
 from fanbench.machine.processes import Supervisor
@@ -31,6 +32,7 @@ class GateSides:
     serve: str | None
     targets: Sequence[Target]
     reset: str | None
+    routes: RoutesFile | None = None
 
     @property
     def are_external(self) -> bool:
@@ -46,7 +48,10 @@ def configs_of(
 ) -> tuple[list[RunConfig], str | None]:
     """Returns the configurations of the base and the new code, and the base's commit if it has one."""
     if sides.base_ref is None:
-        return [_for_external(config, ExternalTargets([target], sides.reset)) for target in sides.targets], None
+        return [
+            _for_external(config, ExternalTargets([target], sides.reset, routes=sides.routes))
+            for target in sides.targets
+        ], None
     repository = Repository()
     commit = repository.commit(sides.base_ref)
     checkouts = checkouts_in(supervisor)
@@ -59,7 +64,7 @@ def configs_of(
     if not folders[0].is_dir():
         raise InputError("--serve runs in the working directory, and the base has no such folder")
     commands = [ServeCommand(sides.serve, folder, is_gate_side=True) for folder in folders]
-    services = [ExternalTargets(reset=sides.reset, serve=[command]) for command in commands]
+    services = [ExternalTargets(reset=sides.reset, serve=[command], routes=sides.routes) for command in commands]
     return [_for_external(config, service) for service in services], commit
 
 

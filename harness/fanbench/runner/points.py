@@ -60,6 +60,7 @@ def blank_summary(
         profiles = {
             _qualified(name, point.label): each for name, each in contenders.profiles(prepared).items()
         } | profiles
+    contenders.try_out(prepared)
     return Summary(
         name=workload.name,
         description=workload.description,

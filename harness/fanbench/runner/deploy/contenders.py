@@ -39,8 +39,9 @@ class Contenders:
                 workload.system, provider, workload.store, supervisor, affinity, address, SHARDS in workload.auto
             )
             self.deployers += [(contender, self._local) for contender in self._ours]
+        mapping = external.routes and config.system.map_routes(workload, external.routes)
         for contender, service in self._theirs.values():
-            self.deployers.append((contender, ExternalDeployer(service, external.reset, supervisor, affinity)))
+            self.deployers.append((contender, ExternalDeployer(service, external.reset, supervisor, affinity, mapping)))
         self.starts_any = bool(self._ours or external.serve)
         if config.worker_config and external.serve and not external.targets:
             raise InputError("with --workers, --serve needs a --target: an address of this machine that they can reach")
@@ -64,6 +65,13 @@ class Contenders:
         if self.workload.faults:
             self._check_faults()
         return versions
+
+    def try_out(self, prepared: PreparedWorkload) -> None:
+        """A lone service with the contract's routes needs no try, since its own first trial comes first."""
+        if prepared.api_seeder is not None and (len(self.deployers) > 1 or self._external.routes):
+            for _, deployer in self.deployers:
+                if isinstance(deployer, ExternalDeployer):
+                    deployer.try_out(prepared.api_seeder, self.workload.load)
 
     def footprints(self, size: DatasetSize) -> list[tuple[str, Footprint]]:
         """Returns the room that each contender of ours takes on this machine, with its name."""

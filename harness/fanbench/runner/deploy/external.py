@@ -4,21 +4,18 @@ import os
 import ssl
 import subprocess
 import sys
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 
 import msgspec
 
 from fanbench.core.errors import ServiceError
-from fanbench.core.history import describe_status
+from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import EXTERNAL, Note, Profile
-from fanbench.core.system import PreparedWorkload
-from fanbench.core.workload import Contender
+from fanbench.core.system import ApiSeeder, PreparedWorkload
+from fanbench.core.workload import Contender, Load
 from fanbench.load.client import Client
-from fanbench.load.fetcher import send_all
 from fanbench.load.setup import after_setup
 from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
@@ -26,16 +23,13 @@ from fanbench.machine.processes import Supervisor
 from fanbench.machine.usage import ResourceMeter
 from fanbench.machine.watched import WatchedProcess
 from fanbench.runner.deploy.command import ServeCommand, address_of
-from fanbench.runner.drive.drain import DrainCheck, EmptyBacklog, UnchangedAnswers, read_stats
+from fanbench.runner.deploy.seeding import ServiceApi, ready_api
 from fanbench.runner.protocols import RunningTarget, Show, TrialSpec
 
 IMPL = "target"
 
 _CONNECT_TIMEOUT_S = 10.0
-_SEEDING_TIMEOUT_S = 30.0
-_SEEDING_AT_ONCE = 8
 _RESET_TIMEOUT_S = 600.0
-_READY_TIMEOUT_S = 60.0
 
 
 @dataclass(frozen=True)
@@ -60,6 +54,8 @@ class ExternalTargets:
     """How to start each service for each trial. There is one for each target, or there are no targets."""
     watched: Sequence[WatchedProcess] = ()
     """The process behind each target, or none at all."""
+    routes: RoutesFile | None = None
+    """It applies to every service."""
 
     @property
     def are_measured(self) -> bool:
@@ -107,6 +103,9 @@ class ExternalTargets:
                 "that runs apart from them. fanbench's settings do not apply to it."
             )
         notes.append(Note(text))
+        if self.routes is not None:
+            text = f"{self.routes.name} maps the contract onto a target's routes. Its replies and statuses are recorded"
+            notes.append(Note(f"{text} as the contract's."))
         if self.reset is None and not self.serve:
             notes.append(
                 Note("Without --reset, each trial adds its own dataset and writes to what the target already holds.")
@@ -140,6 +139,7 @@ class ExternalDeployer:
     reset: str | None
     supervisor: Supervisor
     affinity: Affinity
+    mapping: RouteMap | None = None
 
     @contextmanager
     def start(self, spec: TrialSpec, show: Show) -> Iterator[tuple[RunningTarget, PreparedWorkload]]:
@@ -172,21 +172,26 @@ class ExternalDeployer:
             return target, replace(prepared, trace=trace)
         if prepared.api_seeder is None:
             return target, prepared
-        with closing(Client(address, _SEEDING_TIMEOUT_S)) as client:
-            _wait_until_ready(client, address, _READY_TIMEOUT_S if self.reset or target.children else 1)
+        with self._api(target, load) as api:
             show("seeding through its API")
-            send = partial(send_all, address, at_once=_SEEDING_AT_ONCE, timeout_s=_SEEDING_TIMEOUT_S)
-            prepared = prepared.api_seeder.seeded(prepared, send, is_empty=self.reset is not None)
-            assert prepared.checker is not None
-            check: DrainCheck = EmptyBacklog(lambda: stats.backlog if (stats := read_stats(client)) else None)
-            if read_stats(client) is None:
-                check = UnchangedAnswers(prepared.checker, client, load.quiet_s)
-            deadline = time.monotonic() + max(load.drain_s, _READY_TIMEOUT_S)
-            while check.drained_at() is None:
-                if time.monotonic() > deadline:
-                    raise ServiceError(f"{address.url} had not worked off its seeding in time; raise load.drain")
-                time.sleep(check.gap_s)
-            return replace(target, stats_before=read_stats(client)), prepared
+            prepared, stats = api.seeded(prepared, load, is_empty=self.reset is not None)
+            return replace(target, stats_before=stats), prepared
+
+    def try_out(self, seeder: ApiSeeder, load: Load) -> None:
+        """Finds what is wrong with the service or its routes, before any contender has spent time on a trial."""
+        with ExitStack() as stack:
+            if isinstance(self.service, ServeCommand):
+                child, address = stack.enter_context(self.service.running(self.supervisor, self.affinity))
+                target = RunningTarget(address, [child])
+            else:
+                target = RunningTarget(self.service if isinstance(self.service, Target) else self.service.target)
+            # It may be what starts the service.
+            if self.reset is not None:
+                _run_hook(self.reset, target.address)
+            stack.enter_context(self._api(target, load)).try_out(seeder)
+
+    def _api(self, target: RunningTarget, load: Load) -> AbstractContextManager[ServiceApi]:
+        return ready_api(target.address, self.mapping, load, may_be_starting=bool(self.reset or target.children))
 
 
 def _run_hook(command: str, target: Target) -> None:
@@ -205,11 +210,3 @@ def _run_hook(command: str, target: Target) -> None:
         raise ServiceError(f"the --reset command did not end within {_RESET_TIMEOUT_S:g} s") from None
     if status:
         raise ServiceError(f"the --reset command ended with status {status}")
-
-
-def _wait_until_ready(client: Client, target: Target, timeout_s: float) -> None:
-    deadline = time.monotonic() + timeout_s
-    while (status := client.get("/healthz")[0]) != 200:
-        if time.monotonic() > deadline:
-            raise ServiceError(f"{target.url}/healthz must answer 200, and gave: {describe_status(status)}")
-        time.sleep(0.1)
