@@ -49,8 +49,9 @@ def test_the_journey_makes_reads_and_removes_a_paste(serve, tmp_path):
     assert trial["statuses"] == {"200": 2 * journeys["ok"], "302": 2 * journeys["ok"], "404": journeys["ok"]}
 
 
-def test_it_is_checked_and_ranked_beside_our_implementations_with_its_cpu(serve, tmp_path):
-    flags = ["--routes", EXAMPLE / "routes.toml", "--store", "memory", "--users", 200, "--repeats", 2]
+def test_it_is_checked_and_ranked_beside_our_implementations_with_its_cpu(serve, can_start, tmp_path):
+    can_start("postgres")
+    flags = ["--routes", EXAMPLE / "routes.toml", "--users", 200, "--repeats", 2]
     summary = summary_of("run", "pastebin/steady", *serve, *flags, *QUICK, "--out", tmp_path)
     assert list(summary["contenders"]) == ["inline", "object", "kv", "target"]
     assert {trial["verdict"] for trial in summary["trials"]} == {"valid"}

@@ -15,7 +15,7 @@ PASTES += ["--set", "load.per_second={read_paste = 60, create_paste = 30, read_n
 EXPIRING = ["--set", "dataset.expiring_share=0.5", "--set", "dataset.life=700ms"]
 LINKS = ["shortener/steady", *QUICK, "--users", 60, "--duration", "0.5s", "--rate", 200]
 FEED = ["feed/churn", *QUICK, "--users", 60, "--duration", "2s", "--rate", 150, "--set", "load.quiet=700ms"]
-FEED += ["--set", "load.per_second.read_more=20"]
+FEED += ["--set", "load.per_second.read_more=20", "--set", "load.drain=10s", "--set", "dataset.mean_followers=30"]
 
 
 @pytest.fixture
@@ -38,6 +38,7 @@ def kinds(trial):
     return {each["kind"] for each in trial["counterexamples"]}
 
 
+@pytest.mark.slow
 def test_a_pastebin_gets_our_trace_and_checker_and_none_of_its_secrets_is_saved(run, tmp_path):
     summary = run(summary_of, Notes(), Notes.ROUTES, *PASTES, prefix="/app", impl="inline")
     ours, theirs = summary["trials"]
@@ -81,6 +82,7 @@ def test_a_workload_with_expiry_is_refused_where_it_is_not(run):
 @pytest.mark.parametrize(("lowers", "found"), [(False, set()), (True, {"altered"})])
 def test_a_shortener_is_checked_and_its_writes_by_get_are_not_repeated_to_warm_it_up(run, lowers, found):
     flags = [flag for flag in LINKS if flag not in ("--warmup", "0.2s")] + ["--set", "load.per_second.shorten=40"]
+    flags += ["--set", "load.warmup=0.5s", "--set", "load.max_warmup=2s"]
     trial = target_in(run(summary_of, Links(lowers), Links.ROUTES, *flags, status=len(found)))
     assert (kinds(trial), trial["requests"]["failed"]) == (found, 0)
     writes = sum(request.target.startswith("/add") for request in run.mock.requests)
@@ -147,6 +149,7 @@ def test_without_routes_a_service_that_lacks_the_contract_is_found_before_any_tr
     assert "--routes" in done.stderr
 
 
+@pytest.mark.slow
 def test_without_routes_a_health_route_is_optional(tmp_path):
     links = []
 

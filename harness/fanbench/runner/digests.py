@@ -23,7 +23,7 @@ def changed_terms(config: RunConfig, saved: Mapping[str, str]) -> list[str]:
 
 
 def _terms(config: RunConfig) -> dict[str, object]:
-    targets = config.external.targets
+    targets, routes = config.external.targets, config.external.routes
     terms = {
         "--target": [(each.host, each.port, each.tls, True, each.prefix, each.authorization) for each in targets],
         "--connect-to": [(at, each.connect_to) for at, each in enumerate(targets) if each.connect_to],
@@ -31,6 +31,7 @@ def _terms(config: RunConfig) -> dict[str, object]:
         "--insecure": any(target.tls and not target.verify for target in targets),
         "--serve": [each.command for each in config.external.serve],
         "--pid": len(config.external.watched),
+        "--routes": routes and (routes.setup, routes.routes),
         "--reset": config.external.reset,
         "store.url": sorted(config.workload.store.urls),
     }

@@ -26,13 +26,19 @@ def fit_routes(file: RoutesFile, contract: Sequence[ContractRoute], workload: Wo
         steps = _checked_steps(file, {each.name: each for each in contract}, workload)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
-    names = [name for step in steps for _, name in references(step)]
-    environment: dict[str, Value] = {
-        name: os.environ[key] for name in names if (key := environment_key(name, workload))
-    }
-    setup = [ScriptStep(Step(**asdict(step))) for step in file.setup]
-    script = Script(flows=[], setup=setup, sessions=[Session()], environment=environment)
+    script = Script(
+        flows=[],
+        setup=[ScriptStep(Step(**asdict(step))) for step in file.setup],
+        sessions=[Session()],
+        environment=_environment(steps, workload),
+        setup_environment=_environment(file.setup, workload),
+    )
     return RouteMap(file_name=file.name, contract=contract, routes=file.routes, script=script)
+
+
+def _environment(steps: Sequence[SetupStep], workload: Workload) -> dict[str, Value]:
+    names = (name for step in steps for _, name in references(step))
+    return {name: os.environ[key] for name in names if (key := environment_key(name, workload))}
 
 
 def _checked_steps(file: RoutesFile, contract: dict[str, ContractRoute], workload: Workload) -> list[SetupStep]:
@@ -48,9 +54,11 @@ def _checked_steps(file: RoutesFile, contract: dict[str, ContractRoute], workloa
     if any(step.body_file for step in file.setup):
         raise InputError("the set-up of a routes file takes no body_file; write the body in the file")
     from_setup = check_steps(file.setup, "of the set-up", (), replace(workload, setup=file.setup))
-    for name in sorted(from_setup & {name for each in contract.values() for name in each.values}):
-        raise InputError(f"the set-up's extract.{name} has the name of one of the contract's values; choose another")
-    steps = list(file.setup)
+    if taken := from_setup & {name for each in contract.values() for name in each.values}:
+        raise InputError(
+            f"the set-up's extract.{min(taken)} has the name of one of the contract's values; choose another"
+        )
+    steps = []
     for name, route in file.routes.items():
         step = SetupStep(name=name, method=route.method, path=route.path, headers=route.headers, body=route.body)
         # The health route says when the service is ready for the set-up.

@@ -26,7 +26,6 @@ from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import MAX_DATASET_BYTES, Items, ItemsSpec, Operation
 from fanbench.systems.codes.traffic import BOUND_FIELDS, SURGE, VIRAL, Traffic
 from fanbench.systems.common import BaseSystem, span_with_surges, validate_traffic
-from fanbench.systems.mapping import fit_routes
 from fanbench.systems.repeats import LastBuilt
 
 _OUTSIDE_ITEMS = 5_000
@@ -70,6 +69,9 @@ class CodedSystem(BaseSystem, ABC):
         """Completes `create` with the values of the system's own request."""
 
     def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        # It loads the http system, which few commands need.
+        from fanbench.systems.mapping import fit_routes
+
         items, (read_name, create_name, *other_reads) = self.items(workload), self.names
         create = ContractRoute(
             name=create_name,

@@ -33,7 +33,6 @@ from fanbench.systems.feed.routes import contract_routes
 from fanbench.systems.feed.size import size_of
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.traffic import EVENT_KINDS, Traffic
-from fanbench.systems.mapping import fit_routes
 from fanbench.systems.repeats import traffic_random
 
 _OUTSIDE_USERS, _OUTSIDE_FOLLOWS = 500, 25_000
@@ -113,6 +112,9 @@ class Feed(BaseSystem):
                 )
 
     def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:
+        # It loads the http system, which few commands need.
+        from fanbench.systems.mapping import fit_routes
+
         return fit_routes(file, contract_routes(workload), workload)
 
     def size(self, workload: Workload) -> DatasetSize | None:
