@@ -11,7 +11,7 @@ import pytest
 
 from fanbench.core.errors import ServiceError
 from fanbench.servers.cache import FETCH_TIMEOUT_S, folder_for, install_once, is_installed, mark_installed
-from support.cli import summary_of
+from support.cli import fanbench, summary_of
 
 pytestmark = pytest.mark.slow
 
@@ -51,9 +51,9 @@ def test_the_journey_makes_reads_and_removes_a_paste(serve, tmp_path):
 
 def test_it_is_checked_and_ranked_beside_our_implementations_with_its_cpu(serve, can_start, tmp_path):
     can_start("postgres")
-    flags = ["--routes", EXAMPLE / "routes.toml", "--users", 200, "--repeats", 2]
+    flags = ["--routes", EXAMPLE / "routes.toml", "--impl", "inline,kv", "--users", 200, "--repeats", 2]
     summary = summary_of("run", "pastebin/steady", *serve, *flags, *QUICK, "--out", tmp_path)
-    assert list(summary["contenders"]) == ["inline", "object", "kv", "target"]
+    assert list(summary["contenders"]) == ["inline", "kv", "target"]
     assert {trial["verdict"] for trial in summary["trials"]} == {"valid"}
     for trial in (trial for trial in summary["trials"] if trial["impl"] == "target"):
         assert {each["trace_sha256"] for each in summary["trials"] if each["repeat"] == trial["repeat"]} == {
@@ -64,6 +64,7 @@ def test_it_is_checked_and_ranked_beside_our_implementations_with_its_cpu(serve,
         assert trial["unchecked"] == ["expiry"]
         assert trial["metrics"]["cpu"] > 0
     compared = {(pair["metric"], *sorted([pair["a"], pair["b"]])) for pair in summary["pairs"]}
-    assert compared >= {
-        (metric, ours, "target") for metric in ("read_paste.p50", "cpu") for ours in ("inline", "object", "kv")
-    }
+    assert compared >= {(metric, ours, "target") for metric in ("read_paste.p50", "cpu") for ours in ("inline", "kv")}
+    findings = " ".join(fanbench("report", tmp_path).stdout.split())
+    assert "Not ranked" not in findings
+    assert "target" in findings.partition("CPU per operation: ")[2].partition("Data stored: ")[0]

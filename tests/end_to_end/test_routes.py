@@ -81,11 +81,12 @@ def test_a_workload_with_expiry_is_refused_where_it_is_not(run):
 @pytest.mark.slow
 @pytest.mark.parametrize(("lowers", "found"), [(False, set()), (True, {"altered"})])
 def test_a_shortener_is_checked_and_its_writes_by_get_are_not_repeated_to_warm_it_up(run, lowers, found):
-    flags = [flag for flag in LINKS if flag not in ("--warmup", "0.2s")] + ["--set", "load.per_second.shorten=40"]
+    flags = [flag for flag in LINKS if flag not in ("--warmup", "0.2s")] + ["--set", "load.per_second.shorten=4000"]
     flags += ["--set", "load.warmup=0.5s", "--set", "load.max_warmup=2s"]
     trial = target_in(run(summary_of, Links(lowers), Links.ROUTES, *flags, status=len(found)))
     assert (kinds(trial), trial["requests"]["failed"]) == (found, 0)
     writes = sum(request.target.startswith("/add") for request in run.mock.requests)
+    assert trial["checked"]["writes"] > 0
     assert writes == 5 + 60 + trial["checked"]["writes"]
 
 
@@ -97,7 +98,7 @@ def test_a_feed_is_seeded_probed_drained_and_read_back_through_its_routes(run, r
     assert theirs["requests"]["ok"] == theirs["requests"]["scheduled"]
     assert theirs["unchecked"] == ours["unchecked"]
     assert theirs["metrics"]["freshness_ordinary.p50"] >= 300
-    assert bool(theirs["backlog"]) == ("[stats]" in routes)
+    assert any(request.target == "/queue" for request in run.mock.requests) == ("[stats]" in routes)
     assert any("max_id" in request.target and not request.header("x-uncounted") for request in run.mock.requests)
     assert all(request.target.startswith(("/users/", "/queue")) for request in run.mock.requests)
 
@@ -109,7 +110,15 @@ def test_a_feed_that_loses_posts_is_wrong(run):
 
 @pytest.mark.slow
 def test_the_passive_followers_of_a_feed_are_read_back(run):
-    flags = ["feed/steady", *FEED[1:], "--set", "dataset.passive_users=200", "--set", "dataset.celebrities=[150]"]
+    flags = ["feed/steady", *QUICK, "--duration", "1s", "--rate", 100, "--set", "dataset.users=60"]
+    flags += [
+        "--set",
+        "dataset.mean_followers=10",
+        "--set",
+        "dataset.passive_users=200",
+        "--set",
+        "dataset.celebrities=[150]",
+    ]
     trial = target_in(run(summary_of, Timelines(), Timelines.WITH_LINK_AND_STATS, *flags))
     assert (trial["verdict"], trial["checked"]["passive_feeds"] > 0) == ("valid", True)
 
