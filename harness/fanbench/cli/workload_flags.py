@@ -104,4 +104,4 @@ class TargetFlags(ConnectionFlags):
 def routes_of(path: Path | None, has_service: bool) -> RoutesFile | None:
     if path is not None and not has_service:
         raise InputError("--routes maps a service of your own; name one with --target or --serve")
-    return path and read_routes(path)
+    return None if path is None else read_routes(path)

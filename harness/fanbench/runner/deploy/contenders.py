@@ -39,7 +39,7 @@ class Contenders:
                 workload.system, provider, workload.store, supervisor, affinity, address, SHARDS in workload.auto
             )
             self.deployers += [(contender, self._local) for contender in self._ours]
-        mapping = external.routes and config.system.map_routes(workload, external.routes)
+        mapping = None if external.routes is None else config.system.map_routes(workload, external.routes)
         for contender, service in self._theirs.values():
             self.deployers.append((contender, ExternalDeployer(service, external.reset, supervisor, affinity, mapping)))
         self.starts_any = bool(self._ours or external.serve)
