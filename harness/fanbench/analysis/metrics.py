@@ -45,7 +45,7 @@ def figure_of(trial: Trial, key: str) -> float | None:
 
 def served(trial: Trial) -> int:
     """Counts what the CPU was spent on. Requests that timed out and the probes' polls cost CPU too."""
-    return trial.requests.sent + trial.probe_polls
+    return trial.requests.sent + trial.carried_over + trial.probe_polls
 
 
 def floors(trial: Trial, metrics: Iterable[Metric]) -> dict[str, float]:

@@ -39,7 +39,7 @@ def sign_of_overload(trial: Trial) -> str:
     """Returns what shows that the load was not kept up with, whoever was at fault, or nothing if it was."""
     if any(fault.hit for fault in trial.faults):
         return ""
-    if unanswered(trial) > _MOST_UNANSWERED * trial.requests.scheduled and not _caught_up(trial):
+    if unanswered(trial) > _MOST_UNANSWERED * (trial.requests.scheduled - trial.skipped) and not _caught_up(trial):
         return UNANSWERED
     return QUEUE if _queue_kept_growing(trial) else BACKLOG if _backlog_kept_growing(trial) else ""
 

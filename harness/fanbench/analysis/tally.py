@@ -93,7 +93,7 @@ class Tally:
         self.timeline = TimelineTally(duration_ns)
         self.lag = Histogram()
         self.failures: Counter[str] = Counter()
-        self.sent_in_time = 0
+        self.sent_in_time = self.carried_over = 0
         self.probed: dict[str, ProbedWrites] = {}
         self._probes = probes
 
@@ -111,6 +111,7 @@ class Tally:
         self.sent_in_time += int(
             np.count_nonzero((chunk.sent_ns >= think_ns) & (chunk.sent_ns <= self.duration_ns + think_ns))
         )
+        self.carried_over += int(np.count_nonzero(~requests.measured & (chunk.due_ns >= 0) & (chunk.sent_ns >= 0)))
         self._count_failures(chunk, requests.measured & ~ok)
         for probe in self._probes:
             if 0 <= (at := probe.row - chunk.first_row) < len(ok):

@@ -163,6 +163,7 @@ def summarise_trial(
         operations={name: each.summary(duration_s) for name, each in tally.operations.items() if each.scheduled},
         freshness={kind: freshness_of(results) for kind, results in by_kind(seen.probe_results).items()},
         probe_polls=sum(each.polls for each in seen.probe_results),
+        carried_over=tally.carried_over,
         timeline=tally.timeline.timeline(seen.backlog),
         drain=seen.drain,
         self_paced=answers.self_paced,

@@ -1,3 +1,4 @@
+import math
 from typing import Annotated
 
 import typer
@@ -13,6 +14,8 @@ from fanbench.cli.progress import ProgressBars
 from fanbench.cli.running import check_modes, config_of
 from fanbench.cli.workload_flags import Counts, Name, Reset, Routes, WorkloadFlags, routes_of
 from fanbench.core.errors import InputError
+from fanbench.core.units import NS_PER_S
+from fanbench.core.workload import Workload
 from fanbench.runner.budget import Budget
 from fanbench.runner.gate import DEFAULT_BUDGET_S, REPEATS_BEYOND_DEFAULT_BUDGET, run_gate
 from fanbench.runner.gate_sides import SIDES, GateSides
@@ -64,7 +67,8 @@ def command(
     check_modes(resolved, comparison.enforce, counts, sides.are_external)
     own_files = [out / name for name in (*RECORDS, *SIDES)] if out else []
     comparison.check_outputs(own_files, out and out / COMPARISON_PAGE)
-    config = config_of(resolved, out, counts_only=counts, slice_s=0 if counts else _slice_s(turn, comparison.enforce))
+    slice_s = 0 if counts else _slice_s(turn, comparison.enforce, resolved)
+    config = config_of(resolved, out, counts_only=counts, slice_s=slice_s)
     with ProgressBars() as bars:
         result = run_gate(config, sides, criteria, allowed, bars)
     if isinstance(result.stopped_by, Exception):
@@ -73,10 +77,19 @@ def command(
     raise typer.Exit(EXIT_BY_VERDICT[result.comparison.verdict] if result.stopped_by is None else Exit.INTERRUPTED)
 
 
-def _slice_s(turn: str | None, enforce: bool) -> float:
+def _slice_s(turn: str | None, enforce: bool, workload: Workload) -> float:
     seconds = options.duration("--turn", turn)
     if seconds and enforce:
         raise InputError("time slices give a service pauses, which help it to meet limits; --enforce needs --turn 0")
     if seconds and not _SHORTEST_SLICE_S <= seconds <= _LONGEST_SLICE_S:
         raise InputError("--turn must be 0, or from 10ms to 1m")
-    return seconds if seconds is not None else 0 if enforce else _SLICE_S
+    return seconds if seconds is not None else 0 if enforce else _default_slice_s(workload)
+
+
+def _default_slice_s(workload: Workload) -> float:
+    """Each think time is to span whole pairs of slices, or the step after it would load the other side's slice."""
+    common_ns = math.gcd(*(round(step.think_s * NS_PER_S) for each in workload.journeys for step in each.steps))
+    if not common_ns:
+        return _SLICE_S
+    slice_s = common_ns / (2 * math.ceil(common_ns / (2 * _SLICE_S * NS_PER_S))) / NS_PER_S
+    return slice_s if slice_s >= _SHORTEST_SLICE_S else 0

@@ -8,6 +8,8 @@ from msgspec import Meta, Struct, field
 from fanbench.core.units import Duration
 
 MAX_THINK_S = 3_600
+# Each takes about 750 bytes with two steps.
+MAX_HELD_ARRIVALS = 2_000_000
 
 Status = Annotated[int, Meta(ge=200, le=599)]
 Weight = Annotated[float, Meta(ge=0, le=1e7)]

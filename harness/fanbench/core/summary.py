@@ -185,6 +185,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     operations: dict[str, OperationSummary] = {}
     freshness: dict[str, Freshness] = {}
     probe_polls: int = 0
+    carried_over: int = 0
+    """Steps of the warm-up's journeys that fell due after it and were sent. They count only towards the CPU."""
     timeline: Timeline = field(default_factory=Timeline)
     drain: Drain | None = None
     self_paced: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import count
 from time import monotonic_ns
 
-from fanbench.core.history import PASSED, is_ok
+from fanbench.core.history import PASSED, NoStatus, is_ok
 from fanbench.core.script import Script
 from fanbench.load.batches import Batch
 from fanbench.load.checks import describe_reply
@@ -23,6 +23,11 @@ class _Running:
 
     def __init__(self, state: JourneyState, next_index: int) -> None:
         self.state, self.next_index = state, next_index
+
+
+def _interrupt(batch: Batch, index: int, due_ns: int) -> None:
+    batch.status[index], batch.noticed_ns[index], batch.done_ns[index] = int(NoStatus.interrupted), due_ns, due_ns
+    batch.unfinished -= 1
 
 
 class Journeys:
@@ -71,12 +76,14 @@ class Journeys:
             return
         if not is_ok(reply.status):
             batch.checks[index] = PASSED
-        if state.at < len(state.steps) and not self._has_stopped:
+        if state.at < len(state.steps):
             self._schedule(batch, running, batch.done_ns[index], state.steps[state.at].think_ns)
 
     def stop(self) -> None:
         """No further step is sent."""
         self._has_stopped = True
+        for due_ns, _, batch, index in self.thinking:
+            _interrupt(batch, index, due_ns)
         self.thinking.clear()
 
     def close(self) -> None:
@@ -87,6 +94,8 @@ class Journeys:
         batch.special[index] = running
         batch.due_ns[index] = due_ns = done_ns + think_ns
         batch.unfinished += 1
+        if self._has_stopped:
+            return _interrupt(batch, index, due_ns)
         if not think_ns:
             return self._send(batch, index)
         if not self.thinking or due_ns < self.thinking[0][0]:

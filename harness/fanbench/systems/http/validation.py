@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
 from fanbench.core.errors import InputError, unknown
-from fanbench.core.requests import MAX_THINK_S, Expect, SetupStep, Template
+from fanbench.core.requests import MAX_HELD_ARRIVALS, MAX_THINK_S, Expect, SetupStep, Template
 from fanbench.core.script import Value
 from fanbench.core.units import format_duration
 from fanbench.core.workload import Workload
@@ -38,6 +38,14 @@ def validate_requests(workload: Workload) -> None:
         if journey.think_s > MAX_THINK_S:
             limit = format_duration(MAX_THINK_S)
             raise InputError(f"the think times {of_journey} add up to more than {limit}, which is the limit")
+        # A generator writes its records in order of arrival, so all that follow an unfinished journey wait for it.
+        load = workload.load
+        held = round(load.rate * min(journey.think_s, load.warmup_s + load.duration_s) / load.processes)
+        if held > MAX_HELD_ARRIVALS:
+            raise InputError(
+                f"during the think time {of_journey}, each generator would hold {held:,} arrivals in memory, and the "
+                f"limit is {MAX_HELD_ARRIVALS:,}; shorten it, lower the rate or raise load.processes"
+            )
 
 
 def _check_names(workload: Workload) -> None:
