@@ -15,7 +15,7 @@ PASTES += ["--set", "load.per_second={read_paste = 60, create_paste = 30, read_n
 EXPIRING = ["--set", "dataset.expiring_share=0.5", "--set", "dataset.life=700ms"]
 LINKS = ["shortener/steady", *QUICK, "--users", 60, "--duration", "0.5s", "--rate", 200]
 FEED = ["feed/churn", *QUICK, "--users", 60, "--duration", "2s", "--rate", 150, "--set", "load.quiet=700ms"]
-FEED += ["--set", "load.per_second.read_more=20", "--set", "load.drain=10s", "--set", "dataset.mean_followers=30"]
+FEED += ["--set", "load.per_second.read_more=20", "--set", "load.drain=10s", "--set", "dataset.history_days=60"]
 
 
 @pytest.fixture
@@ -97,6 +97,7 @@ def test_a_feed_is_seeded_probed_drained_and_read_back_through_its_routes(run, r
     assert (theirs["verdict"], theirs["trace_sha256"]) == ("valid", ours["trace_sha256"])
     assert theirs["requests"]["ok"] == theirs["requests"]["scheduled"]
     assert theirs["unchecked"] == ours["unchecked"]
+    assert "second pages under load" not in theirs["unchecked"]
     assert theirs["metrics"]["freshness_ordinary.p50"] >= 300
     assert any(request.target == "/queue" for request in run.mock.requests) == ("[stats]" in routes)
     assert any("max_id" in request.target and not request.header("x-uncounted") for request in run.mock.requests)
