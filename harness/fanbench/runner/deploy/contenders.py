@@ -53,10 +53,6 @@ class Contenders:
     def locate(self, announce: Callable[[str], None]) -> dict[str, str]:
         """Make sure that every server can be had, and return the versions of ours."""
         self._external.check()
-        # A command that cannot start must not be found only after the trials of the contenders before it.
-        for command in self._external.serve[0 if self._ours else 1 :]:
-            with command.running(self._supervisor, self._affinity):
-                pass
         versions = self._local.locate(self._ours, announce) if self._local and self._ours else {}
         if (self.workload.store.shards or 1) > 1 and SHARDS not in self.workload.auto and not self._ours:
             raise InputError("store.shards is for the servers that fanbench starts, and this run starts none")
@@ -67,8 +63,12 @@ class Contenders:
         return versions
 
     def try_out(self, prepared: PreparedWorkload) -> None:
-        """A lone service with the contract's routes needs no try, since its own first trial comes first."""
-        if prepared.api_seeder is not None and (len(self.deployers) > 1 or self._external.routes):
+        """What is wrong with a service must not be found only after the trials of the contenders before it."""
+        if prepared.api_seeder is None:
+            for command in self._external.serve[0 if self._ours else 1 :]:
+                with command.running(self._supervisor, self._affinity):
+                    pass
+        elif len(self.deployers) > 1 or self._external.routes:
             for _, deployer in self.deployers:
                 if isinstance(deployer, ExternalDeployer):
                     deployer.try_out(prepared.api_seeder, self.workload.load)
