@@ -5,7 +5,8 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
-from support.cli import fanbench, summary_of
+from fanbench.machine.ports import free_ports
+from support.cli import fanbench, running, summary_of
 from support.foreign import Links, Notes, Timelines, reply
 from support.mock_server import mock_server
 
@@ -213,3 +214,13 @@ def test_a_capacity_search_maps_its_trials(tmp_path):
         flags += ["--impl", "target", "--target", mock.url, "--routes", routes]
         done = fanbench("capacity", *flags, "--out", tmp_path / "run")
     assert (done.returncode, "came back as" in (tmp_path / "run/summary.json").read_text()) == (1, True), done.stderr
+
+
+@pytest.mark.slow
+def test_a_load_worker_sends_the_mapped_requests(run):
+    master = f"127.0.0.1:{free_ports(1)[0]}"
+    with running("worker", "--master", master):
+        flags = [*PASTES, "--workers", 1, "--listen", master]
+        trial = target_in(run(summary_of, Notes(), Notes.ROUTES, *flags, prefix="/app", process=True))
+    assert (trial["verdict"], trial["requests"]["ok"]) == ("valid", trial["requests"]["scheduled"])
+    assert trial["operations"]["read_new"]["requests"]["ok"] > 0
