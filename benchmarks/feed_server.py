@@ -12,8 +12,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from fanbench.core.workload import Contender, Store
+from fanbench.generator.client import Client
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.client import Client
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.idle_spinning import idle_spinners
 from fanbench.machine.ports import free_port

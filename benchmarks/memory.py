@@ -32,7 +32,7 @@ def peaks_mb(supervisor: Supervisor, arguments: Sequence[str]) -> tuple[float, f
     peaks = [0.0, 0.0]
     while run.poll() is None:
         with suppress(psutil.Error, OSError, IndexError):
-            generators = [child for child in run.children() if "fanbench.load.process" in child.cmdline()]
+            generators = [child for child in run.children() if "fanbench.generator.process" in child.cmdline()]
             for at, process in enumerate([run, *generators]):
                 with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
                     peaks[at] = max(peaks[at], int(status.read().split("VmHWM:")[1].split()[0]) * 1024 / 1e6)

@@ -9,7 +9,7 @@ import random
 import numpy as np
 import pyperf
 
-from fanbench.load.arrivals import Mix, RatePhase, arrivals
+from fanbench.generator.arrivals import Mix, RatePhase, arrivals
 from fanbench_impls.codes.base62 import base62
 from fanbench_impls.feed.groups import HashGroups, next_group
 from fanbench_impls.feed.merge import newest_first

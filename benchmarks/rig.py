@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fanbench.load.client import Client
-from fanbench.load.target import Target
+from fanbench.generator.client import Client
+from fanbench.generator.target import Target
 from fanbench.machine.ports import free_port
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.provenance import this_machine

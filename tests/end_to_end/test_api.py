@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import pkgutil
 import re
 import shutil
 import signal
@@ -16,7 +17,6 @@ import pyarrow.compute as pc
 import pytest
 
 import fanbench
-from fanbench.api import load
 from support.cli import eventually, is_gone
 from support.mock_server import OK, mock_server
 
@@ -42,7 +42,9 @@ def test_a_failing_load_is_returned_inside_an_event_loop_and_its_secrets_are_in_
 
     async def cell():
         secrets = {"headers": {"Authorization": "plantedheader"}, "body": "plantedbody"}
-        return load(server.url, rate=np.int64(50), duration=timedelta(seconds=0.2), warmup=0.1, set=LENIENT, **secrets)
+        return fanbench.load(
+            server.url, rate=np.int64(50), duration=timedelta(seconds=0.2), warmup=0.1, set=LENIENT, **secrets
+        )
 
     monkeypatch.chdir(tmp_path)
     with mock_server(refuse) as server:
@@ -89,7 +91,7 @@ def test_a_run_in_a_thread_gives_no_latency_to_a_skipped_step(tmp_path, capfd):
 )
 def test_bad_input_raises_with_the_cause_and_sends_nothing(flags, message, tmp_path):
     with mock_server() as server, pytest.raises(fanbench.FanbenchError, match=message):
-        load(server.url, rate=10, out=tmp_path / "run", **flags)
+        fanbench.load(server.url, rate=10, out=tmp_path / "run", **flags)
     assert not server.requests
     assert not (tmp_path / "run").exists()
 
@@ -180,3 +182,12 @@ def test_the_example_of_the_docs_counts_every_measured_request(tmp_path):
     assert printed.startswith("valid ")
     assert "'count_all': 600" in printed
     assert server.requests[-1].header("x-user-id") == ["7"]
+
+
+def test_no_module_can_replace_a_public_name_by_being_imported():
+    for module in pkgutil.iter_modules(fanbench.__path__):
+        # Importing Locust patches the standard library for gevent.
+        if module.name != "locust_users":
+            __import__(f"fanbench.{module.name}")
+    assert all(callable(getattr(fanbench, name)) for name in fanbench.__all__)
+    assert fanbench.load is fanbench.api.load

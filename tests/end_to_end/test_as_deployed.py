@@ -14,10 +14,10 @@ from cryptography.hazmat.primitives import serialization
 
 from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.core.errors import InputError, ServiceError
-from fanbench.load.addresses import Addresses
-from fanbench.load.client import Client
-from fanbench.load.fetcher import send_all
-from fanbench.load.target import Target
+from fanbench.generator.addresses import Addresses
+from fanbench.generator.client import Client
+from fanbench.generator.fetcher import send_all
+from fanbench.generator.target import Target
 from fanbench.machine.ports import free_port
 from fanbench.runner.deploy.external import ExternalTargets, check_reachable
 from fanbench.runner.digests import changed_terms, digests_of

@@ -14,14 +14,14 @@ import uvloop
 
 from fanbench.core.history import NoStatus
 from fanbench.core.trace import Schedule
-from fanbench.load.batches import SEND_TICK_NS, load_batches, send_tick_ns
-from fanbench.load.config import GeneratorConfig
-from fanbench.load.generator import Generator
-from fanbench.load.polling import ReplyPoller
-from fanbench.load.pool import Pool
-from fanbench.load.spool import Spool, read_spools
-from fanbench.load.target import Target
-from fanbench.load.trace_file import write_trace
+from fanbench.generator.batches import SEND_TICK_NS, load_batches, send_tick_ns
+from fanbench.generator.config import GeneratorConfig
+from fanbench.generator.generator import Generator
+from fanbench.generator.polling import ReplyPoller
+from fanbench.generator.pool import Pool
+from fanbench.generator.spool import Spool, read_spools
+from fanbench.generator.target import Target
+from fanbench.generator.trace_file import write_trace
 from support.mock_server import OK, mock_server
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the poller needs epoll")
@@ -135,7 +135,7 @@ def test_setting_the_wall_clock_does_not_move_a_reply(step_ns, monkeypatch):
             await both.defer()
             before_ns = time.monotonic_ns()
             both.server.sendall(OK)
-            monkeypatch.setattr("fanbench.load.polling.time_ns", lambda: time.time_ns() + step_ns)
+            monkeypatch.setattr("fanbench.generator.polling.time_ns", lambda: time.time_ns() + step_ns)
             await both.until(lambda: both.poller.poll() or both.replies)
             assert before_ns <= both.replies[0][1] <= time.monotonic_ns()
 

@@ -11,10 +11,10 @@ import pytest
 import uvloop
 
 from fanbench.core.history import NoStatus
-from fanbench.load.client import Client
-from fanbench.load.encoding import encode_request
-from fanbench.load.fetcher import Fetcher, send_all
-from fanbench.load.target import Target
+from fanbench.generator.client import Client
+from fanbench.generator.encoding import encode_request
+from fanbench.generator.fetcher import Fetcher, send_all
+from fanbench.generator.target import Target
 from fanbench.runner.deploy.external import check_reachable
 from support.cli import summary_of
 from support.mock_server import OK, mock_server

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 import trustme
 
-from fanbench.load.spool import _phases
+from fanbench.generator.spool import _phases
 from support.cli import fanbench, summary_of
 from support.mock_server import OK, after, mock_server
 

@@ -19,11 +19,11 @@ import uvloop
 
 from fanbench.core.history import NoStatus
 from fanbench.core.trace import Probe, Trace
-from fanbench.load.client import Client
-from fanbench.load.probes import Prober
-from fanbench.load.shortages import describe_shortages
-from fanbench.load.target import Target
-from fanbench.load.uploads import Uploader, encode_upload
+from fanbench.generator.client import Client
+from fanbench.generator.probes import Prober
+from fanbench.generator.shortages import describe_shortages
+from fanbench.generator.target import Target
+from fanbench.generator.uploads import Uploader, encode_upload
 from fanbench.machine.affinity import Affinity
 from fanbench.runner.drive import open_loop
 from fanbench.runner.drive.generators import PoolConfig
@@ -215,8 +215,8 @@ def test_a_probe_polls_just_before_a_limit_however_long_its_pause(monkeypatch):
     async def fresh_from_the_third(request):
         return OK if request.number < 2 else b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nnew"
 
-    monkeypatch.setattr("fanbench.load.probes._GAP_SHARE", 1e9)
-    monkeypatch.setattr("fanbench.load.probes._LONGEST_GAP_S", 3_600)
+    monkeypatch.setattr("fanbench.generator.probes._GAP_SHARE", 1e9)
+    monkeypatch.setattr("fanbench.generator.probes._LONGEST_GAP_S", 3_600)
     with mock_server(fresh_from_the_third) as server:
         url = server.url
         assert [(probe_result.seen, probe_result.polls) for probe_result in uvloop.run(probe())] == [(True, 3)]

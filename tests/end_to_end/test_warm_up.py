@@ -12,8 +12,8 @@ from fanbench.core.errors import InputError
 from fanbench.core.summary import EXTERNAL
 from fanbench.core.warm_up import WarmUp
 from fanbench.core.workload import Contender
+from fanbench.generator.target import Target
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.target import Target
 from fanbench.machine.ports import reserved_port
 from fanbench.runner.drive.warm_up import WarmUpUntilSteady, _warm_up_reads
 from fanbench.runner.protocols import RunningTarget, TrialSpec

@@ -198,7 +198,7 @@ def children_with(process, word):
 def is_driving(process):
     """The generator opens its spool when the clock starts."""
     try:
-        drivers = children_with(process, "fanbench.load.process")
+        drivers = children_with(process, "fanbench.generator.process")
         return any(file.path.endswith("spool") for driver in drivers for file in driver.open_files())
     except psutil.Error:
         return False

@@ -17,8 +17,8 @@ from fanbench.core.history import NEVER, Chunk, NoStatus, ProbeResult
 from fanbench.core.summary import Counterexample, Drain
 from fanbench.core.system import CheckResult
 from fanbench.core.units import NS_PER_MS
-from fanbench.load.target import Target
-from fanbench.load.trace_file import read_schedules
+from fanbench.generator.target import Target
+from fanbench.generator.trace_file import read_schedules
 from fanbench.runner.protocols import Environment, Recording, RunningTarget, Sent
 from fanbench.runner.session import RunSession
 

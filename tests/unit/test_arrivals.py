@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fanbench.load.arrivals import Mix, RatePhase, Stream, arrivals
+from fanbench.generator.arrivals import Mix, RatePhase, Stream, arrivals
 
 
 def due_s(phase, random=None):

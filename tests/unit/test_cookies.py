@@ -2,9 +2,9 @@ import pytest
 
 from fanbench.core.requests import Step
 from fanbench.core.script import ScriptStep
-from fanbench.load.cookies import cookie_header, with_cookies
-from fanbench.load.steps import CompiledStep
-from fanbench.load.target import Target
+from fanbench.generator.cookies import cookie_header, with_cookies
+from fanbench.generator.steps import CompiledStep
+from fanbench.generator.target import Target
 
 JAR = [(b"sid", b"/", b"old")]
 

@@ -7,10 +7,10 @@ import pytest
 
 from fanbench.core.requests import Step
 from fanbench.core.script import ScriptStep
-from fanbench.load.reading import as_value
-from fanbench.load.steps import CompiledStep
-from fanbench.load.target import Target
-from fanbench.load.templates import RequestTemplate
+from fanbench.generator.reading import as_value
+from fanbench.generator.steps import CompiledStep
+from fanbench.generator.target import Target
+from fanbench.generator.templates import RequestTemplate
 
 HOSTILE = [
     "a\r\nX-Admin: 1\r\n\r\nGET /admin HTTP/1.1",

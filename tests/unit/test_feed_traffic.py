@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from fanbench.generator.trace_file import read_trace
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.trace_file import read_trace
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.dataset import build_dataset
 from fanbench.systems.feed.graph.synthetic import generate_graph

@@ -8,11 +8,11 @@ import pytest
 from fanbench.cli.progress import describe_last_second
 from fanbench.core.history import PASSED, NoStatus
 from fanbench.core.trace import Schedule
-from fanbench.load import last_second
-from fanbench.load.batches import Batch, Requests
-from fanbench.load.last_second import LastSecond, buckets_of, merged, publish, read_published
-from fanbench.load.live import LiveFigures, also_ok_by_batch
-from fanbench.load.trace_file import write_trace
+from fanbench.generator import last_second
+from fanbench.generator.batches import Batch, Requests
+from fanbench.generator.last_second import LastSecond, buckets_of, merged, publish, read_published
+from fanbench.generator.live import LiveFigures, also_ok_by_batch
+from fanbench.generator.trace_file import write_trace
 
 MS = 1_000_000
 

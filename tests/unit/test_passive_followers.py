@@ -6,10 +6,10 @@ import pytest
 from fanbench.core.deployment import Stats
 from fanbench.core.errors import InputError
 from fanbench.core.history import NoStatus
+from fanbench.generator.scan import scan
+from fanbench.generator.target import Target
+from fanbench.generator.trace_file import read_schedules
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.scan import scan
-from fanbench.load.target import Target
-from fanbench.load.trace_file import read_schedules
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.last_delivery import last_delivery
 from fanbench.systems.feed.oracle import WRITE

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from fanbench.load.saturation import PoolLimit, Totals
+from fanbench.generator.saturation import PoolLimit, Totals
 
 TICK_S = 0.005
 

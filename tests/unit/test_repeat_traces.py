@@ -8,8 +8,8 @@ from fanbench.analysis.regression.verdict import compare
 from fanbench.analysis.unsampled import without_unsampled_limits
 from fanbench.core.comparison import Criteria
 from fanbench.core.summary import NO_SAMPLES, LimitResult
+from fanbench.generator.trace_file import read_schedules
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.trace_file import read_schedules
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.registry import SYSTEMS
 from support.summaries import bare_trial, run_of

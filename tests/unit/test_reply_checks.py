@@ -6,11 +6,11 @@ import pytest
 
 from fanbench.core.history import PASSED
 from fanbench.core.requests import Step
+from fanbench.generator.checks import ReplyCheck, describe_reply
+from fanbench.generator.connection import MAX_KEPT_REPLY_BYTES, Reply
+from fanbench.generator.reading import compiled, json_path
+from fanbench.generator.templates import text_of
 from fanbench.inputs.tables import read_table
-from fanbench.load.checks import ReplyCheck, describe_reply
-from fanbench.load.connection import MAX_KEPT_REPLY_BYTES, Reply
-from fanbench.load.reading import compiled, json_path
-from fanbench.load.templates import text_of
 
 ORDER = b"""{"id": 7, "code": "7", "paid": true, "note": null, "a.b": {"0": "zero"}, "day": "2026-01-02",
     "items": [{"id": 1, "name": "K\\u00f6ln"}, {"id": 2}]}"""

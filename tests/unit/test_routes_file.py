@@ -6,11 +6,11 @@ import pytest
 
 from fanbench.core.errors import InputError
 from fanbench.core.routes import RouteMap
+from fanbench.generator.connection import Reply
+from fanbench.generator.translation import Translator
 from fanbench.inputs.routes_file import read_routes
 from fanbench.inputs.workload_files import bundled_workloads
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.connection import Reply
-from fanbench.load.translation import Translator
 from fanbench.systems.feed import requests
 from fanbench.systems.registry import SYSTEMS
 from support.foreign import Links, Notes, Timelines

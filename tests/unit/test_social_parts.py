@@ -6,8 +6,8 @@ import pytest
 
 from fanbench.core.history import NoStatus
 from fanbench.core.trace import Trace
-from fanbench.load.target import Target
-from fanbench.load.uploads import Uploader, encode_upload
+from fanbench.generator.target import Target
+from fanbench.generator.uploads import Uploader, encode_upload
 from fanbench.systems.social.checks.ranking import ndcg
 from fanbench_impls.social.explore.explorer import Explorer
 from fanbench_impls.social.explore.routes import Explore

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from fanbench.core.errors import InputError
+from fanbench.generator.target import Target
 from fanbench.inputs.rows import read_columns
 from fanbench.inputs.workloads import Adjustments, resolve_workload
-from fanbench.load.target import Target
 from fanbench.systems.http.traffic import TemplateTraffic
 from fanbench.systems.http.variables import zipf
 from fanbench.systems.registry import SYSTEMS

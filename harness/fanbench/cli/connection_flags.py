@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fanbench.cli import options
 from fanbench.core.errors import InputError
-from fanbench.load.target import Target, socket_path
+from fanbench.generator.target import Target, socket_path
 
 _ADDRESS = r"(?:\[[^\]]+\]|[^:/@?#\[\]]+):[1-9][0-9]{0,4}"
 _CONNECT_TO = re.compile(rf"(?:(?P<named>{_ADDRESS}):)?(?:(?P<address>{_ADDRESS})|unix:(?P<path>.+))")

@@ -10,8 +10,8 @@ from fanbench.cli.connection_flags import ConnectionFlags
 from fanbench.cli.running import check_modes, conclude, config_of, run_with_progress
 from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
+from fanbench.generator.target import Target
 from fanbench.inputs.workloads import Adjustments, resolve_table
-from fanbench.load.target import Target
 from fanbench.runner.deploy.external import ExternalTargets
 from fanbench.systems.registry import SYSTEMS
 

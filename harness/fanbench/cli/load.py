@@ -9,7 +9,7 @@ from fanbench.cli import options
 from fanbench.cli.http_flags import HttpFlags
 from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
-from fanbench.load.templates import literal
+from fanbench.generator.templates import literal
 
 EXAMPLE = "fanbench load http://127.0.0.1:8000/v1/feed --rate 2k --duration 30s --header 'X-User-Id: 7'"
 

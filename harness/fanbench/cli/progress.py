@@ -13,7 +13,7 @@ from fanbench.analysis.overload import OVERLOADED, describe_overload, is_overloa
 from fanbench.cli.terminal import VERDICT_STYLES, console
 from fanbench.core.summary import Trial
 from fanbench.core.units import format_duration, format_quantity
-from fanbench.load.last_second import LastSecond
+from fanbench.generator.last_second import LastSecond
 from fanbench.runner.budget import Budget
 
 _LOG_EVERY_S = 10

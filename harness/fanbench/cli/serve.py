@@ -9,8 +9,8 @@ from fanbench.cli import options
 from fanbench.cli.terminal import console
 from fanbench.core.errors import InputError, ServiceError, unknown
 from fanbench.core.workload import Contender, Store, Workload
+from fanbench.generator.target import Target
 from fanbench.inputs.workloads import resolve_settings
-from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Child, Supervisor
 from fanbench.runner.deploy.local import API, LocalDeployer, Part

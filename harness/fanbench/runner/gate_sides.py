@@ -10,7 +10,7 @@ import msgspec
 
 from fanbench.core.errors import InputError
 from fanbench.core.routes import RoutesFile
-from fanbench.load.target import Target
+from fanbench.generator.target import Target
 from fanbench.machine.git import Repository
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.config import RunConfig

@@ -11,7 +11,7 @@ from fanbench.core.errors import InputError
 from fanbench.core.system import System
 from fanbench.core.trace import Trace
 from fanbench.core.workload import Workload
-from fanbench.load.trace_file import read_trace
+from fanbench.generator.trace_file import read_trace
 
 LONGEST_S, MOST_REQUESTS = 600, 2_000_000
 

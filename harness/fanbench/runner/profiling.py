@@ -19,7 +19,7 @@ from fanbench.core.profile import ProfileDiff
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_S
 from fanbench.core.workload import Workload
-from fanbench.load.trace_file import read_schedules
+from fanbench.generator.trace_file import read_schedules
 from fanbench.machine.processes import Supervisor
 from fanbench.machine.py_spy import NotPythonError, ProfilerError, Recorders, launcher
 from fanbench.runner.config import RunConfig

@@ -15,8 +15,8 @@ from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_S
 from fanbench.core.warm_up import WarmUp
 from fanbench.core.workload import Contender, Workload
-from fanbench.load.last_second import LastSecond
-from fanbench.load.target import Target
+from fanbench.generator.last_second import LastSecond
+from fanbench.generator.target import Target
 from fanbench.machine.processes import Child
 from fanbench.runner.network.relays import Relays
 

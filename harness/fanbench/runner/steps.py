@@ -26,9 +26,9 @@ from fanbench.core.summary import Trial
 from fanbench.core.system import BulkChecker, CheckResult
 from fanbench.core.units import NS_PER_MS
 from fanbench.core.warm_up import WarmUp
-from fanbench.load.mapped_client import MappedClient, client_for
-from fanbench.load.scan import scan
-from fanbench.load.translation import Translator
+from fanbench.generator.mapped_client import MappedClient, client_for
+from fanbench.generator.scan import scan
+from fanbench.generator.translation import Translator
 from fanbench.runner.drive.drain import read_stats
 from fanbench.runner.protocols import Recording, RunningTarget, TrialSpec
 

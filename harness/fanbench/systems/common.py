@@ -7,7 +7,7 @@ from fanbench.core.footprint import DatasetSize
 from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import Metric, Span
 from fanbench.core.workload import FAULTS, Event, Workload
-from fanbench.load.pacing import peak_factor, validate_load
+from fanbench.generator.pacing import peak_factor, validate_load
 
 _MAX_RATE = 1_000_000
 _MAX_SEEDING_REQUESTS = 2_000_000

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fanbench.core.errors import InputError, ServiceError
-from fanbench.load.target import Target
+from fanbench.generator.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.listeners import Address, is_here, listeners_of, listening_ports, tree_of
 from fanbench.machine.ports import free_port

@@ -9,8 +9,8 @@ from fanbench.core.footprint import DatasetSize, Footprint
 from fanbench.core.summary import Note, Profile
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.workload import Contender, Workload
+from fanbench.generator.target import Target
 from fanbench.inputs.machine_size import SHARDS, describe_size, usable_cores
-from fanbench.load.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.config import RunConfig

@@ -15,9 +15,9 @@ from fanbench.core.routes import RouteMap, RoutesFile
 from fanbench.core.summary import EXTERNAL, Note, Profile
 from fanbench.core.system import ApiSeeder, PreparedWorkload
 from fanbench.core.workload import Contender, Load
-from fanbench.load.client import Client
-from fanbench.load.setup import after_setup
-from fanbench.load.target import Target
+from fanbench.generator.client import Client
+from fanbench.generator.setup import after_setup
+from fanbench.generator.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Supervisor
 from fanbench.machine.usage import ResourceMeter

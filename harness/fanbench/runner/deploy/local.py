@@ -19,8 +19,8 @@ from fanbench.core.errors import InputError, ServiceError
 from fanbench.core.secrets import redact_url
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.workload import Contender, Store
-from fanbench.load.client import Client
-from fanbench.load.target import Target
+from fanbench.generator.client import Client
+from fanbench.generator.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.ports import reserved_port
 from fanbench.machine.processes import Child, Supervisor

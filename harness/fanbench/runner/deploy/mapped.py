@@ -9,9 +9,9 @@ import msgspec
 from fanbench.core.routes import RouteMap
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.trace import Schedule
-from fanbench.load.encoding import SAFE_METHODS
-from fanbench.load.trace_file import read_schedules, write_trace
-from fanbench.load.translation import Translator
+from fanbench.generator.encoding import SAFE_METHODS
+from fanbench.generator.trace_file import read_schedules, write_trace
+from fanbench.generator.translation import Translator
 
 
 def mapped(prepared: PreparedWorkload, mapping: RouteMap) -> PreparedWorkload:

@@ -13,12 +13,12 @@ from fanbench.core.history import describe_status, is_ok
 from fanbench.core.routes import HEALTH, STATS, RouteMap
 from fanbench.core.system import ApiSeeder, PreparedWorkload, Send
 from fanbench.core.workload import Load
-from fanbench.load.client import Client
-from fanbench.load.encoding import encode_request
-from fanbench.load.fetcher import send_all
-from fanbench.load.mapped_client import MappedClient
-from fanbench.load.setup import after_setup
-from fanbench.load.target import Target
+from fanbench.generator.client import Client
+from fanbench.generator.encoding import encode_request
+from fanbench.generator.fetcher import send_all
+from fanbench.generator.mapped_client import MappedClient
+from fanbench.generator.setup import after_setup
+from fanbench.generator.target import Target
 from fanbench.runner.deploy.mapped import mapped
 from fanbench.runner.drive.drain import DrainCheck, EmptyBacklog, UnchangedAnswers, read_stats
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from fanbench.load.config import GeneratorReport
+from fanbench.generator.config import GeneratorReport
 from fanbench.runner.drive.generators import PoolConfig
 
 DEFAULT_PORT = 5557

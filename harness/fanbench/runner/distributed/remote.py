@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from fanbench.core.summary import LoadWorker
 from fanbench.core.units import NS_PER_MS
 from fanbench.core.write_errors import writing_to
-from fanbench.load.last_second import LastSecond, merged
-from fanbench.load.spool import Spool
+from fanbench.generator.last_second import LastSecond, merged
+from fanbench.generator.spool import Spool
 from fanbench.runner.distributed import messages
 from fanbench.runner.distributed.master import LoadWorkers, RemoteWorker
 from fanbench.runner.drive.generators import GENERATOR_TIMEOUT_S, GeneratorResults, PoolConfig

@@ -11,7 +11,7 @@ from fanbench.core.system import Checker
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_S
 from fanbench.core.workload import Event
-from fanbench.load.client import Client
+from fanbench.generator.client import Client
 
 _MOST_SAMPLES = 400
 _REQUESTS_PER_SAMPLE = 50

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from fanbench.core.errors import InputError, ServiceError, unknown
 from fanbench.core.summary import InjectedFault, Span
 from fanbench.core.workload import DROP_CACHE, KILL, Event
-from fanbench.load.client import Client
+from fanbench.generator.client import Client
 from fanbench.machine.processes import Child
 from fanbench.runner.deploy.local import STORE
 from fanbench.runner.protocols import RunningTarget

@@ -14,16 +14,16 @@ import msgspec
 from fanbench.core.summary import LoadWorker
 from fanbench.core.trace import Trace
 from fanbench.core.write_errors import writing_to
-from fanbench.load.config import DRIVEN, READY, START, GeneratorConfig, GeneratorReport
-from fanbench.load.last_second import LastSecond, merged, read_published
-from fanbench.load.spool import Spool
-from fanbench.load.target import Target
+from fanbench.generator.config import DRIVEN, READY, START, GeneratorConfig, GeneratorReport
+from fanbench.generator.last_second import LastSecond, merged, read_published
+from fanbench.generator.spool import Spool
+from fanbench.generator.target import Target
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.processes import Child, Supervisor
 from fanbench.machine.usage import ResourceMeter
 
 GENERATOR_TIMEOUT_S = 60.0
-_GENERATOR = "fanbench.load.process"
+_GENERATOR = "fanbench.generator.process"
 # The kernel gives each connection to one process by a hash. With this many each, their shares vary by about a tenth.
 _CONNECTIONS_PER_API_PROCESS, _MOST_CONNECTIONS_TO_SPREAD = 64, 2_048
 # Each connection is to be used this often, far within a server's keep-alive timeout.

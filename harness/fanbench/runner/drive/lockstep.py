@@ -15,11 +15,11 @@ from fanbench.core.summary import Drain
 from fanbench.core.trace import PLACEHOLDER
 from fanbench.core.units import NS_PER_MS, NS_PER_S
 from fanbench.core.write_errors import writing_to
-from fanbench.load.batches import Batch, load_batches
-from fanbench.load.encoding import encode_request, value_in
-from fanbench.load.fetcher import Fetcher
-from fanbench.load.spool import Spool, read_spools, write_frame
-from fanbench.load.uploads import Uploader, is_upload
+from fanbench.generator.batches import Batch, load_batches
+from fanbench.generator.encoding import encode_request, value_in
+from fanbench.generator.fetcher import Fetcher
+from fanbench.generator.spool import Spool, read_spools, write_frame
+from fanbench.generator.uploads import Uploader, is_upload
 from fanbench.machine.processes import Supervisor
 from fanbench.runner.interrupts import Interrupt
 from fanbench.runner.protocols import Recording, RunningTarget, Sent, Show, TrialSpec

@@ -13,10 +13,10 @@ from fanbench.analysis.trials import Observations
 from fanbench.core.summary import EXTERNAL, Drain, ProcessCost
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_MS, NS_PER_S
-from fanbench.load.config import FINISH_PROBES, INTERRUPT
-from fanbench.load.last_second import LastSecond
-from fanbench.load.mapped_client import client_for
-from fanbench.load.spool import read_spools
+from fanbench.generator.config import FINISH_PROBES, INTERRUPT
+from fanbench.generator.last_second import LastSecond
+from fanbench.generator.mapped_client import client_for
+from fanbench.generator.spool import read_spools
 from fanbench.machine.affinity import Affinity
 from fanbench.machine.attribution import listeners_at
 from fanbench.machine.idle_spinning import idle_spinners

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from fanbench.core.summary import Note, Span, Summary
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_S, format_duration
-from fanbench.load.trace_file import read_schedules, write_trace
+from fanbench.generator.trace_file import read_schedules, write_trace
 from fanbench.runner.drive.generators import LocalGenerators
 
 T = TypeVar("T")

@@ -22,11 +22,11 @@ from fanbench.core.summary import EXTERNAL
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.units import NS_PER_S
 from fanbench.core.warm_up import WarmUp
-from fanbench.load.encoding import is_safe, uncounted
-from fanbench.load.fetcher import Fetcher
-from fanbench.load.steps import Flows
-from fanbench.load.target import Target
-from fanbench.load.trace_file import read_schedules
+from fanbench.generator.encoding import is_safe, uncounted
+from fanbench.generator.fetcher import Fetcher
+from fanbench.generator.steps import Flows
+from fanbench.generator.target import Target
+from fanbench.generator.trace_file import read_schedules
 from fanbench.machine.usage import ResourceMeter
 from fanbench.runner.protocols import FixedWarmUp, RunningTarget, Show, TrialSpec
 

@@ -14,8 +14,8 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from fanbench.core.units import NS_PER_S
-from fanbench.load.socket_options import TIMESPEC, TIMESTAMP_BYTES, ask_for_timestamps, reset_on_close
-from fanbench.load.timer import new_timer
+from fanbench.generator.socket_options import TIMESPEC, TIMESTAMP_BYTES, ask_for_timestamps, reset_on_close
+from fanbench.generator.timer import new_timer
 
 MOST_HELD_BYTES = 4 << 20
 """In each direction of a connection. Beyond it the relay stops reading, and TCP holds the sender back."""

@@ -12,9 +12,9 @@ from fanbench.core.errors import ServiceError
 from fanbench.core.routes import NOT_FOUND
 from fanbench.core.system import PreparedWorkload, Send
 from fanbench.core.trace import PLACEHOLDER, Schedule
-from fanbench.load.encoding import encode_request, uncounted
-from fanbench.load.fetcher import all_ok
-from fanbench.load.trace_file import read_schedules, write_trace
+from fanbench.generator.encoding import encode_request, uncounted
+from fanbench.generator.fetcher import all_ok
+from fanbench.generator.trace_file import read_schedules, write_trace
 from fanbench.systems.codes.check import CodeChecker, code_in, path_of
 from fanbench.systems.codes.spec import Items, Operation
 from fanbench.systems.codes.traffic import create_request, unknown_code

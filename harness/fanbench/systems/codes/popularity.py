@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fanbench.load.arrivals import draw_weighted
+from fanbench.generator.arrivals import draw_weighted
 
 _STEEPEST = 20.0
 

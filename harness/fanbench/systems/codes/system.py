@@ -15,8 +15,8 @@ from fanbench.core.summary import Metric, Note, Span
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.units import format_duration, format_number, format_size
 from fanbench.core.workload import Event, Workload
-from fanbench.load.pacing import describe_load, most_requests
-from fanbench.load.trace_file import write_trace
+from fanbench.generator.pacing import describe_load, most_requests
+from fanbench.generator.trace_file import write_trace
 from fanbench.systems.codes.api.contract import PRESENT_MS
 from fanbench.systems.codes.api.seed import Seed
 from fanbench.systems.codes.api.settings import ENTRY_OVERHEAD_BYTES, CodeSettings

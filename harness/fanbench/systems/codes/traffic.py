@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from fanbench.core.trace import PLACEHOLDER, Schedule
 from fanbench.core.units import NS_PER_S
 from fanbench.core.workload import Workload
-from fanbench.load.arrivals import Mix, Stream
-from fanbench.load.encoding import uncounted
-from fanbench.load.pacing import steady_arrivals, surge_arrivals
+from fanbench.generator.arrivals import Mix, Stream
+from fanbench.generator.encoding import uncounted
+from fanbench.generator.pacing import steady_arrivals, surge_arrivals
 from fanbench.systems.codes.api.contract import OPERATION_HEADER
 from fanbench.systems.codes.popularity import Popularity
 from fanbench.systems.codes.spec import Items, ItemsSpec, Operation

@@ -14,10 +14,10 @@ from fanbench.core.system import MockUpstream, PreparedWorkload, Send
 from fanbench.core.trace import Schedule
 from fanbench.core.units import format_duration, format_size
 from fanbench.core.workload import Workload
-from fanbench.load.arrivals import draw_weighted
-from fanbench.load.encoding import encode_request, uncounted
-from fanbench.load.pacing import describe_load, steady_arrivals
-from fanbench.load.trace_file import write_trace
+from fanbench.generator.arrivals import draw_weighted
+from fanbench.generator.encoding import encode_request, uncounted
+from fanbench.generator.pacing import describe_load, steady_arrivals
+from fanbench.generator.trace_file import write_trace
 from fanbench.systems.common import BaseSystem, validate_traffic
 from fanbench.systems.crawler.api.contract import MAX_CRAWL_S, Crawl
 from fanbench.systems.crawler.api.settings import Settings

@@ -18,9 +18,9 @@ from msgspec.structs import replace
 from fanbench.core.deployment import Stats
 from fanbench.core.history import describe_status, is_ok
 from fanbench.core.units import NS_PER_S
-from fanbench.load.config import DRIVEN, READY, GeneratorConfig, GeneratorReport, standard_input
-from fanbench.load.encoding import encode_request, uncounted
-from fanbench.load.fetcher import Fetcher
+from fanbench.generator.config import DRIVEN, READY, GeneratorConfig, GeneratorReport, standard_input
+from fanbench.generator.encoding import encode_request, uncounted
+from fanbench.generator.fetcher import Fetcher
 from fanbench.systems.crawler.api.contract import Crawl, Progress
 from fanbench.systems.crawler.site import Site, save_visits
 from fanbench.systems.crawler.spec import WebSpec

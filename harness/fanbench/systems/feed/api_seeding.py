@@ -13,9 +13,9 @@ import numpy as np
 from fanbench.core.errors import ServiceError
 from fanbench.core.system import PreparedWorkload, Send
 from fanbench.core.trace import Schedule, Trace
-from fanbench.load.encoding import uncounted
-from fanbench.load.fetcher import all_ok
-from fanbench.load.trace_file import read_schedules, write_trace
+from fanbench.generator.encoding import uncounted
+from fanbench.generator.fetcher import all_ok
+from fanbench.generator.trace_file import read_schedules, write_trace
 from fanbench.systems.common import check_seeding
 from fanbench.systems.feed import requests
 from fanbench.systems.feed.api.seed import Seed

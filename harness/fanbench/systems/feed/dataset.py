@@ -13,7 +13,7 @@ from fanbench.core.errors import InputError
 from fanbench.core.ids import ID_EPOCH_MS, TIME_SHIFT
 from fanbench.core.units import SECONDS_PER_DAY
 from fanbench.core.workload import Load, Workload
-from fanbench.load.arrivals import draw_weighted
+from fanbench.generator.arrivals import draw_weighted
 from fanbench.systems.feed.api.seed import Index, Seed
 from fanbench.systems.feed.graph.graph import Graph
 from fanbench.systems.feed.graph.reading import read_graph

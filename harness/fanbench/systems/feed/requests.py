@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.core.trace import PLACEHOLDER
-from fanbench.load.encoding import uncounted
+from fanbench.generator.encoding import uncounted
 from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.texts import TRACED, text_of
 

@@ -15,8 +15,8 @@ from fanbench.core.summary import Metric, Note, Span
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.units import NS_PER_S, SECONDS_PER_DAY
 from fanbench.core.workload import Event, Store, Workload
-from fanbench.load.pacing import describe_load, most_requests
-from fanbench.load.trace_file import write_trace
+from fanbench.generator.pacing import describe_load, most_requests
+from fanbench.generator.trace_file import write_trace
 from fanbench.systems.common import BaseSystem, latency_metrics, span_with_surges, validate_traffic
 from fanbench.systems.feed import scaling
 from fanbench.systems.feed.api.contract import MAX_PAGE_SIZE

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from fanbench.core.trace import Schedule
 from fanbench.core.units import NS_PER_S
 from fanbench.core.workload import Workload
-from fanbench.load.arrivals import Mix, Stream
-from fanbench.load.pacing import steady_arrivals, surge_arrivals
+from fanbench.generator.arrivals import Mix, Stream
+from fanbench.generator.pacing import steady_arrivals, surge_arrivals
 from fanbench.systems.feed import requests
 from fanbench.systems.feed.dataset import Dataset, Picker, views_and_posts
 from fanbench.systems.feed.probing import ProbePlan

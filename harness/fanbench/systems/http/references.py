@@ -5,7 +5,7 @@ from typing import Any
 
 from fanbench.core.requests import Template
 from fanbench.core.workload import Workload
-from fanbench.load.templates import names_in
+from fanbench.generator.templates import names_in
 
 ENVIRONMENT = "env"
 

@@ -18,8 +18,8 @@ from fanbench.core.errors import InputError
 from fanbench.core.secrets import shown_names
 from fanbench.core.trace import Schedule
 from fanbench.core.units import NS_PER_S, SECONDS_PER_DAY
+from fanbench.generator.encoding import SAFE_METHODS, encode_request
 from fanbench.inputs.text import file_error
-from fanbench.load.encoding import SAFE_METHODS, encode_request
 from fanbench.systems.http.recordings.reading import read_recording
 from fanbench.systems.http.recordings.recorded import Recorded
 from fanbench.systems.http.routes import Routes

@@ -12,7 +12,7 @@ from fanbench.core.requests import Step, Template
 from fanbench.core.script import Flow, Script, ScriptStep, Session, Value
 from fanbench.core.units import format_duration
 from fanbench.core.workload import Workload
-from fanbench.load.templates import file_body
+from fanbench.generator.templates import file_body
 from fanbench.systems.http.names import measured_templates, operations_of
 from fanbench.systems.http.references import account_variables, drawn_names, environment_key, references, variable_of
 from fanbench.systems.http.variables import Source

@@ -12,9 +12,9 @@ from fanbench.core.system import PreparedWorkload
 from fanbench.core.trace import Trace
 from fanbench.core.units import format_duration
 from fanbench.core.workload import Workload
-from fanbench.load.encoding import SAFE_METHODS
-from fanbench.load.pacing import describe_load, validate_load
-from fanbench.load.trace_file import write_trace
+from fanbench.generator.encoding import SAFE_METHODS
+from fanbench.generator.pacing import describe_load, validate_load
+from fanbench.generator.trace_file import write_trace
 from fanbench.systems.common import BaseSystem
 from fanbench.systems.http.names import measured_templates, operations_of, with_names
 from fanbench.systems.http.replay import Replay

@@ -11,9 +11,9 @@ from fanbench.core.errors import InputError
 from fanbench.core.script import Flow, Value
 from fanbench.core.trace import Schedule
 from fanbench.core.workload import Workload
-from fanbench.load.arrivals import Mix
-from fanbench.load.pacing import steady_arrivals
-from fanbench.load.templates import RequestTemplate
+from fanbench.generator.arrivals import Mix
+from fanbench.generator.pacing import steady_arrivals
+from fanbench.generator.templates import RequestTemplate
 from fanbench.systems.http.names import arriving, measured_templates, operations_of
 from fanbench.systems.http.references import account_variables, drawn_names, variable_of
 from fanbench.systems.http.scripts import flows_of, needs_script, script_of

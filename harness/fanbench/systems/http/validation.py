@@ -10,9 +10,9 @@ from fanbench.core.requests import MAX_HELD_ARRIVALS, MAX_THINK_S, Expect, Setup
 from fanbench.core.script import Value
 from fanbench.core.units import format_duration
 from fanbench.core.workload import Workload
-from fanbench.load.encoding import header_lines
-from fanbench.load.reading import compiled, json_path
-from fanbench.load.templates import RequestTemplate, names_in
+from fanbench.generator.encoding import header_lines
+from fanbench.generator.reading import compiled, json_path
+from fanbench.generator.templates import RequestTemplate, names_in
 from fanbench.systems.http.names import arriving, operations_of
 from fanbench.systems.http.references import ENVIRONMENT, account_variables, environment_key, references
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fanbench.core.script import Value
 from fanbench.core.workload import Variable
+from fanbench.generator.arrivals import draw_weighted
 from fanbench.inputs.rows import read_columns
-from fanbench.load.arrivals import draw_weighted
 
 Numbers = NDArray[np.int64]
 

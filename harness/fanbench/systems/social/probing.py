@@ -2,7 +2,7 @@
 
 from fanbench.core.trace import Probe
 from fanbench.core.units import NS_PER_S
-from fanbench.load.encoding import uncounted
+from fanbench.generator.encoding import uncounted
 from fanbench.systems.feed.probing import ORDINARY, ProbePlan
 from fanbench.systems.feed.requests import without_body
 from fanbench.systems.feed.texts import TRACED

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 
 from fanbench.core.trace import PLACEHOLDER
-from fanbench.load.uploads import encode_upload
+from fanbench.generator.uploads import encode_upload
 from fanbench.systems.feed import requests as feed
 from fanbench.systems.feed.api.contract import NewPost
 from fanbench.systems.feed.requests import with_body, without_body

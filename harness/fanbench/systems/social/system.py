@@ -15,7 +15,7 @@ from fanbench.core.summary import Note
 from fanbench.core.system import PreparedWorkload, Send
 from fanbench.core.units import format_duration, format_size
 from fanbench.core.workload import Workload
-from fanbench.load.pacing import peak_factor
+from fanbench.generator.pacing import peak_factor
 from fanbench.systems.common import BaseSystem
 from fanbench.systems.feed.check import FeedChecker
 from fanbench.systems.feed.scaling import cache_life_warning

@@ -8,8 +8,8 @@ import numpy as np
 
 from fanbench.core.trace import UPLOAD_URL, Schedule
 from fanbench.core.workload import Workload
-from fanbench.load.arrivals import Stream
-from fanbench.load.pacing import surge_arrivals
+from fanbench.generator.arrivals import Stream
+from fanbench.generator.pacing import surge_arrivals
 from fanbench.systems.feed import traffic as feed
 from fanbench.systems.feed.api.seed import Index
 from fanbench.systems.feed.requests import encode_rows

@@ -5,7 +5,7 @@ from statistics import fmean
 import msgspec
 
 from fanbench.core.history import is_ok
-from fanbench.load.connection import MAX_KEPT_REPLY_BYTES
+from fanbench.generator.connection import MAX_KEPT_REPLY_BYTES
 from fanbench.systems.feed.oracle import FOREVER, NO_ID, Window
 from fanbench.systems.feed.spec import Operation as FeedOperation
 from fanbench.systems.feed.texts import TRACED

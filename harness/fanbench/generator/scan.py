@@ -7,9 +7,9 @@ from itertools import islice
 import uvloop
 
 from fanbench.core.history import NoStatus
-from fanbench.load.connection import Connection
-from fanbench.load.pool import Pool
-from fanbench.load.target import Target
+from fanbench.generator.connection import Connection
+from fanbench.generator.pool import Pool
+from fanbench.generator.target import Target
 
 _ADDRESSED_AT_ONCE = 256
 

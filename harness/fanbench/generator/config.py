@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fanbench.core.history import ProbeResult
 from fanbench.core.trace import Trace
-from fanbench.load.target import Target
+from fanbench.generator.target import Target
 
 READY, DRIVEN = "ready", "driven"
 START, FINISH_PROBES, INTERRUPT = "start", "last-call", "interrupt"

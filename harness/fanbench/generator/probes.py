@@ -8,8 +8,8 @@ from time import monotonic_ns
 from fanbench.core.history import ProbeResult, is_ok
 from fanbench.core.trace import Probe
 from fanbench.core.units import NS_PER_S
-from fanbench.load.fetcher import Fetcher
-from fanbench.load.target import Target
+from fanbench.generator.fetcher import Fetcher
+from fanbench.generator.target import Target
 
 # Each kind of probe has this budget, so that many polls of one kind do not blur the figures of another.
 _REPEAT_POLLS_PER_S = 200

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from fanbench.core.history import NEVER, Chunk, NoStatus, PhaseColumns
 from fanbench.core.trace import Trace
-from fanbench.load.journey_rows import StepRows, with_journeys
-from fanbench.load.trace_file import OWN_COLUMNS, read_trace
+from fanbench.generator.journey_rows import StepRows, with_journeys
+from fanbench.generator.trace_file import OWN_COLUMNS, read_trace
 
 _ROWS_PER_CHUNK = 32_768
 _REPLY_BYTES_PER_CHUNK = 32 * 1024 * 1024

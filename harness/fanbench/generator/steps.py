@@ -5,11 +5,11 @@ import msgspec
 from fanbench.core.history import PASSED
 from fanbench.core.script import Cookie, Script, ScriptStep, Value
 from fanbench.core.units import NS_PER_S
-from fanbench.load.checks import ReplyCheck
-from fanbench.load.connection import Reply
-from fanbench.load.cookies import cookie_header, with_cookies
-from fanbench.load.target import Target
-from fanbench.load.templates import RequestTemplate
+from fanbench.generator.checks import ReplyCheck
+from fanbench.generator.connection import Reply
+from fanbench.generator.cookies import cookie_header, with_cookies
+from fanbench.generator.target import Target
+from fanbench.generator.templates import RequestTemplate
 
 _decode_row = msgspec.msgpack.Decoder(tuple[int, int, list[Value]]).decode
 

@@ -7,12 +7,12 @@ from time import monotonic_ns
 
 from fanbench.core.history import PASSED, NoStatus, is_ok
 from fanbench.core.script import Script
-from fanbench.load.batches import Batch
-from fanbench.load.checks import describe_reply
-from fanbench.load.connection import MAX_KEPT_REPLY_BYTES, Connection, Reply
-from fanbench.load.steps import Flows, JourneyState
-from fanbench.load.target import Target
-from fanbench.load.timer import new_timer
+from fanbench.generator.batches import Batch
+from fanbench.generator.checks import describe_reply
+from fanbench.generator.connection import MAX_KEPT_REPLY_BYTES, Connection, Reply
+from fanbench.generator.steps import Flows, JourneyState
+from fanbench.generator.target import Target
+from fanbench.generator.timer import new_timer
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
 _SENDS_PER_ITERATION = 32

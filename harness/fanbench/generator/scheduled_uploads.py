@@ -6,9 +6,9 @@ from time import monotonic_ns
 
 from fanbench.core.history import NoStatus
 from fanbench.core.units import NS_PER_S
-from fanbench.load.batches import Batch
-from fanbench.load.config import GeneratorConfig
-from fanbench.load.uploads import Uploader
+from fanbench.generator.batches import Batch
+from fanbench.generator.config import GeneratorConfig
+from fanbench.generator.uploads import Uploader
 
 
 class ScheduledUploads:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fanbench.core.errors import InputError
 from fanbench.core.units import format_duration, format_number
 from fanbench.core.workload import MAX_REQUESTS, Load, Ramp, Surge
-from fanbench.load.arrivals import RatePhase, Stream, arrivals
+from fanbench.generator.arrivals import RatePhase, Stream, arrivals
 
 
 def _phase_of(load: Load, per_s: float, start_s: float, end_s: float) -> RatePhase:

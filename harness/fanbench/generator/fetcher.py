@@ -8,10 +8,10 @@ import uvloop
 
 from fanbench.core.errors import ServiceError
 from fanbench.core.history import NoStatus, describe_status, is_ok
-from fanbench.load.connection import Connection, Reply
-from fanbench.load.encoding import asks_to_close, is_safe
-from fanbench.load.pool import Pool
-from fanbench.load.target import Target
+from fanbench.generator.connection import Connection, Reply
+from fanbench.generator.encoding import asks_to_close, is_safe
+from fanbench.generator.pool import Pool
+from fanbench.generator.target import Target
 
 
 class Fetcher:

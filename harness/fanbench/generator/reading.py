@@ -10,8 +10,8 @@ import msgspec
 
 from fanbench.core.requests import Extract
 from fanbench.core.script import Typed, Value
-from fanbench.load.connection import MAX_KEPT_REPLY_BYTES, Reply
-from fanbench.load.templates import JSON_LITERAL, text_of
+from fanbench.generator.connection import MAX_KEPT_REPLY_BYTES, Reply
+from fanbench.generator.templates import JSON_LITERAL, text_of
 
 MISSING: Any = object()
 REGEX_TIMEOUT_S = 0.25

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from fanbench.core.errors import ServiceError
 from fanbench.core.history import PASSED, describe_status
 from fanbench.core.script import Script, Session
-from fanbench.load.checks import describe_reply
-from fanbench.load.fetcher import Fetcher
-from fanbench.load.steps import CompiledStep, JourneyState
-from fanbench.load.target import Target
+from fanbench.generator.checks import describe_reply
+from fanbench.generator.fetcher import Fetcher
+from fanbench.generator.steps import CompiledStep, JourneyState
+from fanbench.generator.target import Target
 
 _AT_ONCE = 8
 # Logging in is slow by design, and a service may only just have started.

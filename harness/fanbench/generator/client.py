@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from fanbench.core.deployment import UNCOUNTED_HEADER
 from fanbench.core.errors import ServiceError
 from fanbench.core.history import NoStatus
-from fanbench.load.addresses import Addresses
-from fanbench.load.client_certificates import refusal_of, wait_for_refusal
-from fanbench.load.connection import MAX_KEPT_REPLY_BYTES
-from fanbench.load.shortages import status_of
-from fanbench.load.target import Target
+from fanbench.generator.addresses import Addresses
+from fanbench.generator.client_certificates import refusal_of, wait_for_refusal
+from fanbench.generator.connection import MAX_KEPT_REPLY_BYTES
+from fanbench.generator.shortages import status_of
+from fanbench.generator.target import Target
 
 _FOLD = re.compile(r"\r?\n[ \t]+")
 

@@ -15,10 +15,10 @@ from fanbench.core.history import Chunk, is_ok
 from fanbench.core.requests import Template
 from fanbench.core.routes import ContractRoute, Listing, Route, RouteMap
 from fanbench.core.script import Cookie, Value, Values
-from fanbench.load.connection import Reply
-from fanbench.load.cookies import cookie_header
-from fanbench.load.reading import REGEX_TIMEOUT_S, Content, Extractor, Unreadable, json_path, value_at
-from fanbench.load.templates import RequestTemplate, literal, text_of
+from fanbench.generator.connection import Reply
+from fanbench.generator.cookies import cookie_header
+from fanbench.generator.reading import REGEX_TIMEOUT_S, Content, Extractor, Unreadable, json_path, value_at
+from fanbench.generator.templates import RequestTemplate, literal, text_of
 
 _PASSED_ON = ("host", "authorization", UNCOUNTED_HEADER)
 _unpacked = msgspec.msgpack.Decoder(tuple[list[tuple[bytes, bytes]], bytes]).decode

@@ -15,8 +15,8 @@ from time import monotonic_ns, time_ns
 from typing import Any
 
 from fanbench.core.units import NS_PER_S
-from fanbench.load.connection import Connection
-from fanbench.load.socket_options import TIMESPEC, TIMESTAMP_BYTES, ask_for_timestamps
+from fanbench.generator.connection import Connection
+from fanbench.generator.socket_options import TIMESPEC, TIMESTAMP_BYTES, ask_for_timestamps
 
 # A reply this long may fill the socket's window, and would then wait for the next poll.
 _READ_BYTES = 32 * 1024

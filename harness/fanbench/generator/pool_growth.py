@@ -4,10 +4,10 @@ from time import monotonic_ns
 
 from fanbench.core.history import NoStatus
 from fanbench.core.units import NS_PER_MS, NS_PER_S
-from fanbench.load.config import GeneratorConfig
-from fanbench.load.pool import Pool
-from fanbench.load.saturation import PoolLimit, Totals
-from fanbench.load.shortages import SHORTAGE_STATUSES
+from fanbench.generator.config import GeneratorConfig
+from fanbench.generator.pool import Pool
+from fanbench.generator.saturation import PoolLimit, Totals
+from fanbench.generator.shortages import SHORTAGE_STATUSES
 
 CHECK_NS = 5 * NS_PER_MS
 """How often `update_limit` and `grow` are to be called."""

@@ -10,7 +10,7 @@ from urllib.parse import quote, quote_plus
 from fanbench.core.errors import InputError
 from fanbench.core.requests import Template
 from fanbench.core.script import Typed, Value, Values
-from fanbench.load.encoding import CONTROL, encode_request, escape_target, framed, header_lines
+from fanbench.generator.encoding import CONTROL, encode_request, escape_target, framed, header_lines
 
 MAX_BODY_BYTES = 16 * 1024 * 1024
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from fanbench.core.errors import InputError
 from fanbench.core.history import is_ok
 from fanbench.core.trace import PLACEHOLDER, Trace
-from fanbench.load.batches import Batch, Special
-from fanbench.load.connection import Connection, Reply
-from fanbench.load.encoding import asks_to_close, value_in
-from fanbench.load.reading import Unreadable
-from fanbench.load.translation import Translator, packed
+from fanbench.generator.batches import Batch, Special
+from fanbench.generator.connection import Connection, Reply
+from fanbench.generator.encoding import asks_to_close, value_in
+from fanbench.generator.reading import Unreadable
+from fanbench.generator.translation import Translator, packed
 
 
 class Specials:

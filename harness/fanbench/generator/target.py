@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
 from fanbench.core.secrets import redact_url
-from fanbench.load.client_certificates import load_certificate
-from fanbench.load.encoding import escape_target
+from fanbench.generator.client_certificates import load_certificate
+from fanbench.generator.encoding import escape_target
 
 _HAS_HOST = re.compile(rb"(?:[^\r]+\r\n)+host:", re.IGNORECASE)
 _HAS_AUTHORIZATION = re.compile(rb"(?:[^\r]+\r\n)+authorization:", re.IGNORECASE)

@@ -9,9 +9,9 @@ from fanbench.core.deployment import UNCOUNTED_HEADER
 from fanbench.core.errors import InputError
 from fanbench.core.history import SHORTAGES, NoStatus
 from fanbench.core.trace import PLACEHOLDER, Trace
-from fanbench.load.encoding import encode_request, uncounted
-from fanbench.load.fetcher import Fetcher
-from fanbench.load.target import Target
+from fanbench.generator.encoding import encode_request, uncounted
+from fanbench.generator.fetcher import Fetcher
+from fanbench.generator.target import Target
 
 _LOOPBACK = ("127.0.0.1", "::1", "localhost")
 _MOST_SERVERS = 16

@@ -11,8 +11,8 @@ from fanbench.core.printable import printable
 from fanbench.core.requests import Expect, SetupStep
 from fanbench.core.script import Value, Values
 from fanbench.core.secrets import REDACTED, redact_header
-from fanbench.load.connection import Reply
-from fanbench.load.reading import (
+from fanbench.generator.connection import Reply
+from fanbench.generator.reading import (
     MISSING,
     REGEX_TIMEOUT_S,
     Content,
@@ -22,7 +22,7 @@ from fanbench.load.reading import (
     json_path,
     value_at,
 )
-from fanbench.load.templates import Text, text_of
+from fanbench.generator.templates import Text, text_of
 
 _SHOWN_KEYS, _SHOWN_DEPTH, _LONGEST_SHOWN_KEY, _LONGEST_SHAPE = 8, 3, 30, 300
 _KINDS = {str: "text", int: "number", float: "number", bool: "boolean", type(None): "null"}

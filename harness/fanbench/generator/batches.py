@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from fanbench.core.script import Script
 from fanbench.core.trace import Trace
-from fanbench.load.encoding import CONNECTION_HEADER, asks_to_close
-from fanbench.load.journey_rows import later_steps
-from fanbench.load.spool import Frame, share_of
-from fanbench.load.target import Target
-from fanbench.load.trace_file import read_trace
+from fanbench.generator.encoding import CONNECTION_HEADER, asks_to_close
+from fanbench.generator.journey_rows import later_steps
+from fanbench.generator.spool import Frame, share_of
+from fanbench.generator.target import Target
+from fanbench.generator.trace_file import read_trace
 
 # Waking costs more than sending, so requests that fall due within one tick are sent together at its end.
 SEND_TICK_NS = 250_000

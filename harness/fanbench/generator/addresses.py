@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohappyeyeballs import AddrInfoType, start_connection
 
-from fanbench.load.target import Target
+from fanbench.generator.target import Target
 
 # RFC 8305's Connection Attempt Delay.
 _NEXT_ATTEMPT_S = 0.25

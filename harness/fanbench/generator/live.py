@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from fanbench.core.history import PASSED
 from fanbench.core.trace import Trace
 from fanbench.core.units import NS_PER_S
-from fanbench.load.batches import Batch
-from fanbench.load.last_second import LastSecond, buckets_of, publish
-from fanbench.load.spool import share_of
-from fanbench.load.trace_file import read_trace
+from fanbench.generator.batches import Batch
+from fanbench.generator.last_second import LastSecond, buckets_of, publish
+from fanbench.generator.spool import share_of
+from fanbench.generator.trace_file import read_trace
 
 _SWEEPS_PER_S = 4
 _SWEEP_NS = NS_PER_S // _SWEEPS_PER_S

@@ -15,22 +15,22 @@ import numpy as np
 from fanbench.core.history import SHORTAGES, NoStatus
 from fanbench.core.trace import UPLOAD_URL
 from fanbench.core.units import NS_PER_MS, NS_PER_S
-from fanbench.load.batches import SEND_TICK_NS, Batch
-from fanbench.load.config import GeneratorConfig
-from fanbench.load.connection import Connection, Reply
-from fanbench.load.encoding import is_safe
-from fanbench.load.journeys import Journeys
-from fanbench.load.polling import ReplyPoller
-from fanbench.load.pool import Pool
-from fanbench.load.pool_growth import CHECK_NS, PoolGrowth
-from fanbench.load.saturation import USUAL_CONNECTIONS
-from fanbench.load.scheduled_uploads import ScheduledUploads
-from fanbench.load.shortages import room_for_connections
-from fanbench.load.specials import Specials
-from fanbench.load.spool import write_frame
-from fanbench.load.timer import new_timer
-from fanbench.load.uploads import is_upload
-from fanbench.load.waiting import Span, WaitingQueue
+from fanbench.generator.batches import SEND_TICK_NS, Batch
+from fanbench.generator.config import GeneratorConfig
+from fanbench.generator.connection import Connection, Reply
+from fanbench.generator.encoding import is_safe
+from fanbench.generator.journeys import Journeys
+from fanbench.generator.polling import ReplyPoller
+from fanbench.generator.pool import Pool
+from fanbench.generator.pool_growth import CHECK_NS, PoolGrowth
+from fanbench.generator.saturation import USUAL_CONNECTIONS
+from fanbench.generator.scheduled_uploads import ScheduledUploads
+from fanbench.generator.shortages import room_for_connections
+from fanbench.generator.specials import Specials
+from fanbench.generator.spool import write_frame
+from fanbench.generator.timer import new_timer
+from fanbench.generator.uploads import is_upload
+from fanbench.generator.waiting import Span, WaitingQueue
 
 # After this many sends the loop reads replies, which would otherwise be timed late.
 _SENDS_PER_ITERATION = 32

@@ -1,4 +1,4 @@
-"""The generator's process: `python -m fanbench.load.process CONFIG_FILE`."""
+"""The generator's process: `python -m fanbench.generator.process CONFIG_FILE`."""
 
 import asyncio
 import gc
@@ -12,8 +12,8 @@ import msgspec
 import uvloop
 
 from fanbench.core.write_errors import WriteError, writing_to
-from fanbench.load.batches import load_batches
-from fanbench.load.config import (
+from fanbench.generator.batches import load_batches
+from fanbench.generator.config import (
     DRIVEN,
     FINISH_PROBES,
     INTERRUPT,
@@ -22,10 +22,10 @@ from fanbench.load.config import (
     GeneratorReport,
     standard_input,
 )
-from fanbench.load.generator import Generator
-from fanbench.load.live import LiveFigures, also_ok_by_batch
-from fanbench.load.probes import Prober
-from fanbench.load.shortages import describe_shortages, raise_descriptor_limit
+from fanbench.generator.generator import Generator
+from fanbench.generator.live import LiveFigures, also_ok_by_batch
+from fanbench.generator.probes import Prober
+from fanbench.generator.shortages import describe_shortages, raise_descriptor_limit
 
 # Once told to finish, the probes get this long beyond one timeout for their last poll.
 _LAST_POLL_S = 2.0

@@ -8,11 +8,11 @@ from time import monotonic_ns
 
 from fanbench.core.history import NoStatus
 from fanbench.core.units import NS_PER_MS, NS_PER_S
-from fanbench.load.addresses import Addresses
-from fanbench.load.connection import Connection, Finished, KnownHeads
-from fanbench.load.polling import ReplyPoller
-from fanbench.load.shortages import status_of
-from fanbench.load.target import Target
+from fanbench.generator.addresses import Addresses
+from fanbench.generator.connection import Connection, Finished, KnownHeads
+from fanbench.generator.polling import ReplyPoller
+from fanbench.generator.shortages import status_of
+from fanbench.generator.target import Target
 
 # A server with a worker for each connection can do nothing else while it waits for the first request.
 _UNUSED_S = 0.01

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, Protocol, cast
 from httptools import HttpParserError, HttpParserUpgrade, HttpResponseParser
 
 from fanbench.core.history import NoStatus
-from fanbench.load.chunks import ExtensionFilter
-from fanbench.load.socket_options import reset_on_close
+from fanbench.generator.chunks import ExtensionFilter
+from fanbench.generator.socket_options import reset_on_close
 
 MAX_KEPT_REPLY_BYTES = 16 * 1024 * 1024
 _MAX_HEAD_BYTES, _MOST_KEPT_HEADERS = 256 * 1024, 1_000

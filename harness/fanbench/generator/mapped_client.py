@@ -10,14 +10,14 @@ from fanbench.core.history import NoStatus, describe_status, is_ok
 from fanbench.core.routes import NOT_FOUND, RouteMap
 from fanbench.core.script import Values
 from fanbench.core.trace import Trace
-from fanbench.load.checks import describe_reply
-from fanbench.load.client import Client
-from fanbench.load.connection import Reply
-from fanbench.load.encoding import encode_request, uncounted
-from fanbench.load.fetcher import Fetcher
-from fanbench.load.reading import Unreadable
-from fanbench.load.target import Target
-from fanbench.load.translation import MappedRoute, Translator
+from fanbench.generator.checks import describe_reply
+from fanbench.generator.client import Client
+from fanbench.generator.connection import Reply
+from fanbench.generator.encoding import encode_request, uncounted
+from fanbench.generator.fetcher import Fetcher
+from fanbench.generator.reading import Unreadable
+from fanbench.generator.target import Target
+from fanbench.generator.translation import MappedRoute, Translator
 
 _Take = Callable[[int, MappedRoute, Values, Reply], bool]
 

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import deque
 
-from fanbench.load.batches import Batch
+from fanbench.generator.batches import Batch
 
 Span = tuple[Batch, int, int]
 """A batch, the index of the first request and the index after the last."""
