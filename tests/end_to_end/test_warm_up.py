@@ -159,6 +159,7 @@ def test_a_read_that_stores_its_answer_is_not_repeated(tmp_path):
     assignments = ["load.per_second={read_feed=20, read_ranked=20}", "load.duration=1s"]
     workload = resolve_workload("social/ranking", SYSTEMS, Adjustments(assignments, users=100))
     paths = {
-        read.split()[1].partition(b"?")[0] for read in _warm_up_reads(SYSTEMS["social"].prepare(workload, tmp_path))
+        read.split()[1].partition(b"?")[0]
+        for read in _warm_up_reads(SYSTEMS["social"].prepare(workload, tmp_path), Target("127.0.0.1", 1))
     }
     assert paths == {b"/v1/feed"}
