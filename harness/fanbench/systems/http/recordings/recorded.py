@@ -37,6 +37,10 @@ class Recorded(Struct, frozen=True, gc=False):
     """A path with any query; never a host."""
     headers: Sequence[tuple[str, str]] = ()
     body: bytes = b""
+    host: str = ""
+    """The host that was asked, as the recording writes it, with any port. Empty if it does not say."""
+    status: int = 0
+    """The status that the server replied with, or 0 if the recording has none."""
 
 
 def local_target(method: str, target: str) -> str:
