@@ -1,19 +1,23 @@
 """Reads a recording of traffic in any format, which is detected from the content."""
 
-from collections.abc import Callable, Generator
+from collections import Counter
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from fanbench.inputs.text import BadLine, lenient_lines, text_blocks
-from fanbench.systems.http.recordings.access_logs import read_log_line
+from fanbench.inputs.text import BadLine, file_error, lenient_lines, text_blocks
 from fanbench.systems.http.recordings.har import har_entries, is_har, read_har_entry
-from fanbench.systems.http.recordings.json_logs import read_json_line
+from fanbench.systems.http.recordings.log_fields import NotUnderstood
+from fanbench.systems.http.recordings.log_lines import LogReader
 from fanbench.systems.http.recordings.recorded import Recorded, Skip
 
 MAX_LOG_LINE_CHARS = 4_000_000
 """This leaves room for a logged request body."""
+
+# An excerpt may begin and end within a line.
+_CUT_LINES = 2
 
 
 def read_recording(path: Path) -> Generator[tuple[int, Recorded | str], None, None]:
@@ -23,21 +27,51 @@ def read_recording(path: Path) -> Generator[tuple[int, Recorded | str], None, No
         blocks = chain([opening], rest)
         if is_har(opening):
             for number, entry in enumerate(har_entries(path, blocks), 1):
-                yield number, _attempt(read_har_entry, entry)
-            return
-        # Line by line, since a container's output mixes formats.
-        for number, line in enumerate(lenient_lines(path, blocks, MAX_LOG_LINE_CHARS), 1):
+                yield number, _har_record(entry)
+        else:
+            yield from _read_log(path, blocks)
+
+
+def _read_log(path: Path, blocks: Iterable[str]) -> Iterator[tuple[int, Recorded | str]]:
+    reader = LogReader()
+    requests = skipped = first_unknown = 0
+    unknown: Counter[str] = Counter()
+    for number, line in enumerate(lenient_lines(path, blocks, MAX_LOG_LINE_CHARS), 1):
+        record: Recorded | str
+        try:
             if isinstance(line, BadLine):
-                yield number, line.value
-            elif line := line.strip().removeprefix("\ufeff"):
-                yield number, _attempt(read_json_line if line[0] == "{" else read_log_line, line)
+                raise NotUnderstood(line.value)
+            # Files that were joined keep each one's byte order mark.
+            line = line.strip().removeprefix("\ufeff")
+            if not line or (line[0] == "#" and reader.take_directive(line)):
+                continue
+            record = reader.read(line)
+            requests += 1
+        except NotUnderstood as skip:
+            record = str(skip)
+            unknown[record] += 1
+            first_unknown = first_unknown or number
+        except (Skip, UnicodeEncodeError) as skip:
+            record = _reason(skip)
+            skipped += 1
+        yield number, record
+    if requests and unknown.total() > max(requests + skipped, _CUT_LINES):
+        causes = ", ".join(f"{reason}: {count:,}" for reason, count in unknown.most_common(3))
+        raise file_error(
+            path,
+            first_unknown,
+            f"this is the first of {unknown.total():,} lines that are not understood ({causes}), and only "
+            f"{requests:,} can be replayed; remove those lines, or log in one of the formats of docs/logs.md",
+        )
 
 
-def _attempt(read: Callable[[Any], Recorded], record: object) -> Recorded | str:
+def _har_record(entry: Any) -> Recorded | str:
     try:
-        return read(record)
-    except Skip as skip:
-        return str(skip)
-    except UnicodeEncodeError:
-        # JSON can spell half a surrogate pair, which has no bytes.
-        return BadLine.NOT_TEXT.value
+        return read_har_entry(entry)
+    except (Skip, UnicodeEncodeError) as skip:
+        return _reason(skip)
+
+
+def _reason(skip: Skip | UnicodeEncodeError) -> str:
+    # JSON can spell half a surrogate pair, which has no bytes.
+    return str(skip) if isinstance(skip, Skip) else BadLine.NOT_TEXT.value
