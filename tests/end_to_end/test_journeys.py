@@ -251,3 +251,32 @@ def test_an_interrupt_does_not_wait_for_think_time(tmp_path):
     assert accounted_for(trial["requests"])
     second = trial["operations"]["GET /b"]["requests"]
     assert second["dropped"] == second["scheduled"] == trial["operations"]["j"]["requests"]["dropped"] > 20
+
+
+def test_relative_links_are_followed_from_the_set_up_and_from_a_step(tmp_path):
+    async def answer(request):
+        return reply({"next": "tickets" if request.target == "/app/home" else "?page=2"})
+
+    (tmp_path / "w.toml").write_text(
+        HEAD
+        + """
+        setup = [{ path = "/app/home", extract.first.json = "next" }]
+        [[journeys]]
+        name = "browse"
+        steps = [{ name = "one", path = "${first}", extract.next.json = "next" }, { name = "two", path = "${next}" }]
+        """
+    )
+    with mock_server(answer) as mock:
+        summary_of("run", "w.toml", "--target", mock.url, "--duration", "0.1s", cwd=tmp_path)
+    assert Counter(each.target for each in mock.requests) == {
+        "/app/home": 1,
+        "/app/tickets": 10,
+        "/app/tickets?page=2": 10,
+    }
+
+
+def test_a_run_that_made_no_trial_does_not_offer_to_resume(tmp_path):
+    (tmp_path / "w.toml").write_text(HEAD + SHARE)
+    with mock_server(notes()) as mock:
+        done = fanbench("run", "w.toml", "--target", mock.url, cwd=tmp_path, env={"SHOP_PASSWORD": "wrong"})
+    assert (done.returncode, "401" in done.stderr, "To go on" in done.stderr) == (2, True, False)

@@ -4,7 +4,9 @@ import asyncio
 import gzip
 import json
 import signal
+import socket
 import ssl
+import threading
 import time
 
 import pyarrow.parquet as pq
@@ -278,3 +280,28 @@ def test_a_replay_goes_to_the_target_alone_in_time_order(tmp_path):
     }
     assert history_of(tmp_path, trial)["due_ns"] == [0, 100_000_000, 200_000_000]
     assert b"s3cret" not in saved_bytes(tmp_path / "run")
+
+
+def test_a_limit_on_p95_allows_5_percent_of_errors(load):
+    async def answer(request):
+        return OK.replace(b"200", b"500") if request.number < 5 else OK
+
+    limits = ["--set", "limits.latency.p95=1m", "--set", "limits.latency.p99=1m"]
+    with mock_server(answer) as mock:
+        trial = load(mock.url, 500, "0.2s", "--body", "a=1", *limits)
+    assert {each["name"]: each["met"] for each in trial["limits"]} == {"latency.p95": True, "latency.p99": False}
+    assert mock.requests[0].header("content-type") == ["application/x-www-form-urlencoded"]
+
+
+def test_https_on_a_plain_port_is_explained(tmp_path):
+    def refuse():
+        with listener.accept()[0] as connection:
+            connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=refuse, daemon=True).start()
+        url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+        done = fanbench("load", url, "--rate", 10, "--duration", "1s", cwd=tmp_path)
+    assert done.returncode == 2
+    assert "did not answer with TLS; use http://" in " ".join(done.stderr.split())

@@ -212,3 +212,10 @@ def test_a_run_is_resumed_with_the_same_command_or_any_pid(run, tmp_path):
     with running(0, port=port) as (process, url):
         assert "not made with the same --pid" in run("--target", url, repeats=2, status=2)[0]
         assert "Resuming" in run("--target", url, "--pid", process.pid, repeats=2)[0]
+
+
+def test_load_measures_the_process_of_its_pid(run):
+    with running(5) as (process, url):
+        flags = ["--rate", 40, "--duration", "0.3s", "--set", "audit.lag=5s", "--pid", process.pid]
+        _, summary = run(*flags, verb="load", workload=f"{url}/items")
+    assert summary["trials"][0]["metrics"]["cpu"] > 0

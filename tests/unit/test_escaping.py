@@ -5,10 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from fanbench.core.requests import Step
+from fanbench.core.requests import Extract, Step
 from fanbench.core.script import ScriptStep
+from fanbench.generator.connection import Reply
 from fanbench.generator.reading import as_value
-from fanbench.generator.steps import CompiledStep
+from fanbench.generator.steps import CompiledStep, JourneyState
 from fanbench.generator.target import Target
 from fanbench.generator.templates import RequestTemplate
 
@@ -90,6 +91,52 @@ def test_a_value_from_json_keeps_its_type_in_json(value):
 )
 def test_a_link_that_is_the_whole_path_goes_to_the_target_with_its_prefix_once(link, prefix, target):
     assert sent(link, prefix, path="${v}")[0] == target
+
+
+@pytest.mark.parametrize("prefix", ["", "/api"])
+@pytest.mark.parametrize(
+    ("link", "target"),
+    [
+        ("?page=2#top", "/a/tickets?page=2"),
+        ("next/3", "/a/next/3"),
+        ("../b", "/b"),
+        ("", "/a/tickets?page=1"),
+        ("/b", "/b"),
+        ("https://elsewhere.invalid/b", "/b"),
+        ("ftp://[", "/ftp://["),
+        ("b HTTP/1.1", "/a/b%20HTTP/1.1"),
+    ],
+)
+def test_a_link_is_resolved_against_the_request_that_it_came_from(link, target, prefix):
+    steps = [
+        Step(path="/a/tickets?page=1", extract={"v": Extract(json="next")}),
+        Step(path="/in/between"),
+        Step(path="${v}", body="${v}"),
+    ]
+    shop = Target("shop.test", 80, prefix=prefix)
+    state = JourneyState([CompiledStep(ScriptStep(step), shop, False, {"v"}) for step in steps], {}, [])
+    for _ in range(2):
+        state.take_reply(state.request(), Reply(200, [], json.dumps({"next": link}).encode()))
+    assert state.request().startswith(f"GET {prefix}{target} HTTP/1.1\r\nHost: shop.test\r\n".encode())
+    assert state.request().endswith(f"\r\n\r\n{link}".encode())
+
+
+@pytest.mark.parametrize("body", ["a=1&b=${v}", "b=${v}&text=two words&key=QQ==&empty=", "user[id]=1&b=${v}&"])
+def test_a_body_that_reads_as_a_form_is_sent_as_one(body):
+    _, headers, text = sent("x&y= é+", body=body)
+    assert (headers["Content-Type"], parse_qs(text)["b"]) == ("application/x-www-form-urlencoded", ["x&y= é+"])
+    assert sent("x&y", body=body, headers={"content-type": "text/plain"})[2] == body.replace("${v}", "x&y")
+
+
+@pytest.mark.parametrize(
+    "body", ["hello ${v}", "${v}", "<a b='${v}'/>", "cpu,host=a load=1", "a=1\nb=${v}", "level=info n=${v}", "QUI="]
+)
+def test_other_text_is_sent_as_it_is_with_no_type(body):
+    assert sent("a=b", body=body)[1:] == ({"User-Agent": "fanbench"}, body.replace("${v}", "a=b"))
+
+
+def test_a_file_is_not_taken_for_a_form():
+    assert b"Content-Type" not in RequestTemplate(Step(path="/"), b"a=1").encode({})
 
 
 def test_the_quick_encoding_agrees_with_the_checked_one():

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 
@@ -56,6 +57,16 @@ def test_ordinary_posts_wait_behind_a_grouped_burst_unless_scheduling_is_fair():
     )
     assert fair.completion_s > unfair.completion_s >= 10
     assert unfair.ordinary_ms.p99 > 3 * fair.ordinary_ms.p99
+
+
+@pytest.mark.parametrize("subject", ["read_feed", "freshness_ordinary"])
+def test_a_limit_on_p95_is_forecast_between_its_neighbours(subject):
+    scenario = question_of("workers=20", "delivery_cap=5000", users="5M", celebrity="1M", posts="20").scenario
+    scenario = replace(scenario, limits_s={f"{subject}.{part}": 1 for part in ("p90", "p95", "p99")})
+    costs = FREE if subject == "freshness_ordinary" else reference().costs
+    found = forecast(WorkModel(scenario), Choice("", "grouped"), costs, simulated=costs is FREE)
+    p90, p95, p99 = (each.value for each in found.demands if each.name.startswith(subject))
+    assert p90 < p95 < p99
 
 
 @pytest.fixture(scope="module")

@@ -126,3 +126,16 @@ def test_plain_requests_have_the_trace_that_the_first_release_gave_them(tmp_path
     """
     trace = SYSTEMS["http"].prepare(resolved(tmp_path, text), tmp_path).trace
     assert (trace.sha256, trace.script) == ("8f1478a934427e9cfcb5eb5d5e6b58f843aa07d2be1733188c0df2f2e81f53db", None)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("limits.errors=1%", "infinitely slow, so a p99 limit .* allows 1% of errors"),
+        ("limits.read.http_req_failed=0.01", "allows 1% of errors"),
+        ("load.vus=10", "open loop.* load.rate"),
+    ],
+)
+def test_a_key_of_another_tool_is_answered_with_ours(assignment, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        resolved(tmp_path, SHARE, assignment)

@@ -240,3 +240,12 @@ def test_the_search_after_an_overload_is_in_journeys_and_its_table_in_requests()
     assert (found.offered_per_s, found.per_s) == (1000, 300)
     assert found.text.startswith("150 journeys/s (300 requests/s)")
     assert "divide them by 2" in how_found(summary, [found])
+
+
+@pytest.mark.parametrize("expect", [{"status": 404}, {"contains": "a"}])
+def test_an_expected_status_is_advised_only_where_none_is_given(expect):
+    operations = {"get": replace(operation(1, 10), statuses={"401": 9})}
+    trial = bare_trial(store=EXTERNAL, statuses={"401": 9}, operations=operations)
+    run = http_run([trial], requests=[{"name": "get", "expect": expect}])
+    [alarm] = reply_alarms(run.summary, run.manifest.workload)
+    assert ("--expect-status" in alarm.text) == ("status" not in expect)

@@ -156,3 +156,17 @@ def test_a_regex_that_does_not_end_is_stopped_and_not_tried_again(pattern):
     cause = check.failure(Reply(200, (), b"a" * 80 + b"!"), {})
     assert cause.startswith("extract.x.regex took ")
     assert check.failure(Reply(200, (), b"a"), {}) == check.gave_up == cause
+
+
+@pytest.mark.parametrize("keys", ["extract.x = {}", "extract.x.json = '$'"])
+def test_an_extracted_value_may_have_1_mb(keys):
+    def body(letters):
+        return ('["' + "é" * letters + '"]').encode()
+
+    assert outcome(keys, body(2**19 - 2)) == body(2**19 - 2).decode()
+    assert outcome(keys, body(2**19 - 1)) == "the value for extract.x is over 1 MB, which is the limit"
+
+
+def test_a_reply_that_only_claims_to_be_json_is_said_to():
+    cause = outcome("extract.x.json = 'id'", b"<form>", headers=[(b"content-type", b"application/json")])
+    assert cause == "the reply is not JSON, despite its Content-Type"

@@ -48,6 +48,7 @@ class FanOut(Struct, frozen=True, kw_only=True):
     sent_bytes: int
     ordinary_ms: Percentiles
     """How long the other posts took to arrive meanwhile."""
+    ordinary_p95_ms: float | None = None
 
 
 class Forecast(Struct, frozen=True, kw_only=True):

@@ -9,7 +9,7 @@ from fanbench.analysis.freshness import by_kind
 from fanbench.analysis.percentiles import histogram_of, rank_of
 from fanbench.analysis.tally import Tally
 from fanbench.core.history import ProbeResult
-from fanbench.core.summary import NO_SAMPLES, PERCENTILES, LimitResult
+from fanbench.core.summary import LIMIT_PERCENTILES, NO_SAMPLES, LimitResult
 
 ALL_OPERATIONS = "latency"
 FRESHNESS = "freshness"
@@ -19,7 +19,7 @@ def limit_names(operations: Iterable[str], freshness_kinds: Sequence[str]) -> li
     subjects = [ALL_OPERATIONS, *operations]
     if freshness_kinds:
         subjects += [FRESHNESS, *(f"{FRESHNESS}_{kind}" for kind in freshness_kinds)]
-    return [f"{subject}.{percentile}" for subject in subjects for percentile in PERCENTILES]
+    return [f"{subject}.{percentile}" for subject in subjects for percentile in LIMIT_PERCENTILES]
 
 
 def check_limits(
@@ -28,14 +28,15 @@ def check_limits(
     results = []
     for name, limit_s in limits_s.items():
         subject, _, percentile = name.rpartition(".")
+        percent = LIMIT_PERCENTILES[percentile]
         blank = LimitResult(name, round(limit_s * 1000, 6), None, False, f"{subject} {NO_SAMPLES}")
         if subject == ALL_OPERATIONS or subject in tally.operations:
-            results.append(_of_requests(blank, subject, PERCENTILES[percentile], tally))
+            results.append(_of_requests(blank, subject, percent, tally))
         else:
             # Each kind is checked separately, or a common kind would hide a rare and slow one.
             of_kind = by_kind(probe_results)
             kinds = [kind for kind in {**of_kind, **tally.probed} if subject in (FRESHNESS, f"{FRESHNESS}_{kind}")]
-            found = [_of_kind(blank, kind, PERCENTILES[percentile], of_kind.get(kind, []), tally) for kind in kinds]
+            found = [_of_kind(blank, kind, percent, of_kind.get(kind, []), tally) for kind in kinds]
             results.append(worst_of([result for result in found if result.has_samples] or [blank]))
     return results
 

@@ -20,11 +20,13 @@ class Alarm(NamedTuple):
 
 def reply_alarms(summary: Summary, workload: Mapping[str, Any]) -> list[Alarm]:
     """`workload` is the manifest's."""
-    alarms = []
+    alarms, expected = [], expectations(workload)
     for label, trials in trials_by_contender(summary).items():
         # The contract of a built-in system says which statuses are right, and its checker holds them to that.
-        if workload.get("system") == "http" and _never_succeeded(trials, expectations(workload)):
-            alarms.append(_no_success(label, statuses_of(trials)))
+        if workload.get("system") == "http" and _never_succeeded(trials, expected):
+            answered = [name for trial in trials for name, each in trial.operations.items() if each.statuses]
+            is_checked = all(expected.get(name, {}).get("status") for name in answered)
+            alarms.append(_no_success(label, statuses_of(trials), is_checked))
         if failed := failed_checks(trials):
             alarms.append(_failed(label, failed))
     return alarms
@@ -59,8 +61,11 @@ def _never_succeeded(trials: Sequence[Trial], expected: Mapping[str, Mapping[str
     return not any(status.startswith("2") for _, status in seen) and not all(was_expected(*each) for each in seen)
 
 
-def _no_success(label: str, statuses: Mapping[str, int]) -> Alarm:
+def _no_success(label: str, statuses: Mapping[str, int], is_checked: bool) -> Alarm:
     text = f"{label} answered {listed(describe_statuses(statuses))}, so those replies are all that was timed."
     if any(status.startswith("3") and status != "304" for status in statuses):
-        text += " Redirects count as ok, and are not followed. Check the URL, and whether it needs a log-in."
-    return Alarm("No reply was a 2xx", f"{text} If this is right, give the status in expect.status or --expect-status.")
+        text += " Redirects are not followed." if is_checked else " Redirects count as ok, and are not followed."
+        text += " Check the URL, and whether it needs a log-in."
+    if not is_checked:
+        text += " If this is right, give the status in expect.status or --expect-status."
+    return Alarm("No reply was a 2xx", text)

@@ -12,6 +12,7 @@ from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
 from fanbench.generator.target import Target
 from fanbench.inputs.workloads import Adjustments, resolve_table
+from fanbench.machine.watched import WatchedProcess
 from fanbench.runner.deploy.external import ExternalTargets
 from fanbench.systems.registry import SYSTEMS
 
@@ -27,6 +28,7 @@ class HttpFlags(ConnectionFlags):
     ] = None
     processes: Annotated[str, typer.Option(metavar="N", help="Generator processes, which share the one trace.")] = "1"
     repeats: Annotated[str, typer.Option(metavar="N", help="Trials.")] = "1"
+    pid: Annotated[int | None, typer.Option(metavar="N", help="The service's process, to measure its cost.")] = None
     assignments: options.Assignments = None
     enforce: options.Enforce = False
     out: options.Out = None
@@ -52,5 +54,6 @@ class HttpFlags(ConnectionFlags):
         table |= {"system": "http", "repeats": options.whole("--repeats", self.repeats), "load": load}
         workload = resolve_table(table, SYSTEMS, Adjustments(self.assignments or ()))
         check_modes(workload, self.enforce, counts=False, has_targets=True)
-        config = config_of(workload, self.out, external=ExternalTargets([target]), worker_config=workers.config())
+        external = ExternalTargets([target], watched=[] if self.pid is None else [WatchedProcess(self.pid)])
+        config = config_of(workload, self.out, external=external, worker_config=workers.config())
         conclude(run_with_progress(config), self.as_json, self.enforce)

@@ -4,7 +4,14 @@ import typer
 from msgspec.structs import replace
 
 from fanbench.cli import options
-from fanbench.cli.running import check_modes, conclude, config_of, run_with_progress, say_how_to_resume
+from fanbench.cli.running import (
+    check_modes,
+    conclude,
+    config_of,
+    has_trials_to_resume,
+    run_with_progress,
+    say_how_to_resume,
+)
 from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.cli.workload_flags import Counts, Name, TargetFlags, WorkloadFlags
 
@@ -36,6 +43,6 @@ def command(
     check_modes(resolved, enforce, counts, bool(external.services()))
     others = {"external": external, "counts_only": counts, "worker_config": workers.config(), "budget_s": budget_s}
     result = run_with_progress(config_of(resolved, out, True, **others))
-    if not result.run.summary.complete:
+    if has_trials_to_resume(result.run.summary):
         say_how_to_resume(result.folder)
     conclude(result, as_json, enforce)

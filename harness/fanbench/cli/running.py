@@ -73,6 +73,10 @@ def run_with_progress(config: RunConfig) -> Result:
         return execute(config, bars)
 
 
+def has_trials_to_resume(summary: Summary) -> bool:
+    return not summary.complete and bool([*summary.trials, *search_trials(summary)])
+
+
 def say_how_to_resume(folder: Path) -> None:
     console(stderr=True).print(f"To go on, run the same command with --out {shlex.quote(str(folder))}", soft_wrap=True)
 

@@ -14,6 +14,8 @@ from fanbench.core.phases import Phase
 from fanbench.core.warm_up import WarmUp
 
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "max": 100.0}
+LIMIT_PERCENTILES = PERCENTILES | {"p95": 95.0}
+"""A limit saves its own figure, so it may use a percentile that the tables lack."""
 
 Verdict = Literal["valid", "invalid", "wrong"]
 EXTERNAL = "external"

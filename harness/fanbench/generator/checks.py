@@ -24,6 +24,8 @@ from fanbench.generator.reading import (
 )
 from fanbench.generator.templates import Text, text_of
 
+MAX_VALUE_BYTES = 1024 * 1024
+
 _SHOWN_KEYS, _SHOWN_DEPTH, _LONGEST_SHOWN_KEY, _LONGEST_SHAPE = 8, 3, 30, 300
 _KINDS = {str: "text", int: "number", float: "number", bool: "boolean", type(None): "null"}
 
@@ -78,6 +80,8 @@ class ReplyCheck:
                 return self.gave_up
             if value is None:
                 return f"the reply has nothing for extract.{name}"
+            if len(text_of(value).encode()) > MAX_VALUE_BYTES:
+                return f"the value for extract.{name} is over 1 MB, which is the limit"
             values[name] = value
         return PASSED
 

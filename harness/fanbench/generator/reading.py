@@ -56,7 +56,8 @@ class Content:
             try:
                 self._json = msgspec.json.decode(self.body())
             except (ValueError, RecursionError):
-                raise Unreadable("the reply is not JSON") from None
+                is_labelled = any(b"json" in each.lower() for each in self.reply.header(b"content-type"))
+                raise Unreadable("the reply is not JSON" + ", despite its Content-Type" * is_labelled) from None
         return self._json
 
 

@@ -10,8 +10,9 @@ from fanbench.core.history import PASSED, describe_status
 from fanbench.core.script import Script, Session
 from fanbench.generator.checks import describe_reply
 from fanbench.generator.fetcher import Fetcher
-from fanbench.generator.steps import CompiledStep, JourneyState
+from fanbench.generator.steps import CompiledStep, JourneyState, links_of
 from fanbench.generator.target import Target
+from fanbench.generator.templates import link_key
 
 _AT_ONCE = 8
 # Logging in is slow by design, and a service may only just have started.
@@ -20,8 +21,10 @@ _LEAST_TIMEOUT_S = 30.0
 
 def after_setup(script: Script, target: Target, timeout_s: float) -> Script:
     """Returns the script with the values and cookies of each session. Raises ServiceError at the first failure."""
-    steps = [CompiledStep(step, target, own_hosts=True) for step in script.setup]
+    links = links_of(script)
+    steps = [CompiledStep(step, target, own_hosts=True, links=links) for step in script.setup]
     extracted = {name for each in script.setup for name in each.step.extract}
+    extracted |= set(map(link_key, extracted & links))
     sessions, environment = list(script.sessions), script.environment | script.setup_environment
     pending = iter(range(len(sessions)))
 

@@ -1,5 +1,7 @@
 """One pass through a list of steps: it builds each request, and takes values and cookies from each reply. No I/O."""
 
+from collections.abc import Collection
+
 import msgspec
 
 from fanbench.core.history import PASSED
@@ -9,16 +11,23 @@ from fanbench.generator.checks import ReplyCheck
 from fanbench.generator.connection import Reply
 from fanbench.generator.cookies import cookie_header, with_cookies
 from fanbench.generator.target import Target
-from fanbench.generator.templates import RequestTemplate
+from fanbench.generator.templates import RequestTemplate, link_in, link_key, resolved_link, text_of
 
 _decode_row = msgspec.msgpack.Decoder(tuple[int, int, list[Value]]).decode
 
 
+def links_of(script: Script) -> set[str]:
+    """Returns the names of the values that are the whole path of some step."""
+    steps = [*script.setup, *(step for flow in script.flows for step in flow.steps)]
+    return {name for each in steps if (name := link_in(each.step.path))}
+
+
 class CompiledStep:
-    def __init__(self, scripted: ScriptStep, target: Target, own_hosts: bool) -> None:
+    def __init__(self, scripted: ScriptStep, target: Target, own_hosts: bool, links: Collection[str] = ()) -> None:
         step = scripted.step
         self.name, self.think_ns = step.name, round(step.think_s * NS_PER_S)
         self.check = ReplyCheck(step)
+        self.links = [name for name in step.extract if name in links]
         self._template = RequestTemplate(step, scripted.file_body, target.prefix)
         self._target, self._own_hosts = target, own_hosts
         self.is_head = self._template.method == "HEAD"
@@ -54,9 +63,12 @@ class JourneyState:
 
     def take_reply(self, request: bytes, reply: Reply) -> str | None:
         """Returns what `ReplyCheck.failure` does. If the reply passed, the journey moves on to its next step."""
-        cause = self.steps[self.at].check.failure(reply, self.values)
+        step = self.steps[self.at]
+        cause = step.check.failure(reply, self.values)
         if cause == PASSED:
             self.at += 1
+            for name in step.links:
+                self.values[link_key(name)] = resolved_link(text_of(self.values[name]), request)
             if reply.headers and (set_cookies := reply.header(b"set-cookie")):
                 self.jar = with_cookies(self.jar, set_cookies, _path_of(request))
         return cause
@@ -64,8 +76,8 @@ class JourneyState:
 
 class Flows:
     def __init__(self, script: Script, target: Target, own_hosts: bool) -> None:
-        self._script = script
-        self.steps = [[CompiledStep(step, target, own_hosts) for step in flow.steps] for flow in script.flows]
+        self._script, links = script, links_of(script)
+        self.steps = [[CompiledStep(step, target, own_hosts, links) for step in flow.steps] for flow in script.flows]
 
     def begin(self, row: bytes) -> JourneyState:
         script, (flow, session, drawn) = self._script, _decode_row(row)

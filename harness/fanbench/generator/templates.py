@@ -4,8 +4,9 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, urljoin
 
 from fanbench.core.errors import InputError
 from fanbench.core.requests import Template
@@ -18,6 +19,8 @@ _SLOT = re.compile(r"\$(\$?)\{([^{}\r]*)\}")
 _JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
 _ORIGIN = re.compile(r"(?:https?:)?//[^/?#]*", re.IGNORECASE)
 _IN_COOKIE_VALUE = re.compile(r"cookie:.*=[^;]*", re.IGNORECASE)
+_FORM_FIELD = re.compile(r"[\w.%+~$:\[\]-]+=(?:\S*|[^=\r\n]*)")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+=+")
 JSON_LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|true|false|null", re.ASCII)
 
 Escape = Callable[[str], str]
@@ -32,6 +35,25 @@ def literal(text: str) -> str:
 def names_in(text: str) -> Iterator[str]:
     """Yields the name of each value that a template uses, such as `n` or `account.user`."""
     return (slot[2].strip() for slot in _SLOT.finditer(text) if not slot[1])
+
+
+def link_in(path: str) -> str | None:
+    """Returns the name of the value that is the whole of this path, if one is."""
+    return slot[2].strip() if (slot := _SLOT.fullmatch(path)) and not slot[1] else None
+
+
+def link_key(name: str) -> str:
+    """Names the resolved form of an extracted link. No template can name it, so other uses get the link as it came."""
+    return f"{{{name}}}"
+
+
+def resolved_link(link: str, request: bytes) -> str:
+    """Resolves a link against the request whose reply held it, as a browser does."""
+    if not link.startswith("/") and not _ORIGIN.match(link):
+        # Only a malformed host is refused, and no host is used.
+        with suppress(ValueError):
+            return urljoin(f"http://target{request.split(b' ', 2)[1].decode()}", link)
+    return link
 
 
 def text_of(value: Value) -> str:
@@ -117,6 +139,15 @@ def file_body(template: Template) -> bytes:
     return body
 
 
+def _implied_type(body: str, file_body: bytes) -> str:
+    """A file is never taken for a form: it is sent unchanged, so its last line break would be part of a value."""
+    if (body or file_body[:100].decode(errors="replace")).lstrip().startswith(("{", "[")):
+        return "application/json"
+    text = _SLOT.sub("-", body)
+    is_form = all(map(_FORM_FIELD.fullmatch, text.removesuffix("&").split("&"))) and not _BASE64.fullmatch(text)
+    return "application/x-www-form-urlencoded" if is_form else ""
+
+
 class RequestTemplate:
     def __init__(self, template: Template, file_body: bytes = b"", prefix: str = "") -> None:
         """`prefix` is the target's. A whole path from a reply has it already, and must not get it twice."""
@@ -125,11 +156,11 @@ class RequestTemplate:
         given = {name.lower(): value for name, value in headers.items()}
         if "user-agent" not in given:
             headers["User-Agent"] = "fanbench"
-        start = (template.body or file_body[:100].decode(errors="replace")).lstrip()[:1]
-        if "content-type" not in given and start in ("{", "["):
-            headers["Content-Type"] = given["content-type"] = "application/json"
+        if "content-type" not in given and (implied := _implied_type(template.body, file_body)):
+            headers["Content-Type"] = given["content-type"] = implied
         content_type = given.get("content-type", "").lower()
-        self._is_whole_path = bool((slot := _SLOT.fullmatch(template.path)) and not slot[1])
+        link = link_in(template.path)
+        self._is_whole_path, self._link_key = link is not None, link_key(link or "")
         self._path = Text(template.path, lambda _: str if self._is_whole_path else _in_url, escape_target)
         self._headers = [(name, _header_value(name, value)) for name, value in headers.items()]
         self._header_lines = Text(
@@ -148,6 +179,7 @@ class RequestTemplate:
         """Is quicker, and takes any values: what cannot stand in a request is percent-encoded."""
         path = self._path.fill(values)
         if self._is_whole_path:
+            path = text_of(values.get(self._link_key, path))
             path = "/" + escape_target(_path_and_query(path)).removeprefix("/")
             if f"{path}/".startswith((f"{self._prefix}/", f"{self._prefix}?")):
                 path = "/" + path.removeprefix(self._prefix).removeprefix("/")

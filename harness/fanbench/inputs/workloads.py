@@ -15,6 +15,7 @@ from fanbench.core.printable import printable
 from fanbench.core.requests import Template
 from fanbench.core.system import System
 from fanbench.core.workload import KILL, MAX_WARMUP_S, PAUSE, Event, Load, Store, Workload, flattened
+from fanbench.inputs.foreign_keys import refuse_foreign_keys
 from fanbench.inputs.machine_size import AUTO, SHARDS, auto_keys, sized, usable_cores, with_ones_for_auto
 from fanbench.inputs.overrides import Overrides, apply_overrides, parse_assignments
 from fanbench.inputs.request_errors import request_error
@@ -150,6 +151,7 @@ def _typed(table: Mapping[str, Any], systems: Mapping[str, System]) -> Workload:
         table["impls"] = [name.strip() for name in table["impls"].split(",") if name.strip()]
     if isinstance(table.get("limits"), dict):
         table["limits"] = dict(flattened(table["limits"]))
+    refuse_foreign_keys(table)
     try:
         workload = read_table(table, Workload)
     except InputError as error:

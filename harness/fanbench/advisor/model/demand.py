@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fanbench.advisor.model.costs import API, GENERATOR, SERVING, STORE, WORKER, Costs
 from fanbench.advisor.model.scenario import Scenario, Setup
 from fanbench.advisor.model.work import Work, cache_miss_factor, wakeups
-from fanbench.core.summary import PERCENTILES
+from fanbench.core.summary import LIMIT_PERCENTILES
 
 _DELIVERING = ("deliveries", "cold_deliveries", "jobs", "worker_calls")
 _MOST_BUSY = 0.99
@@ -114,7 +114,7 @@ class CpuLoad:
         del busy["workers"]
         if max(busy.values()) >= 1:
             return None
-        beyond = 1 - min(PERCENTILES[percentile], _MOST_PERCENT) / 100
+        beyond = 1 - min(LIMIT_PERCENTILES[percentile], _MOST_PERCENT) / 100
         service_s = (self._answering[API] + self._answering[STORE]) / (self._requests_per_s or math.inf)
         busiest = min(max(busy.values()) * peak, _MOST_BUSY)
         waiting_s = service_s * (_slowdown(busiest) - 1) * -math.log(beyond)
@@ -126,8 +126,9 @@ class CpuLoad:
 
     def latency_ms(self, percentile: str) -> float | None:
         queueing_ms, factors = self.queueing_ms(percentile), self._costs.latency_factors
-        factor = {"p50": factors["p50"], "p90": math.sqrt(factors["p50"] * factors["p99"])}.get(percentile)
-        return queueing_ms and queueing_ms * (factor or factors["p99"])
+        # Only p50 and p99 are calibrated. Between them, the factor is a weighted geometric mean.
+        weight = {"p50": 0.0, "p90": 0.5, "p95": 0.65}.get(percentile, 1.0)
+        return queueing_ms and queueing_ms * math.pow(factors["p50"], 1 - weight) * math.pow(factors["p99"], weight)
 
 
 def _inverse(seconds: float) -> float:

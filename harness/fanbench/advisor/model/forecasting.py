@@ -12,7 +12,7 @@ from fanbench.advisor.model.scenario import Scenario
 from fanbench.advisor.model.simulation import simulate
 from fanbench.advisor.model.work import COUNTED, GROUPED, Work, WorkModel, groups_of
 from fanbench.analysis.limits import FRESHNESS
-from fanbench.core.summary import PERCENTILES
+from fanbench.core.summary import LIMIT_PERCENTILES
 from fanbench.systems.feed.probing import CELEBRITY, ORDINARY
 
 
@@ -74,12 +74,13 @@ class _Delays:
         read_ms = self._load.latency_ms("p50")
         if self._busy >= 1 or read_ms is None:
             return None
-        share = PERCENTILES[percentile] / 100
+        share = LIMIT_PERCENTILES[percentile] / 100
         celebrity_s = float(self._own_s[list(self._scenario.population.celebrities)].max())
         ordinary_s = self._ordinary_s(share)
         if (fan_out := self._fan_out) is not None:
             celebrity_s = fan_out.completion_s if self._scenario.bursts else celebrity_s
-            ordinary_s = (getattr(fan_out.ordinary_ms, percentile) or 0) / 1000
+            ordinary_ms = fan_out.ordinary_p95_ms if percentile == "p95" else getattr(fan_out.ordinary_ms, percentile)
+            ordinary_s = (ordinary_ms or 0) / 1000
         by_subject = {f"{FRESHNESS}_{ORDINARY}": ordinary_s, f"{FRESHNESS}_{CELEBRITY}": share * celebrity_s}
         others_s = np.delete(self._own_s, self._scenario.population.celebrities).max(initial=0)
         return read_ms + 1000 * by_subject.get(subject, max(ordinary_s, share * max(celebrity_s, float(others_s))))

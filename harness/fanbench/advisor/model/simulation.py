@@ -98,7 +98,8 @@ class _Simulation:
             tiers_done_s={TIERS[tier]: round(tiers[tier], 6) for tier in sorted(tiers) if len(self._tier_shares) > 1},
             worker_s=round(sum(post.worker_s for post in self._bursts), 3),
             sent_bytes=deliveries * self._setup.message_bytes,
-            ordinary_ms=_percentiles([1000 * (post.done_s - post.at_s) for post in self._ordinary]),
+            ordinary_ms=Percentiles(**{name: self._ordinary_ms(percent) for name, percent in PERCENTILES.items()}),
+            ordinary_p95_ms=self._ordinary_ms(95),
         )
 
     def _publish_at(self, post: _Post) -> Process:
@@ -227,6 +228,10 @@ class _Simulation:
             )
         return max(self._link_free_s[each] for each in zones)
 
+    def _ordinary_ms(self, percent: float) -> float | None:
+        delays_ms = [1000 * (post.done_s - post.at_s) for post in self._ordinary]
+        return round(float(np.percentile(delays_ms, percent, method="inverted_cdf")), 3) if delays_ms else None
+
     def _mean_deliveries(self) -> float:
         authors = self._scenario.population.authors
         return float((authors.many * authors.share) @ self._pushed)
@@ -246,10 +251,3 @@ class _Simulation:
 
 def _split(total: int, shares: Floats) -> list[int]:
     return [int(part) for part in np.diff(np.rint(np.cumsum(shares) * total), prepend=0)]
-
-
-def _percentiles(values_ms: list[float]) -> Percentiles:
-    if not values_ms:
-        return Percentiles()
-    found = np.percentile(values_ms, list(PERCENTILES.values()), method="inverted_cdf")
-    return Percentiles(*(round(value, 3) for value in found.tolist()))

@@ -30,6 +30,8 @@ IMPL = "target"
 
 _CONNECT_TIMEOUT_S = 10.0
 _RESET_TIMEOUT_S = 600.0
+# What versions of OpenSSL make of a reply in plain text.
+_NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ def check_reachable(target: Target) -> None:
             "name its authority's file in SSL_CERT_FILE, or use --insecure"
         ) from None
     except OSError as error:
+        if isinstance(error, ssl.SSLError) and getattr(error, "reason", None) in _NOT_TLS:
+            raise ServiceError(f"{target.url} did not answer with TLS; use http://, or check the port") from None
         cause = os.strerror(error.errno) if isinstance(error, ConnectionError) and error.errno else error.strerror
         advice = "check the URL and that the service is up"
         raise ServiceError(f"cannot connect to {target.url}: {cause or error}; {advice}") from None
