@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from fanbench.analysis.operations import OperationTally, journeys_in, requests_in
 from fanbench.analysis.percentiles import Histogram
+from fanbench.analysis.recorded_statuses import StatusTally
 from fanbench.analysis.recovery import Recovery
 from fanbench.core.history import Chunk, NoStatus, Outcome, describe_status
 from fanbench.core.script import Script
@@ -82,7 +83,9 @@ class Tally:
         faults: Sequence[InjectedFault] = (),
         probes: Sequence[Probe] = (),
         script: Script | None = None,
+        recorded_statuses: NDArray[np.int16] | None = None,
     ) -> None:
+        self.recorded = None if recorded_statuses is None else StatusTally(recorded_statuses, operations)
         self.duration_ns = duration_ns
         self.recovery = Recovery(faults, duration_ns)
         self.overall = OperationTally()
@@ -106,6 +109,8 @@ class Tally:
         ok = requests.outcomes == Outcome.ok
         self.timeline.add(chunk, ok)
         self.recovery.add(chunk)
+        if self.recorded:
+            self.recorded.add(chunk)
         self.lag.add(chunk.lag_ns[requests.measured & (chunk.status != NoStatus.earlier_step_not_ok)])
         think_ns = chunk.journeys.think_ns if chunk.journeys else 0
         self.sent_in_time += int(

@@ -152,6 +152,7 @@ def summarise_trial(
         failures=dict(tally.failures.most_common()),
         failure_examples={cause: text for cause, text in seen.failure_examples.items() if cause in tally.failures},
         statuses=overall.statuses,
+        recorded_statuses=tally.recorded.summary() if tally.recorded else None,
         phases=overall.phases,
         skipped=overall.skipped,
         latency_ms=overall.latency_ms,

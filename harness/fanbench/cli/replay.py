@@ -9,17 +9,24 @@ from fanbench.cli.http_flags import HttpFlags
 from fanbench.cli.terminal import print_json
 from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
-from fanbench.core.units import format_duration
+from fanbench.core.printable import printable
 from fanbench.inputs.tables import read_table
 from fanbench.systems.http.replay import Replay
+from fanbench.systems.http.replay_wording import in_full
 from fanbench.systems.http.spec import RecordingSpec
 
 EXAMPLE = "fanbench replay access.log.gz --target http://127.0.0.1:8000 --speed 10 --max-gap 5s"
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="An access log (Common, Combined, nginx or Caddy JSON) or a HAR file.")],
+    file: Annotated[Path, typer.Argument(help="An access log or a HAR file.")],
     target: Annotated[str | None, typer.Option(metavar="URL", help="The only server that is contacted.")] = None,
+    hosts: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--host", metavar="NAME", help="A recorded host to replay. Repeatable. Default: a HAR file's first page's."
+        ),
+    ] = None,
     speed: Annotated[str | None, typer.Option(metavar="X", help="Times the recorded speed. Default: 1.")] = None,
     rate: Annotated[str | None, typer.Option(metavar="N", help="Requests a second, not the recorded timing.")] = None,
     max_gap: Annotated[str | None, typer.Option(metavar="D", help="Cut longer recorded pauses to this.")] = None,
@@ -31,13 +38,15 @@ def command(
     """Send recorded requests to a service of yours."""
     if speed is not None and rate is not None:
         raise InputError("--speed and --rate each set the pace; give one of them")
-    dataset = {
+    dataset: dict[str, object] = {
         "recording": str(file),
         "speed": options.amount("--speed", speed and speed.lower().removesuffix("x")) or 1,
         "rate": options.amount("--rate", rate),
         "max_gap": options.duration("--max-gap", max_gap),
         "headers": flags.header_table(),
     }
+    if hosts:
+        dataset["hosts"] = hosts
     if dry_run:
         _describe(read_table(dataset, RecordingSpec), flags.as_json)
     elif target is None:
@@ -52,10 +61,8 @@ def _describe(spec: RecordingSpec, as_json: bool) -> None:
     if as_json:
         counts = {"requests": replay.requests, "skipped": sum(replay.skipped.values()), "span_s": replay.span_s}
         details = {"skipped_by_reason": replay.skipped, "duration_s": replay.duration_s, "routes": replay.operations}
-        print_json(counts | details)
-        return
-    print(f"{replay.format}: {replay.requests:,} requests over {format_duration(replay.span_s)}")
-    print(f"Replaying it would take {format_duration(replay.duration_s)}")
-    for reason, count in replay.skipped.items():
-        print(f"Skipped {count:,}: {reason} (the first is number {replay.first_skipped[reason]:,} in the file)")
-    print("Routes:", *replay.operations, sep="\n  ")
+        hosts = {"hosts": replay.hosts.counts, "replayed_hosts": list(replay.hosts.replayed)}
+        reading = {"format": replay.format, "methods": replay.methods, "requests_by_route": replay.route_counts}
+        print_json(counts | details | hosts | reading)
+    else:
+        print(*map(printable, in_full(replay)), sep="\n")

@@ -152,6 +152,23 @@ class LoadWorker(Struct, frozen=True):
     lost: bool = False
 
 
+class StatusChange(Struct, frozen=True, kw_only=True):
+    """Replies to replayed requests that had one status in the recording, and got another."""
+
+    recorded: int
+    got: int
+    count: int
+    routes: dict[str, int]
+    """The most frequent first."""
+
+
+class RecordedStatuses(Struct, frozen=True, kw_only=True):
+    compared: int
+    """Requests that have a recorded status and got a reply."""
+    differing: int
+    changes: list[StatusChange] = []
+
+
 class Trial(Struct, frozen=True, kw_only=True):
     contender: str
     impl: str
@@ -175,6 +192,8 @@ class Trial(Struct, frozen=True, kw_only=True):
     """For each cause that is a failed check: one such reply, described without its values."""
     statuses: dict[str, int] = {}
     """Replies by their HTTP status."""
+    recorded_statuses: RecordedStatuses | None = None
+    """Null unless a recording with statuses was replayed."""
     phases: dict[str, Phase] = {}
     skipped: int = 0
     """As in an operation."""

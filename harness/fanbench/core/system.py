@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from fanbench.core.footprint import DatasetSize
 from fanbench.core.history import Chunk, FinalRead
@@ -110,6 +112,8 @@ class PreparedWorkload:
     """Whether an invalid trial may be sent again without being asked for."""
     same_in_every_repeat: bool = False
     """Whether the trace is given, as a recording's is, and so need not be made again."""
+    recorded_statuses: NDArray[np.int16] | None = None
+    """For each row of a replayed trace, its recorded status or 0. They are not sent, so the hash leaves them out."""
     reads_that_store: Sequence[str] = ()
     """Operations that store something for each GET, which a longer warm-up must therefore not repeat."""
     scale: dict[str, float] = field(default_factory=dict)

@@ -37,8 +37,8 @@ _FINAL_READ_TIMEOUT_S = 30.0
 
 def save_history(spec: TrialSpec, recording: Recording) -> Tally:
     """The history may be larger than memory, so it is added up on its way to the disk."""
-    trace = recording.trace
-    tally = Tally(trace.operations, trace.duration_ns, recording.observed.faults, trace.probes, trace.script)
+    trace, statuses = recording.trace, spec.prepared.recorded_statuses
+    tally = Tally(trace.operations, trace.duration_ns, recording.observed.faults, trace.probes, trace.script, statuses)
     spec.folder.mkdir(parents=True)
     history = recording.history
     if trace.mapping is not None:

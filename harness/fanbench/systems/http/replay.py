@@ -20,9 +20,10 @@ from fanbench.core.trace import Schedule
 from fanbench.core.units import NS_PER_S, SECONDS_PER_DAY
 from fanbench.generator.encoding import SAFE_METHODS, encode_request
 from fanbench.inputs.text import file_error
+from fanbench.systems.http.hosts import ANOTHER_HOST, Hosts
 from fanbench.systems.http.recordings.reading import read_recording
-from fanbench.systems.http.recordings.recorded import Recorded
-from fanbench.systems.http.routes import Routes
+from fanbench.systems.http.recordings.recorded import WEBSOCKET, Recorded
+from fanbench.systems.http.routes import METHODS, OTHER, Routes
 from fanbench.systems.http.spec import RecordingSpec
 
 MAX_REQUESTS = 50_000_000
@@ -33,6 +34,8 @@ ROWS_PER_BLOCK = 4096
 _MAX_GAP_DAYS = 30
 _MAX_DURATION_S = 100 * 365 * SECONDS_PER_DAY
 _FORMATS = "give a Common or Combined access log, nginx or Caddy JSON lines, or a HAR file"
+# Proxies log these for a connection that was closed without a reply.
+_NOT_REPLIES = (444, 460, 499)
 _OF_THE_CONNECTION = re.compile(
     r"host|connection|keep-alive|proxy-.*|te|trailers?|transfer-encoding|upgrade|http2-settings|content-length|expect"
 )
@@ -49,6 +52,7 @@ class Replay:
         path = _checked(spec)
         self.skipped: dict[str, int] = {}
         self.first_skipped: dict[str, int] = {}
+        self.hosts = Hosts(spec.hosts)
         try:
             descriptor, self._spool_path = tempfile.mkstemp(prefix="requests-", dir=scratch)
             with os.fdopen(descriptor, "wb") as file:
@@ -59,15 +63,19 @@ class Replay:
 
         self.format: str = spool.formats.most_common(1)[0][0]
         self.requests: int = len(spool.stamps_ns)
-        self.only_safe_methods: bool = spool.only_safe_methods
+        self.methods: dict[str, int] = dict(spool.methods.most_common())
+        self.only_safe_methods: bool = all(method in SAFE_METHODS for method in self.methods)
         self._offsets = np.asarray(spool.offsets)
         shapes = np.asarray(spool.shapes)
         names, places = spool.routes.named(np.bincount(shapes).tolist())
         self.operations: list[str] = shown_names(names)
         self._operations = np.array(places, np.int16)[shapes]
+        self.route_counts = dict(zip(self.operations, np.bincount(self._operations).tolist(), strict=True))
 
         stamps_ns = np.asarray(spool.stamps_ns)
         self._order = np.argsort(stamps_ns, kind="stable")
+        self.statuses: NDArray[np.int16] = np.asarray(spool.statuses)[self._order]
+        """The recorded status of each row of the trace, or 0."""
         stamps_ns.sort()
         self.span_s: float = int(stamps_ns[-1] - stamps_ns[0]) / NS_PER_S
         if spec.rate is None and spec.max_gap_s is None:
@@ -92,16 +100,23 @@ class Replay:
     def _read(self, path: Path, spool: "_Spool") -> None:
         with closing(read_recording(path)) as records:
             for number, record in records:
-                if reason := record if isinstance(record, str) else spool.add(record):
+                if reason := record if isinstance(record, str) else self._left_out(record) or spool.add(record):
                     self.skipped[reason] = self.skipped.get(reason, 0) + 1
                     self.first_skipped.setdefault(reason, number)
-                    if number >= MAX_LEADING_SKIPS and not spool.stamps_ns:
+                    if number >= MAX_LEADING_SKIPS and not spool.stamps_ns and not self.hosts.left_out:
                         break
                 elif len(spool.stamps_ns) > MAX_REQUESTS:
                     raise file_error(path, None, f"holds over {MAX_REQUESTS:,} requests; replay it in parts")
+        if (spool.stamps_ns or ANOTHER_HOST in self.skipped) and (problem := self.hosts.problem()):
+            raise file_error(path, None, problem)
         if not spool.stamps_ns:
             causes = ", ".join(f"{reason}: {count:,}" for reason, count in Counter(self.skipped).most_common(3))
             raise file_error(path, None, f"no request found ({causes or 'it is empty'}); {_FORMATS}")
+
+    def _left_out(self, record: Recorded) -> str:
+        if record.status == 101:
+            return WEBSOCKET
+        return "" if self.hosts.admits(record) else ANOTHER_HOST
 
 
 class _Spool:
@@ -113,7 +128,8 @@ class _Spool:
         self._own_names = {name.lower() for name in own_headers}
         self.routes = Routes()
         self.formats: Counter[str] = Counter()
-        self.only_safe_methods = True
+        self.methods: Counter[str] = Counter()
+        self.statuses = array("h")
         self.offsets = array("q", [0])
         self.stamps_ns = array("q")
         self.whole_seconds = bytearray()
@@ -131,8 +147,8 @@ class _Spool:
         self.whole_seconds.append(record.stamp.whole_second)
         self.shapes.append(self.routes.shape(record.method, record.target))
         self.formats[record.format] += 1
-        if record.method not in SAFE_METHODS:
-            self.only_safe_methods = False
+        self.statuses.append(record.status if 200 <= record.status < 600 and record.status not in _NOT_REPLIES else 0)
+        self.methods[record.method if record.method in METHODS else OTHER] += 1
         return None
 
 

@@ -10,8 +10,8 @@ from fanbench.core.route_segments import ID, MORE, NAME, extension, masked_segme
 MAX_ROUTES = 50
 OTHER = "other"
 
-_METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY", "PURGE"}
-_METHODS |= {"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT"}
+METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS", "TRACE", "QUERY", "PURGE"}
+METHODS |= {"PROPFIND", "PROPPATCH", "MKCOL", "COPY", "MOVE", "LOCK", "UNLOCK", "REPORT"}
 _MAX_PATH_CHARS = 1000
 _MAX_CHILDREN = 10_000
 _MAX_NODES = 100_000
@@ -43,7 +43,7 @@ class Routes:
         path = target.partition("?")[0]
         if len(path) > _MAX_PATH_CHARS:
             path = f"{path[:_MAX_PATH_CHARS].rpartition('/')[0]}/{MORE}"
-        return self._remembered(method, path) if method in _METHODS else 0
+        return self._remembered(method, path) if method in METHODS else 0
 
     def named(self, requests: Sequence[int]) -> tuple[list[str], list[int]]:
         """Takes each shape's count. Returns the routes, most frequent first, and each shape's index among them."""

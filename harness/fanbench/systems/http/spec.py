@@ -11,6 +11,8 @@ from fanbench.inputs.tables import FileName
 class RecordingSpec(Struct, frozen=True, kw_only=True):
     recording: FileName | None = None
     """An access log or a HAR file."""
+    hosts: list[str] = []
+    """Whose requests are replayed. By default it is the first page's host in a HAR file, and every host in a log."""
     speed: Annotated[float, Meta(gt=0, le=1e9)] = 1.0
     rate: Rate | None = None
     """Requests a second, evenly paced in the recorded order, in place of the recorded timing."""

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Metric, Note
+from fanbench.core.summary import Metric
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.trace import Trace
 from fanbench.core.units import format_duration
@@ -18,6 +18,7 @@ from fanbench.generator.trace_file import write_trace
 from fanbench.systems.common import BaseSystem
 from fanbench.systems.http.names import measured_templates, operations_of, with_names
 from fanbench.systems.http.replay import Replay
+from fanbench.systems.http.replay_wording import in_one_line, notes_on
 from fanbench.systems.http.scripts import describe_script, hashed_form
 from fanbench.systems.http.spec import RecordingSpec, Settings
 from fanbench.systems.http.traffic import TemplateTraffic
@@ -103,18 +104,15 @@ def _prepared_replay(spec: RecordingSpec, folder: Path) -> PreparedWorkload:
     if spec.max_gap_s is not None and not spec.rate:
         pace += f", with gaps cut to {format_duration(spec.max_gap_s)}"
     facts = {
-        "Recording": f"{replay.requests:,} requests over {format_duration(replay.span_s)} ({replay.format})",
+        "Recording": in_one_line(replay),
         "Load": f"{pace}, for {format_duration(replay.duration_s)}",
     }
-    notes = [
-        Note(f"Skipped {count:,}: {reason} (the first is number {replay.first_skipped[reason]:,} in the file).")
-        for reason, count in replay.skipped.items()
-    ]
     return PreparedWorkload(
         trace=_trace(folder, replay, replay.duration_s, 0, spec.headers),
         facts=facts,
         scale={"requests": replay.requests, "skipped": sum(replay.skipped.values()), "span_s": replay.span_s},
-        notes=notes,
+        notes=notes_on(replay),
+        recorded_statuses=replay.statuses if replay.statuses.any() else None,
         safe_to_repeat=replay.only_safe_methods,
         same_in_every_repeat=True,
     )

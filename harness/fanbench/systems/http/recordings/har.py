@@ -1,86 +1,47 @@
-"""Reads the requests of an HTTP Archive (HAR), as browsers and proxies export it."""
+"""Reads an HTTP Archive (HAR), and decides what takes the whole file to know, such as the first page's host."""
 
-import base64
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
 
-import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
 from fanbench.inputs.text import file_error
-from fanbench.systems.http.recordings.recorded import Recorded, Skip, local_target, read_stamp
+from fanbench.systems.http.recordings.har_entry import CACHED, SERVICE_WORKER, UNANSWERED, Entry, read_entry
+from fanbench.systems.http.recordings.recorded import Recorded, Skip, host_name, host_of
 
 MAX_HAR_BYTES = 1_000_000_000
 
+_MAX_REDIRECTS = 20
 _OPENING = re.compile(r'"log"\s*:\s*\{\s*(?:"version"|.*?"(?:creator|pages|entries)"\s*:)', re.DOTALL)
-_BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
-_OWN_BOUNDARY = "fanbench-7d1c94e6b02f5a38"
-_PART_NAME = str.maketrans({'"': "%22", "\r": "%0D", "\n": "%0A"})
-
-
-class _Pair(Struct, rename="camel"):
-    name: str
-    value: str | int | float | None = None
-    file_name: str | None = None
-    content_type: str | None = None
-
-    @property
-    def text(self) -> str:
-        return "" if self.value is None else str(self.value)
-
-
-class _PostData(Struct, rename="camel"):
-    mime_type: str | None = None
-    text: str | None = None
-    params: list[_Pair] | None = None
-    encoding: str | None = None
-
-
-class _Request(Struct, rename="camel"):
-    method: str
-    url: str
-    headers: list[_Pair] | None = None
-    post_data: _PostData | None = None
 
 
 def is_har(opening: str) -> bool:
     return opening.lstrip().startswith("{") and _OPENING.search(opening) is not None
 
 
-def har_entries(path: Path, blocks: Iterable[str]) -> list[Any]:
+def har_entries(path: Path, blocks: Iterable[str]) -> list[Recorded | str]:
+    """Returns each entry's request, or the reason for skipping it."""
     try:
-        document = json.loads(_whole_text(path, blocks), strict=False, object_hook=_without_response)
+        document = json.loads(_whole_text(path, blocks), strict=False, object_hook=_as_entry)
     except json.JSONDecodeError as error:
         message = f"the HAR file is cut short or not valid JSON at column {error.colno}; export it again"
         raise file_error(path, error.lineno, message) from None
     except (ValueError, RecursionError):
         raise file_error(path, None, "the HAR file is not valid JSON; export it again") from None
     match document:
-        case {"log": {"entries": list(entries)}}:
-            return entries
+        case {"log": {"entries": list(entries)} as log}:
+            return _requests([each if isinstance(each, Entry) else Entry("malformed entry") for each in entries], log)
     raise file_error(path, None, "the HAR file has no list at log.entries; export it again")
 
 
-def read_har_entry(entry: Any) -> Recorded:
-    try:
-        request = msgspec.convert(entry["request"], _Request)
-    except (TypeError, KeyError, msgspec.ValidationError):
-        raise Skip("malformed entry") from None
-    method = request.method.upper()
-    target = local_target(method, request.url)
-    headers = [(header.name, header.text) for header in request.headers or () if not header.name.startswith(":")]
-    body = b""
-    if post := request.post_data:
-        declared = next((value for name, value in headers if name.lower() == "content-type"), "")
-        content_type, body = _body(post, declared or post.mime_type or "")
-        if body and content_type != declared:
-            headers = [header for header in headers if header[0].lower() != "content-type"]
-            headers.append(("Content-Type", content_type))
-    return Recorded("HAR", read_stamp(entry.get("startedDateTime")), method, target, headers, body)
+def read_har_entry(entry: Recorded | str) -> Recorded:
+    if isinstance(entry, str):
+        raise Skip(entry)
+    return entry
 
 
 def _whole_text(path: Path, blocks: Iterable[str]) -> str:
@@ -95,39 +56,70 @@ def _whole_text(path: Path, blocks: Iterable[str]) -> str:
     return "".join(pieces)
 
 
-def _without_response(fields: dict[str, Any]) -> dict[str, Any]:
+def _as_entry(fields: dict[str, Any]) -> object:
     # Responses are most of a file, and are freed as it is parsed.
-    fields.pop("response", None)
-    return fields
+    return read_entry(fields) if "request" in fields and "log" not in fields and "entries" not in fields else fields
 
 
-def _body(post: _PostData, content_type: str) -> tuple[str, bytes]:
-    if post.text and post.encoding == "base64":
-        try:
-            return content_type, base64.b64decode(post.text)
-        except ValueError:
-            raise Skip("malformed entry") from None
-    if post.text or not post.params:
-        text = post.text or ""
-    elif content_type.lower().startswith("multipart/"):
-        content_type, text = _multipart(post.params, content_type)
-    else:
-        content_type = content_type or "application/x-www-form-urlencoded"
-        text = urlencode([(param.name, param.text) for param in post.params], errors="surrogateescape")
-    return content_type, text.encode(errors="surrogateescape")
+def _requests(entries: list[Entry], log: dict[str, Any]) -> list[Recorded | str]:
+    own_host = _first_page_host([each for each in entries if each.host], log.get("pages"))
+    by_firefox = "firefox" in str(log.get("creator")).lower()
+    # Tools that save only requests give every one the status 0.
+    has_replies = any((each.status or 0) > 0 for each in entries)
+    fetched = Counter(each.url for each in entries if not each.passed_on)
+    requests: list[Recorded | str] = []
+    for each in entries:
+        if isinstance(each.request, str):
+            requests.append(each.request)
+        elif has_replies and each.status is not None and each.status <= 0:
+            requests.append(UNANSWERED)
+        elif by_firefox and each.cached_if_firefox:
+            requests.append(CACHED)
+        elif each.passed_on and fetched[each.url]:
+            fetched[each.url] -= 1
+            requests.append(SERVICE_WORKER)
+        elif each.host and host_name(each.host) != own_host:
+            requests.append(replace(each.request, third_party=True))
+        else:
+            requests.append(each.request)
+    return requests
 
 
-def _multipart(params: list[_Pair], content_type: str) -> tuple[str, str]:
-    if found := _BOUNDARY.search(content_type):
-        boundary = found[1].strip()
-    else:
-        boundary = _OWN_BOUNDARY
-        content_type += f"; boundary={boundary}"
-    lines = []
-    for param in params:
-        disposition = f'Content-Disposition: form-data; name="{param.name.translate(_PART_NAME)}"'
-        if param.file_name is not None:
-            disposition += f'; filename="{param.file_name.translate(_PART_NAME)}"'
-        kind = [f"Content-Type: {param.content_type}"] if param.content_type else []
-        lines += [f"--{boundary}", disposition, *kind, "", param.text]
-    return content_type, "\r\n".join([*lines, f"--{boundary}--", ""])
+def _first_page_host(entries: list[Entry], pages: object) -> str:
+    if not entries:
+        return ""
+    entries.sort(key=lambda each: each.started_ns)
+    # A host that only redirects is an alias or a short link. One that also serves sent its visitor away to sign in.
+    serving = {
+        host_name(each.host)
+        for each in entries
+        if 200 <= (each.status or 0) < 300 and not each.url.endswith("/favicon.ico")
+    }
+    entry = _first_page(entries, pages)
+    for _ in range(_MAX_REDIRECTS):
+        if host_name(entry.host) in serving or not entry.location:
+            break
+        wanted = host_name(host_of(entry.location) or entry.host)
+        later = entries[next(at for at, each in enumerate(entries) if each is entry) + 1 :]
+        entry = next((each for each in later if host_name(each.host) == wanted), entry)
+    return host_name(entry.host)
+
+
+def _first_page(entries: list[Entry], pages: object) -> Entry:
+    """Returns the page's own request or, if that was not recorded, the first to the page's host."""
+    listed = [page for page in pages if isinstance(page, dict)] if isinstance(pages, list) else []
+    by_id = {str(page.get("id")): page for page in listed}
+    page = next((by_id[str(each.page_id)] for each in entries if str(each.page_id) in by_id), None)
+    candidates = [each for each in entries if str(each.page_id) == str(page.get("id"))] if page else entries
+
+    def first_to(url: object) -> Entry | None:
+        host = host_name(host_of(str(url)))
+        return next((each for each in candidates if host_name(each.host) == host), None) if host else None
+
+    # Chrome gives a page its URL as a title.
+    return (
+        first_to((page or next(iter(listed), {})).get("title"))
+        or next((each for each in candidates if each.is_document), None)
+        or first_to(next((each.referrer for each in candidates if each.referrer), ""))
+        or candidates[0]
+    )

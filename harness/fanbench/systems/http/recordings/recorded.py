@@ -9,6 +9,9 @@ from msgspec import Struct
 
 from fanbench.core.units import NS_PER_S
 
+OTHER_HOSTS = "(other)"
+WEBSOCKET = "a WebSocket handshake"
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LATEST_S = 7_258_118_400  # The year 2200, which 64 bits of nanoseconds can hold.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -16,6 +19,8 @@ _LOG_TIME = re.compile(r"\[?(\d\d?)/([A-Za-z]{3})/(\d{4})[: ]([^]]*)\]?")
 _NUMBER = re.compile(r"\d{1,19}(\.\d+)?", re.ASCII)
 _FRACTION = re.compile(r"[.,]\d")
 _ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+_AUTHORITY = re.compile(r"(?:https?:)?//([^/?#]*)", re.IGNORECASE)
+_HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?")
 _METHOD = re.compile(r"[A-Z][A-Z_-]{1,23}")
 
 
@@ -41,6 +46,25 @@ class Recorded(Struct, frozen=True, gc=False):
     """The host that was asked, as the recording writes it, with any port. Empty if it does not say."""
     status: int = 0
     """The status that the server replied with, or 0 if the recording has none."""
+    third_party: bool = False
+    """The recording has a first page, and this went to another host than the page's."""
+
+
+def host_of(url: str) -> str:
+    """Returns the host and any port of an absolute URL, without its user and password."""
+    found = _AUTHORITY.match(url)
+    return found[1].rpartition("@")[2] if found else ""
+
+
+@lru_cache(maxsize=4096)
+def host_name(written: str) -> str:
+    """Returns the one spelling by which a host is counted, chosen and shown, or "" if there is none."""
+    if written in ("", "-"):
+        return ""
+    # A client may send anything as its Host.
+    if not (found := _HOST.fullmatch(written.lower())):
+        return OTHER_HOSTS
+    return found[1].removesuffix(".") + ("" if found[2] in (None, ":80", ":443") else found[2])
 
 
 def local_target(method: str, target: str) -> str:
