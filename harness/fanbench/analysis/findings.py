@@ -13,6 +13,7 @@ from fanbench.analysis.limits import worst_of
 from fanbench.analysis.overload import any_overloaded
 from fanbench.analysis.questions import unsettled
 from fanbench.analysis.rank_wording import describe_ranks
+from fanbench.analysis.recorded_statuses import over_trials
 from fanbench.analysis.replies import SKIPPED, main_cause
 from fanbench.analysis.wording import capital, listed
 from fanbench.core.summary import LimitResult, Metric, Summary, Trial
@@ -45,7 +46,7 @@ def findings(summary: Summary) -> list[Finding]:
     found += _recoveries(groups)
     steady = {label: own for label, own in valid.items() if not any(map(comparison.was_still_warming_up, own))}
     found += _limits(steady, [label for label in groups if label not in steady]) + _not_ok(valid)
-    found += _connection_limit(groups)
+    found += _connection_limit(groups) + _as_recorded(groups)
     found += _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
     found += _repeats(summary, groups) + _warm_up(valid)
     if names := unchecked(summary):
@@ -62,6 +63,15 @@ def unchecked(summary: Summary) -> list[str]:
 def explanations(summary: Summary) -> list[Finding]:
     """Compares the counted work that explains the timings."""
     return _comparisons(summary, [metric for metric in summary.metrics if metric.headline and metric.kind == "work"])
+
+
+def _as_recorded(groups: dict[str, list[Trial]]) -> list[Finding]:
+    """Statuses that differ are one of the reply alarms."""
+    return [
+        Finding("Statuses", f"0 of {found.compared:,} replies from {label} differed from the recording.")
+        for label, trials in groups.items()
+        if (found := over_trials(trials)).compared and not found.differing
+    ]
 
 
 def _busy_machine(summary: Summary) -> list[Finding]:

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from fanbench.analysis.comparison import trials_by_contender
+from fanbench.analysis.recorded_statuses import describe_changes, over_trials
 from fanbench.analysis.replies import FailedCheck, describe_statuses, failed_checks, statuses_of
 from fanbench.analysis.wording import listed
-from fanbench.core.summary import Summary, Trial
+from fanbench.core.summary import RECORDING, Summary, Trial
 from fanbench.core.units import format_number
 
 _MOST_CAUSES = 5
@@ -26,9 +27,12 @@ def reply_alarms(summary: Summary, workload: Mapping[str, Any]) -> list[Alarm]:
         if workload.get("system") == "http" and _never_succeeded(trials, expected):
             answered = [name for trial in trials for name, each in trial.operations.items() if each.statuses]
             is_checked = all(expected.get(name, {}).get("status") for name in answered)
-            alarms.append(_no_success(label, statuses_of(trials), is_checked))
+            alarms.append(_no_success(label, statuses_of(trials), is_checked, is_replay=RECORDING in summary.facts))
         if failed := failed_checks(trials):
             alarms.append(_failed(label, failed))
+        if (recorded := over_trials(trials)).differing:
+            text = f"{recorded.differing:,} of {recorded.compared:,} replies from {label} differed from the recording."
+            alarms.append(Alarm("Other statuses than recorded", text, describe_changes(recorded.changes)))
     return alarms
 
 
@@ -61,11 +65,11 @@ def _never_succeeded(trials: Sequence[Trial], expected: Mapping[str, Mapping[str
     return not any(status.startswith("2") for _, status in seen) and not all(was_expected(*each) for each in seen)
 
 
-def _no_success(label: str, statuses: Mapping[str, int], is_checked: bool) -> Alarm:
+def _no_success(label: str, statuses: Mapping[str, int], is_checked: bool, is_replay: bool) -> Alarm:
     text = f"{label} answered {listed(describe_statuses(statuses))}, so those replies are all that was timed."
     if any(status.startswith("3") and status != "304" for status in statuses):
         text += " Redirects are not followed." if is_checked else " Redirects count as ok, and are not followed."
         text += " Check the URL, and whether it needs a log-in."
-    if not is_checked:
+    if not is_checked and not is_replay:
         text += " If this is right, give the status in expect.status or --expect-status."
     return Alarm("No reply was a 2xx", text)

@@ -20,6 +20,8 @@ LIMIT_PERCENTILES = PERCENTILES | {"p95": 95.0}
 Verdict = Literal["valid", "invalid", "wrong"]
 EXTERNAL = "external"
 """The store of a service that the user runs."""
+RECORDING = "Recording"
+"""The fact that says how a recording was read."""
 # Kinds of counterexample, beside the checkers' own.
 CRASH, STUCK_BACKLOG = "crash", "stuck backlog"
 

@@ -14,7 +14,7 @@ from fanbench.analysis.unsampled import without_unsampled_limits
 from fanbench.archive.folder import RunFolder, is_unfinished, read_run
 from fanbench.core.errors import InputError
 from fanbench.core.printable import all_printable
-from fanbench.core.summary import Note, Run, Summary
+from fanbench.core.summary import RECORDING, Note, Run, Summary
 from fanbench.core.units import NS_PER_S
 from fanbench.inputs.sweeps import points_of
 from fanbench.machine.affinity import Affinity
@@ -90,6 +90,8 @@ class RunSession:
                 "it takes no --counts and no --workers, and a gate needs --turn 0"
             )
         summary = replace(summary, notes=[*config.notes, *summary.notes])
+        if RECORDING in summary.facts:
+            progress.announce(f"{RECORDING}: {summary.facts[RECORDING]}")
         if SIZED in summary.facts and not config.counts_only:
             progress.announce(f"{SIZED}: {summary.facts[SIZED]}")
         if config.slice_s:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Metric
+from fanbench.core.summary import RECORDING, Metric
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.trace import Trace
 from fanbench.core.units import format_duration
@@ -104,7 +104,7 @@ def _prepared_replay(spec: RecordingSpec, folder: Path) -> PreparedWorkload:
     if spec.max_gap_s is not None and not spec.rate:
         pace += f", with gaps cut to {format_duration(spec.max_gap_s)}"
     facts = {
-        "Recording": in_one_line(replay),
+        RECORDING: in_one_line(replay),
         "Load": f"{pace}, for {format_duration(replay.duration_s)}",
     }
     return PreparedWorkload(
