@@ -6,7 +6,7 @@ import pytest
 
 from fanbench.core.errors import InputError
 from fanbench.generator.target import Target
-from fanbench.inputs.rows import read_columns
+from fanbench.inputs.rows import read_table
 from fanbench.inputs.workloads import Adjustments, resolve_workload
 from fanbench.systems.http.traffic import TemplateTraffic
 from fanbench.systems.http.variables import zipf
@@ -96,14 +96,15 @@ def test_a_bad_template_is_named(text, message, tmp_path):
 )
 def test_a_csv_file_as_people_save_it(text, tmp_path):
     (tmp_path / "rows.csv").write_bytes(text.encode())
-    assert read_columns(tmp_path / "rows.csv", ["user_id", "city"]) == {"user_id": ["1", "2"], "city": ["Oslo", "Köln"]}
+    table = read_table(tmp_path / "rows.csv", ["user_id", "city"])
+    assert table.columns == {"user_id": ["1", "2"], "city": ["Oslo", "Köln"]}
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("a,b\n1,2\n1,2,3\n", "line 3: 3 cells"),
-        ("a,b\n1,\n", "line 2: no b"),
+        ("a,b\n1,2\n\nExported today\n", "line 4: one cell below a blank row"),
         ('a,b\n1,"2\n', "bad quoting"),
         ("a,b\n", "no rows"),
         ("a,c\n1,2\n", "no header row names"),
@@ -113,7 +114,7 @@ def test_a_csv_file_as_people_save_it(text, tmp_path):
 def test_a_damaged_csv_file_is_refused_by_line(text, message, tmp_path):
     (tmp_path / "rows.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        read_columns(tmp_path / "rows.csv", ["a", "b"])
+        read_table(tmp_path / "rows.csv", ["a", "b"])
 
 
 def test_targets():

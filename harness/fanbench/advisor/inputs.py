@@ -1,6 +1,6 @@
 """Turns what a user says about a feed into a question for the model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -52,6 +52,8 @@ class FeedInputs:
     memory_bytes: int | None
     stores: Sequence[str]
     """The stores that have a server, which are those that the model covers."""
+    announce: Callable[[str], None]
+    """Shows how a file was read."""
 
     @property
     def preset(self) -> FeedPreset | None:
@@ -83,8 +85,9 @@ def question_from(given: FeedInputs) -> Question:
         workload = _resolved(given, assignments, users)
         question = about_dataset(_with_celebrities(workload, None), deployment, this_machine().cores)
     elif given.histogram is not None:
-        histogram = read_histogram(given.histogram, users)
-        question = about_histogram(given.histogram.name, given.histogram.name, histogram, workload, deployment)
+        file = read_histogram(given.histogram, users)
+        given.announce(file.reading)
+        question = about_histogram(given.histogram.name, given.histogram.name, file.histogram, workload, deployment)
     elif preset or _is_large(users, workload):
         histogram = _pareto_histogram(preset or _preset_of(workload), users, celebrity)
         name = (given.preset_name or workload.name).lower()

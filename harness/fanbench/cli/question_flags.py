@@ -10,6 +10,7 @@ from fanbench.advisor.inputs import DEFAULT_WORKLOAD, FeedInputs
 from fanbench.advisor.model.presets import PRESETS
 from fanbench.advisor.model.work import STRATEGIES
 from fanbench.cli import options
+from fanbench.cli.terminal import console
 from fanbench.cli.workload_flags import WorkloadFlags
 from fanbench.core.errors import InputError
 from fanbench.core.units import parse_size
@@ -61,4 +62,5 @@ class QuestionFlags(WorkloadFlags):
             freshness_s=options.duration("--freshness", self.freshness),
             memory_bytes=memory_bytes,
             stores=[name for name, servers in PROVIDERS["feed"].stores().items() if servers],
+            announce=lambda text: console(stderr=True).print(text, soft_wrap=True),
         )

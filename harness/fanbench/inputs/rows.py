@@ -2,8 +2,10 @@
 
 import csv
 import re
-from collections.abc import Collection, Iterator, Mapping
+from array import array
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -11,63 +13,124 @@ from fanbench.inputs.text import file_error, numbered_lines
 
 MAX_ROWS = 5_000_000
 
-_SEPARATORS = ",;\t|"
+_SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "vertical bars"}
+_NO_SEPARATOR = "\x01"
+"""No line of text holds it."""
 _MOST_LINES_ABOVE_HEADER = 30
 _MAX_LINE_CHARS = 131_072
+# In a file of one column, a comma in a path or in JSON does not begin another cell.
+_ONE_CELL_STARTS = ('"', "/", "{", "[")
+_SQL_DECORATION = re.compile(r"-{2,}(\+-{2,})+|\(\d+ rows?( affected)?\)")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    separator: str
+    names: list[str]
+    positions: dict[str, int]
+    """Of the wanted columns."""
+
+    def describe(self) -> str:
+        if len(self.names) == 1:
+            return "1 column"
+        return f"{len(self.names):,} columns separated by {_SEPARATORS[self.separator]}"
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Header
+    columns: dict[str, list[str]]
+    lines: Sequence[int]
+    """The line on which each row ends."""
+    skipped: int
+    """Blank rows, repeats of the header, and what SQL clients print around their rows."""
 
 
 def _normalised(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
-def read_columns(path: Path, wanted: Collection[str], aliases: Mapping[str, str] | None = None) -> dict[str, list[str]]:
-    """The header is the first row that has all the wanted names, which also settles the separator."""
+def read_table(path: Path, wanted: Collection[str], aliases: Mapping[str, str] | None = None) -> Table:
+    """The header is the first row that has all the wanted names, which also settles the separator.
+
+    `aliases` has a regex for a wanted column's other names. The cells that a short row lacks are empty.
+    """
     with closing(numbered_lines(path, max_line_chars=_MAX_LINE_CHARS)) as lines:
-        header_line, separator, header, positions = _find_header(path, lines, wanted, aliases or {})
-        columns: dict[str, list[str]] = {name: [] for name in wanted}
-        rows = csv.reader((f"{line}\n" for _, line in lines), delimiter=separator, skipinitialspace=True, strict=True)
-        count = 0
-        try:
-            for row in rows:
-                cells = [cell.strip() for cell in row]
-                if not any(cells) or list(map(_normalised, cells)) == header:
-                    continue
-                if len(cells) <= max(positions.values()) or any(cells[len(header) :]):
-                    counts = f"{len(cells)} cells where the header has {len(header)}"
-                    message = f"{counts}; quote any that hold {separator!r}"
-                    raise file_error(path, header_line + rows.line_num, message)
-                for name, position in positions.items():
-                    if not cells[position]:
-                        raise file_error(path, header_line + rows.line_num, f"no {name}; fill it in or remove the row")
-                    columns[name].append(cells[position])
-                if (count := count + 1) > MAX_ROWS:
-                    raise file_error(path, None, f"over {MAX_ROWS:,} rows, which is the limit")
-        except csv.Error as error:
-            raise file_error(path, header_line + rows.line_num, f"bad quoting ({error})") from None
-    if not count:
+        table = _read_rows(path, _find_header(path, lines, wanted, aliases or {}), lines)
+    if not table.lines:
         raise file_error(path, None, "no rows below the header")
-    return columns
+    return table
+
+
+def _read_rows(path: Path, header: Header, lines: Iterator[tuple[int, str]]) -> Table:
+    number, line = header.line, ""
+
+    def texts() -> Iterator[str]:
+        nonlocal number, line
+        for number, line in lines:  # noqa: B007
+            yield f"{line}\n"
+
+    width, first_name = len(header.names), header.names[0]
+    columns: dict[str, list[str]] = {name: [] for name in header.positions}
+    places = [(columns[name], position) for name, position in header.positions.items()]
+    numbers, skipped, last_blank = array("L"), 0, 0
+    try:
+        for row in csv.reader(texts(), delimiter=header.separator, skipinitialspace=True, strict=True):
+            cells = [cell.strip() for cell in row]
+            # A lone "" is how a CSV writer tells an empty cell from a blank line.
+            if not any(cells) and (width > 1 or not line.strip()):
+                skipped, last_blank = skipped + 1, number
+                continue
+            is_header = _normalised(cells[0]) == first_name and list(map(_normalised, cells)) == header.names
+            if is_header or (len(cells) == 1 and _SQL_DECORATION.fullmatch(line)):
+                skipped += 1
+                continue
+            if width == 1 and "," in line and not line.lstrip().startswith(_ONE_CELL_STARTS) and "\n" not in row[0]:
+                raise file_error(path, number, "a comma, where the header has one column; put the cell in quotes")
+            if len(cells) != width:
+                cells = _fitted(path, number, cells, header, after_blank=last_blank == number - 1)
+            for column, position in places:
+                column.append(cells[position])
+            numbers.append(number)
+            if len(numbers) > MAX_ROWS:
+                raise file_error(path, None, f"over {MAX_ROWS:,} rows, which is the limit")
+    except csv.Error as error:
+        fix = "put the cell in quotes, and double each quote within it"
+        raise file_error(path, number, f"bad quoting ({error}); {fix}".replace(f"'{_NO_SEPARATOR}'", "end")) from None
+    return Table(header, columns, numbers, skipped)
+
+
+def _fitted(path: Path, line: int, cells: list[str], header: Header, *, after_blank: bool) -> list[str]:
+    """Spreadsheets may leave out the empty cells at the end of a row."""
+    width = len(header.names)
+    if any(cells[width:]):
+        counts = f"{len(cells)} cells where the header has {width}"
+        raise file_error(path, line, f"{counts}; quote any that hold {header.separator!r}")
+    if len(cells) == 1 and after_blank and any(header.positions.values()):
+        fix = f"remove it, or end it with {header.separator!r} if it is a row"
+        raise file_error(path, line, f"one cell below a blank row may be a note; {fix}")
+    return cells + [""] * (width - len(cells))
 
 
 def _find_header(
     path: Path, lines: Iterator[tuple[int, str]], wanted: Collection[str], aliases: Mapping[str, str]
-) -> tuple[int, str, list[str], dict[str, int]]:
-    def with_aliases(header: list[str]) -> list[str]:
-        return [name if aliases.get(name) in header else aliases.get(name, name) for name in header]
+) -> Header:
+    def positions(names: list[str], column: str) -> list[int]:
+        exact = [at for at, name in enumerate(names) if name == _normalised(column)]
+        return exact or [at for at, name in enumerate(names) if re.fullmatch(aliases.get(column, "(?!)"), name)]
 
-    names = set(map(_normalised, wanted))
     for number, line in islice(lines, _MOST_LINES_ABOVE_HEADER):
-        splits = [
-            (
-                separator,
-                list(map(_normalised, next(csv.reader([line], delimiter=separator, skipinitialspace=True), []))),
-            )
+        splits = {
+            separator: list(map(_normalised, next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])))
             for separator in _SEPARATORS
-        ]
-        if fitting := [(separator, header) for separator, header in splits if names <= set(with_aliases(header))]:
-            separator, header = max(fitting, key=lambda split: len(split[1]))
-            for name in names:
-                if with_aliases(header).count(name) > 1:
-                    raise file_error(path, number, f"two columns are named {name}")
-            return number, separator, header, {name: with_aliases(header).index(_normalised(name)) for name in wanted}
+        }
+        if fitting := [each for each, names in splits.items() if all(positions(names, column) for column in wanted)]:
+            separator = max(fitting, key=lambda each: len(splits[each]))
+            names = splits[separator]
+            for column in wanted:
+                if len(positions(names, column)) > 1:
+                    raise file_error(path, number, f"two columns are named {column}, or mean it; rename one")
+            found = {column: positions(names, column)[0] for column in wanted}
+            return Header(number, separator if len(names) > 1 else _NO_SEPARATOR, names, found)
     raise file_error(path, None, f"no header row names the columns that are needed: {', '.join(sorted(wanted))}")

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fanbench.core.script import Value
 from fanbench.core.workload import Variable
 from fanbench.generator.arrivals import draw_weighted
-from fanbench.inputs.rows import read_columns
+from fanbench.systems.http.cells import CsvFile
 
 Numbers = NDArray[np.int64]
 
@@ -29,7 +29,8 @@ class Source:
         self._variable = variable
         self._random = random
         self._taken = 0
-        cells = read_columns(Path(variable.csv), columns) if variable.csv else {}
+        self.file = CsvFile(Path(variable.csv), columns) if variable.csv else None
+        cells = self.file.values if self.file else {}
         self._cells = {f"{name}.{column}": each for column, each in cells.items()}
         self.rows = max(map(len, cells.values()), default=0)
         self._zipf = variable.zipf and zipf(variable.zipf.keys, variable.zipf.exponent, random)

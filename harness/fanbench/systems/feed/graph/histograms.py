@@ -2,73 +2,155 @@
 
 import math
 import re
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from fanbench.core.units import parse_count
-from fanbench.inputs.rows import read_columns
+from fanbench.core.errors import InputError
+from fanbench.inputs.rows import Table, read_table
 from fanbench.inputs.text import excerpt, file_error
+from fanbench.systems.feed.graph.follower_ranges import MAX_COUNT, Range, parse_range, parse_whole
 from fanbench.systems.feed.graph.graph import Histogram
 
-MAX_ACCOUNTS = 10_000_000_000
+MAX_ACCOUNTS = MAX_COUNT
 
 _FOLLOWERS, _ACCOUNTS = "followers", "accounts"
-_ALIASES = dict.fromkeys(("users", "authors", "count", "user_count", "account_count", "frequency"), _ACCOUNTS)
-_ALIASES |= dict.fromkeys(("follower_count", "followers_count", "in_degree"), _FOLLOWERS)
-_GROUPED = re.compile(r"\d{1,3}([,' \u00a0\u202f])\d{3}(\1\d{3})*|\d{1,3}(\.\d{3}){2,}", re.ASCII)
-_THOUSANDS_OR_FRACTION = re.compile(r"[1-9]\d{0,2}\.\d{3}", re.ASCII)
-_EXPONENT = re.compile(r"\d(\.\d{1,15})?e\+?\d{1,2}", re.ASCII | re.IGNORECASE)
-_RANGE = re.compile(r"\s*(?:-|\N{EN DASH}|\.\.|\bto\b)\s*", re.IGNORECASE)
+_NUMBER_OF = "((n|num|number_of)_)?"
+_ALIASES = {
+    _FOLLOWERS: rf"{_NUMBER_OF}followers?(_(count|range|bucket|bin))?|in_degree|row_labels",
+    _ACCOUNTS: rf"({_NUMBER_OF}|sum_of_)(user|account|author)s|(user|account)_count"
+    r"|count(\(.*\)|_of_.+)?|freq(uency)?|n",
+}
+_TOTAL = re.compile(r"total|totaal|gesamt|^(all|overall|sum|summe)\b", re.IGNORECASE)
+_UNNAMED = {"", "null", "\\n", "na", "nan", "<na>", "(blank)", "(empty)"}
+_MILLIONS_WITH_POINTS = re.compile(r"\d\.\d{3}\.\d{3}")
+_THOUSANDS_POINT = re.compile(r"(?<=\d)\.(?=\d{3}(?!\d))")
+_ROUNDING_OF_TOTALS = 0.02
+_LEAST_ROWS_TO_SUSPECT = 4
 
 
-def read_histogram(path: Path, users: int | None = None) -> Histogram:
+@dataclass(frozen=True)
+class HistogramFile:
+    histogram: Histogram
+    reading: str
+    """One line that says how the file was read."""
+
+
+class _Row(NamedTuple):
+    line: int
+    label: str
+    span: Range
+    accounts: int
+
+    @property
+    def low(self) -> int:
+        return self.span.low or 0
+
+    @property
+    def high(self) -> float:
+        return math.inf if self.span.high is None else self.span.high
+
+    @property
+    def followers(self) -> int:
+        """A range stands for its geometric middle, since small accounts outnumber large ones. `1M+` stands for 1M."""
+        return self.low if self.span.high is None else round(math.sqrt((self.low + 1) * (self.high + 1)) - 1)
+
+
+def read_histogram(path: Path, users: int | None = None) -> HistogramFile:
     """If there are more `users` than the file has accounts, the rest have no followers."""
-    columns = read_columns(path, [_FOLLOWERS, _ACCOUNTS], _ALIASES)
-    followers: list[int] = []
-    accounts: list[int] = []
-    total = 0
-    for size, many in zip(columns[_FOLLOWERS], columns[_ACCOUNTS], strict=True):
-        try:
-            count = _whole(many)
-            if size.casefold() == "total":
-                continue
-            typical = _typical(size)
-        except ValueError as error:
-            raise file_error(path, None, f"in the row {excerpt(size)}, {excerpt(many)}: {error}") from None
-        if (total := total + count) > MAX_ACCOUNTS:
-            raise file_error(path, None, f"over {MAX_ACCOUNTS:,} accounts, which is the limit")
-        if count:
-            followers.append(typical)
-            accounts.append(count)
-    if not any(followers):
+    table = read_table(path, [_FOLLOWERS, _ACCOUNTS], _ALIASES)
+    rows = [row for row in _settled(path, _parsed(path, table)) if row.accounts]
+    if (total := sum(row.accounts for row in rows)) > MAX_ACCOUNTS:
+        raise file_error(path, None, f"over {MAX_ACCOUNTS:,} accounts, which is the limit")
+    if not any(followers := [row.followers for row in rows]):
         raise file_error(path, None, "no account has a follower")
     if users is not None and users < total:
         raise file_error(path, None, f"{total:,} accounts, which is more than --users")
-    if max(followers) >= (users := users or total):
-        complaint = f"an account has {max(followers):,} followers, and there are only {users:,} accounts"
-        raise file_error(path, None, f"{complaint}; add those without followers, or give --users")
-    return Histogram(np.array([*followers, 0]), np.array([*accounts, users - total]))
+    top = rows[followers.index(max(followers))]
+    if top.followers >= (users := users or total):
+        complaint = f"an account has {top.followers:,} followers, and there are only {users:,} accounts"
+        raise file_error(path, top.line, f"{complaint}; add those without followers, or give --users")
+    follows = sum(size * row.accounts for size, row in zip(followers, rows, strict=True))
+    added = f" ({users - total:,} more without followers, by --users)" * (users > total)
+    place = "" if top.low == top.high else f", the {'low end' if top.span.high is None else 'middle'} of its range"
+    reading = (
+        f"Read {path.name} as {total:,} accounts{added} with {follows:,} follows; the top account has "
+        f"{top.followers:,} followers{place} (line {top.line}, {excerpt(top.label)}); "
+        f"rows used: {len(rows):,}; skipped as totals or empty: {table.skipped + len(table.lines) - len(rows):,}."
+    )
+    accounts = [row.accounts for row in rows]
+    return HistogramFile(Histogram(np.array([*followers, 0]), np.array([*accounts, users - total])), reading)
 
 
-def _typical(text: str) -> int:
-    """A range stands for its geometric middle, since small accounts outnumber large ones. `1M+` stands for 1M."""
-    ends = _RANGE.split(text.removesuffix("+").strip(), maxsplit=1)
-    if len(ends) == 1 or not ends[0]:
-        return _whole(text.removesuffix("+").strip())
-    low, high = map(_whole, ends)
-    if low > high:
-        raise ValueError("the range runs backwards")
-    return round(math.sqrt((low + 1) * (high + 1)) - 1)
+def _refusal(path: Path, line: int, label: str, message: str) -> InputError:
+    return file_error(path, line, f"in the row {excerpt(label)}: {message}")
 
 
-def _whole(text: str) -> int:
-    if _THOUSANDS_OR_FRACTION.fullmatch(text):
-        raise ValueError(f"{text} may be thousands or a fraction; write it without the point")
-    if len(text) > 30:
-        raise ValueError("too long for a count")
-    plain = re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text
-    value = float(plain) if _EXPONENT.fullmatch(plain) else parse_count(plain)
-    if value != int(value) or value > MAX_ACCOUNTS:
-        raise ValueError(f"{text} is not a whole number of at most {MAX_ACCOUNTS:,}")
-    return int(value)
+def _parsed(path: Path, table: Table) -> list[_Row]:
+    """Leaves out the totals, once they have been checked against the other rows."""
+    labels, counts = table.columns[_FOLLOWERS], table.columns[_ACCOUNTS]
+    points_group = any(map(_MILLIONS_WITH_POINTS.search, [*labels, *counts]))
+    rows, totals = [], []
+    for line, label, many in zip(table.lines, labels, counts, strict=True):
+        size, count = (_THOUSANDS_POINT.sub("", cell) if points_group else cell for cell in (label, many))
+        try:
+            if _TOTAL.search(label) or label.casefold() in _UNNAMED:
+                totals += [(line, label, parse_whole(count))] if count not in ("", "0") else []
+            elif not count:
+                raise _refusal(path, line, label, "no accounts; fill it in or remove the row")
+            else:
+                rows.append(_Row(line, label, parse_range(size), parse_whole(count)))
+        except ValueError as error:
+            raise file_error(path, line, f"in the row {excerpt(label)}, {excerpt(many)}: {error}") from None
+    _check_sums(path, rows, totals)
+    return rows
+
+
+def _check_sums(path: Path, rows: list[_Row], totals: list[tuple[int, str, int]]) -> None:
+    added = sum(row.accounts for row in rows)
+    stated = [count for _, _, count in totals]
+    agrees = any(math.isclose(each, added, rel_tol=_ROUNDING_OF_TOTALS) for each in [*stated, sum(stated)])
+    for line, label, count in totals:
+        # SQL's ROLLUP leaves the label of its total empty.
+        if label.casefold() in _UNNAMED and count != added:
+            raise _refusal(path, line, label, f"{count:,} accounts have no number of followers; write 0 or remove it")
+    if totals and not agrees:
+        line, label, count = totals[-1]
+        fix = "give each row its own accounts, not a running total, or correct this row"
+        raise _refusal(path, line, label, f"the total is {count:,}, and the rows add up to {added:,}; {fix}")
+    if not totals and len(rows) >= _LEAST_ROWS_TO_SUSPECT:
+        ordered = sorted(rows, key=lambda row: row.high)
+        if all(lower.accounts < higher.accounts for lower, higher in pairwise(ordered)):
+            fix = "give each row its own accounts, or add a Total row if it has them"
+            raise _refusal(path, ordered[-1].line, ordered[-1].label, f"the accounts rise like a running total; {fix}")
+
+
+def _settled(path: Path, rows: list[_Row]) -> list[_Row]:
+    """Takes from the rows below it what a row's own text leaves open, and refuses ranges that overlap."""
+    ordered = sorted(rows, key=lambda row: (row.high, row.low))
+    only_rises = all(a.accounts <= b.accounts for a, b in pairwise(row for row in ordered if row.span.low is None))
+    settled: list[_Row] = []
+    last_range: _Row | None = None
+    for at, row in enumerate(ordered):
+        below, span = settled[-1] if settled else None, row.span
+        if below and ordered[at - 1].span == span:
+            settled.append(row._replace(span=below.span))
+            continue
+        if span.scaled_low is not None:
+            if below.high in (row.low - 1, row.low) if below else len(rows) > 1:
+                fix = f"write {row.low}-{span.high} or {span.scaled_low}-{span.high}"
+                raise _refusal(path, row.line, row.label, f"the suffix may be of one end or of both; {fix}")
+            span = Range(span.scaled_low, span.high)
+        elif span.low is None and below and below.high < row.high and not (below.span.low is None and only_rises):
+            span = Range(int(below.high) + 1, span.high)
+        settled.append(now := row._replace(span=span))
+        # A row of one number may lie within a range, as that of a top account does.
+        if now.low < now.high:
+            if last_range and now.low < last_range.high:
+                overlap = f"it overlaps {excerpt(last_range.label)} of line {last_range.line}, as running totals do"
+                raise _refusal(path, row.line, row.label, f"{overlap}; count each account once, in ranges like 100-999")
+            last_range = now
+    return sorted(settled)

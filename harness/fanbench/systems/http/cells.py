@@ -1,0 +1,55 @@
+"""The cells of a CSV file as the values of templates. No message or fact holds a cell, since it may be a secret."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+import msgspec
+
+from fanbench.core.script import Typed, Value
+from fanbench.inputs.rows import read_table
+from fanbench.inputs.text import file_error
+
+_PATH = re.compile(r"/(?!/)[^\x00-\x1f\x7f]*")
+_check_json = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+class CsvFile:
+    def __init__(self, path: Path, columns: Collection[str]) -> None:
+        self._path, self._table = path, read_table(path, sorted(columns))
+        self.values = {
+            name: [_json_or_text(cell) if cell.startswith(("{", "[")) else cell for cell in cells]
+            for name, cells in self._table.columns.items()
+        }
+
+    def check_paths(self, column: str) -> None:
+        for line, cell in zip(self._table.lines, self._table.columns[column], strict=True):
+            if not _PATH.fullmatch(cell):
+                fix = "write it on one line like /items/7?colour=red, with no scheme or host"
+                raise file_error(self._path, line, f"{column} is a request's whole path, and this is not a path; {fix}")
+
+    def describe(self) -> str:
+        table = self._table
+        parts = [f"{self._path.name} has {_counted(len(table.lines), 'row')} of {table.header.describe()}"]
+        for name, cells in table.columns.items():
+            valid = sum(isinstance(value, Typed) for value in self.values[name])
+            looks_so = sum(cell.startswith(("{", "[")) for cell in cells)
+            counts = {"empty": cells.count(""), "JSON": valid, "not valid JSON, so text": looks_so - valid}
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+            parts.append(f"{name} is column {table.header.positions[name] + 1}" + f" ({kinds})" * bool(kinds))
+        if table.skipped:
+            parts.append(f"skipped {_counted(table.skipped, 'line')} with no data")
+        return "; ".join(parts)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _json_or_text(cell: str) -> Value:
+    try:
+        _check_json(cell)
+    except (msgspec.DecodeError, RecursionError):
+        return cell
+    # In a body of JSON lines, a line break would begin another record.
+    return Typed(cell, cell.replace("\n", " "))
