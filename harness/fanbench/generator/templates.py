@@ -21,6 +21,7 @@ _ORIGIN = re.compile(r"(?:https?:)?//[^/?#]*", re.IGNORECASE)
 _IN_COOKIE_VALUE = re.compile(r"cookie:.*=[^;]*", re.IGNORECASE)
 _FORM_FIELD = re.compile(r"[\w.%+~$:\[\]-]+=(?:\S*|[^=\r\n]*)")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+=+")
+_JSON_TYPE = ("Content-Type", "application/json")
 JSON_LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|true|false|null", re.ASCII)
 
 Escape = Callable[[str], str]
@@ -161,6 +162,11 @@ class RequestTemplate:
         content_type = given.get("content-type", "").lower()
         link = link_in(template.path)
         self._is_whole_path, self._link_key = link is not None, link_key(link or "")
+        variable, _, column = (link or "").partition(".")
+        if column and variable != "env":
+            # A cell is a path as the user would write it in the workload, which is without the prefix.
+            self._prefix = ""
+        self._whole_body = None if "content-type" in given else link_in(template.body.strip())
         self._path = Text(template.path, lambda _: str if self._is_whole_path else _in_url, escape_target)
         self._headers = [(name, _header_value(name, value)) for name, value in headers.items()]
         self._header_lines = Text(
@@ -172,6 +178,7 @@ class RequestTemplate:
         """Raises ValueError for a request that cannot be sent as it stands."""
         path = self._path.fill(values)
         headers = [(name, value.fill(values)) for name, value in self._headers]
+        headers += [_JSON_TYPE] * self._body_is_json(values)
         path = _path_and_query(path) if self._is_whole_path else path
         return encode_request(self.method, path, headers, self._encoded_body(values))
 
@@ -183,7 +190,15 @@ class RequestTemplate:
             path = "/" + escape_target(_path_and_query(path)).removeprefix("/")
             if f"{path}/".startswith((f"{self._prefix}/", f"{self._prefix}?")):
                 path = "/" + path.removeprefix(self._prefix).removeprefix("/")
-        return framed(self.method, path, self._header_lines.fill(values), self._encoded_body(values))
+        lines = self._header_lines.fill(values)
+        if self._whole_body and self._body_is_json(values):
+            lines += header_lines([_JSON_TYPE])
+        return framed(self.method, path, lines, self._encoded_body(values))
+
+    def _body_is_json(self, values: Values) -> bool:
+        """Tells whether a body that has no type is one value, and that an object or a list."""
+        value = values[self._whole_body] if self._whole_body else ""
+        return isinstance(value, Typed) and value.json.startswith(("{", "["))
 
     def _encoded_body(self, values: Values) -> bytes:
         return self._file_body or self._body.fill(values).encode(errors="surrogateescape")

@@ -13,7 +13,7 @@ from fanbench.core.trace import Schedule
 from fanbench.core.workload import Workload
 from fanbench.generator.arrivals import Mix
 from fanbench.generator.pacing import steady_arrivals
-from fanbench.generator.templates import RequestTemplate
+from fanbench.generator.templates import RequestTemplate, link_in
 from fanbench.systems.http.names import arriving, measured_templates, operations_of
 from fanbench.systems.http.references import account_variables, drawn_names, variable_of
 from fanbench.systems.http.scripts import flows_of, needs_script, script_of
@@ -26,13 +26,19 @@ _BYTES_AT_ONCE = 8 * 1024 * 1024
 class TemplateTraffic:
     def __init__(self, workload: Workload, repeat: int = 0) -> None:
         self._load = workload.load
-        used = drawn_names([*measured_templates(workload), *workload.setup], workload)
+        templates = [*measured_templates(workload), *workload.setup]
+        used = drawn_names(templates, workload)
         variables = sorted(set(map(variable_of, used)))
         self._pace, mixing, *streams = traffic_random(workload.seed, 0, repeat).spawn(2 + len(variables))
         self._sources = {
             variable: Source(variable, workload.variables[variable], _columns(variable, used), random)
             for variable, random in zip(variables, streams, strict=True)
         }
+        files = {variable: source.file for variable, source in self._sources.items() if source.file}
+        for variable, _, column in sorted({(link_in(each.path) or "").partition(".") for each in templates}):
+            if variable in files:
+                files[variable].check_paths(column)
+        self.facts = {f"Variable {variable}": file.describe() for variable, file in files.items()}
         self.operations = operations_of(workload)
         self._flows = flows_of(workload)
         self._account = next(iter(account_variables(workload)), None)
