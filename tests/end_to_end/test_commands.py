@@ -73,7 +73,7 @@ def test_list_and_graph_print_json(tmp_path):
     assert listed["implementations"]["feed"] == ["push", "pull", "hybrid", "grouped", "adaptive"]
     assert "feed/23k" in [workload["name"] for workload in listed["workloads"]]
     (tmp_path / "graph.txt").write_text("1 2\n3 2\n3 3\n1 2\n")
-    counts = {"users": 3, "follows": 2, "max_followers": 2, "self_loops": 1}
+    counts = {"users": 3, "follows": 2, "max_followers": 2, "self_loops": 1, "columns": ["1", "2"], "top_account": "2"}
     assert summary_of("graph", tmp_path / "graph.txt") == counts
 
 

@@ -126,7 +126,8 @@ def _stand_in(question: Question) -> Workload:
     mean = max(1, min(population.total_follows / population.users, _STAND_IN_FOLLOWERS, users / 10))
     celebrity = min(users - 1, round(max(population.celebrity_followers * users / population.users, 4 * mean)))
     spec = msgspec.convert(workload.dataset, DatasetSpec)
-    spec = replace(spec, users=users, mean_followers=mean, celebrities=[celebrity], graph=None, undirected=False)
+    spec = replace(spec, users=users, mean_followers=mean, celebrities=[celebrity])
+    spec = replace(spec, graph=None, undirected=False, columns=msgspec.UNSET)
     settings = replace(
         msgspec.convert(workload.settings, Settings),
         api_processes=1,

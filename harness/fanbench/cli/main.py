@@ -12,6 +12,7 @@ from typer.core import TyperCommand, TyperGroup
 from fanbench.cli.command_line import error_line
 from fanbench.cli.exits import Exit
 from fanbench.cli.flag_groups import with_groups_expanded
+from fanbench.cli.readings import show_readings
 from fanbench.core.errors import FanbenchError
 from fanbench.core.lazy import LazyMapping
 
@@ -33,7 +34,7 @@ COMMANDS = {
     "export": "Write a saved run for another tool.",
     "serve": "Run one implementation until Ctrl-C.",
     "worker": "Send this machine's share of a master's load.",
-    "graph": "Read a follow graph and count what is in it.",
+    "graph": "Read a follow graph and show how it was read.",
     "plan": "Estimate a system's rates, storage and instances at full scale.",
 }
 
@@ -93,6 +94,7 @@ def _options(_: Annotated[bool, typer.Option("--version", help="Print the versio
     # Also where a shell started us in the background, with Ctrl-C ignored.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    show_readings()
 
 
 def main() -> None:

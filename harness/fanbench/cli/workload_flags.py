@@ -22,6 +22,9 @@ from fanbench.systems.registry import SYSTEMS
 Name = Annotated[str, typer.Argument(help="A TOML file, or a bundled name such as feed/steady.")]
 Reset = Annotated[str | None, typer.Option(metavar="COMMAND", help="Empties the target before each trial.")]
 Routes = Annotated[Path | None, typer.Option(metavar="FILE", help="Maps the contract onto your service's own routes.")]
+Columns = Annotated[
+    str | None, typer.Option(metavar="FOLLOWER,FOLLOWEE", help="The graph's two id columns, by name or position.")
+]
 Counts = Annotated[bool, typer.Option("--counts", help="Time nothing; count the work exactly, an operation at a time.")]
 
 
@@ -31,6 +34,7 @@ class WorkloadFlags:
     store: Annotated[str | None, typer.Option(metavar="S", help="The store, or several with commas.")] = None
     graph: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own follow graph.")] = None
     undirected: Annotated[bool, typer.Option("--undirected", help="Each row of --graph goes both ways.")] = False
+    columns: Columns = None
     users: Annotated[str | None, typer.Option(metavar="N", help="Scale the dataset, celebrities included.")] = None
     rate: Annotated[str | None, typer.Option(metavar="N", help="Operations a second in all; scales the mix.")] = None
     duration: Annotated[str | None, typer.Option(metavar="D", help="Of each trial; events keep their place.")] = None
@@ -47,6 +51,7 @@ class WorkloadFlags:
             "store.name": self.store,
             "dataset.graph": self.graph and str(self.graph),
             "dataset.undirected": self.undirected or None,
+            "dataset.columns": self.columns,
             "load.duration": options.duration("--duration", self.duration),
             "load.warmup": options.duration("--warmup", self.warmup),
             "repeats": options.whole("--repeats", repeats),

@@ -1,6 +1,7 @@
 """The users of a feed workload: whom they follow, how active they are, and what they have posted."""
 
 import hashlib
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from fanbench.systems.feed.api.seed import Index, Seed
 from fanbench.systems.feed.graph.graph import Graph
 from fanbench.systems.feed.graph.reading import read_graph
 from fanbench.systems.feed.graph.synthetic import generate_graph
+from fanbench.systems.feed.graph.wording import in_one_line
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 from fanbench.systems.feed.texts import SEEDED, text_of
 from fanbench.systems.repeats import LastBuilt
@@ -165,7 +167,9 @@ def views_and_posts(load: Load) -> tuple[float, float]:
 
 
 def _from_file(spec: DatasetSpec, path: str) -> tuple[Graph, list[int]]:
-    graph = read_graph(Path(path), undirected=spec.undirected)
+    columns = None if spec.columns is msgspec.UNSET else spec.columns
+    graph = read_graph(Path(path), undirected=spec.undirected, columns=columns)
+    logging.getLogger("fanbench.readings").info("%s", in_one_line(Path(path).name, graph))
     if graph.users < len(spec.celebrities):
         raise InputError(f"{path} has {graph.users} users, fewer than dataset.celebrities names")
     return graph, np.argsort(-graph.follower_counts(), kind="stable")[: len(spec.celebrities)].tolist()

@@ -3,7 +3,7 @@
 from enum import IntEnum
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from fanbench.core.units import Count, Rate, Share
 from fanbench.inputs.tables import FileName
@@ -40,6 +40,8 @@ class DatasetSpec(Struct, frozen=True, kw_only=True):
     loads_per_day: Annotated[float, Meta(gt=0, le=100_000)] = 10.0
     graph: FileName | None = None
     undirected: bool = False
+    columns: str | UnsetType = UNSET
+    """The graph file's FOLLOWER,FOLLOWEE. Unset, it is left out of a saved workload, which so equals older ones."""
 
     @property
     def active_followers(self) -> list[int]:

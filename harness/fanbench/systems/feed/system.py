@@ -213,6 +213,8 @@ def _validate_replica(store: Store, settings: Settings) -> None:
 
 
 def _validate_graph(spec: DatasetSpec) -> None:
+    if spec.columns:
+        raise InputError("--columns names the columns of a graph file, and there is none; add --graph")
     follows = round(spec.users * spec.mean_followers)
     heavy_follows = round(spec.users * spec.heavy_reader_share) * min(spec.heavy_reader_follows, spec.users - 1)
     if (most := max(follows, sum(spec.active_followers)) + heavy_follows) > MAX_FOLLOWS * 1.05:

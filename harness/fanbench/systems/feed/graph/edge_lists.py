@@ -2,96 +2,93 @@
 
 import csv
 import re
-import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
 
 from fanbench.inputs.text import excerpt, file_error
-from fanbench.systems.feed.graph.edge_headers import NUMBER, Header, Row, find_header, mostly_numbers, named_columns
+from fanbench.systems.feed.graph.edge_checks import NUMBER, RAGGED, choose_columns, may_be_id, mostly_numbers
+from fanbench.systems.feed.graph.edge_columns import Asked, Columns, named_columns
+from fanbench.systems.feed.graph.edge_direction import EdgeKinds, edge_kinds, says_undirected
+from fanbench.systems.feed.graph.edge_headers import Row, find_header
+from fanbench.systems.feed.graph.edge_rows import FAILED_FORMULA, Edges, numeric_id, text_id
 
 SAMPLE_ROWS = 100
 
 _Line = tuple[int, str]
-_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", " ": "spaces"}
+_MOST_COMMENTS_KEPT = 200
+_SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "vertical bars", " ": "spaces"}
 _SEP_LINE = re.compile(r'\s*"?sep=([^\w"])"?[\s,;]*', re.I)
 _QUOTED_COMMENT = re.compile(r'"[#%]([^"]|"")*+"[\s,;"]*')
-# Not 1.000, which may be a thousand, nor 1.2E+11 and up, where spreadsheets have dropped digits.
-_WHOLE = re.compile(r"(?![+-]?\d{1,3}[.,]000$)[+-]?\d{1,99}([.,]\d*)?(e\+?(0?\d|10))?", re.I | re.A)
-_FAILED_FORMULA = re.compile(r"\s*#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL)!)")
-_ZERO_FRACTION = re.compile(r"(\d+)\.0")
+# What psql and mysql print around a table.
+_TABLE_RULE = re.compile(r"\s*([-+|]{3,}|\(\d+ rows?\))")
 
 
 @dataclass(frozen=True)
 class _Layout:
     separator: str
-    header: Header
+    columns: Columns
+    names: tuple[str, ...]
+    """Those of the two id columns, if there is a header."""
+    kinds: EdgeKinds | None
     numeric: bool
     width: int
+    is_by_default: bool
+    """Neither a header nor the user said which columns hold the ids."""
 
 
-def read_edge_list(path: Path, lines: Iterator[_Line]) -> tuple[Iterator[tuple[int, str, str]], Callable[[str], str]]:
-    """Returns rows of line number, follower and followee, and a function that normalises an id."""
-    declared, comment = "", ""
+def read_edge_list(path: Path, lines: Iterator[_Line], asked: Asked | None, undirected: bool) -> Edges:
+    declared, last_comment = "", ""
+    comments: list[str] = []
     for line, text in lines:
         if found := _SEP_LINE.fullmatch(text):
             declared = found[1]
         elif any(_content(iter([(line, text)]))):
             break
-        elif text.lstrip().startswith(("#", "%")):
-            comment = text.strip().strip("#%") or comment
+        elif (comment := text.strip().lstrip('"')).startswith(("#", "%")):
+            last_comment = text.strip().strip("#%") or last_comment
+            comments += [comment] * (len(comments) < _MOST_COMMENTS_KEPT)
     else:
         raise file_error(path, None, "no follows; write one a row: follower, followee")
     content = _content(chain([(line, text)], lines))
     sample = list(islice(content, SAMPLE_ROWS))
     separator = declared or _separator(path, sample)
     rows = _rows(sample, separator)
-    header = find_header(path, rows, _commented_names(comment, separator), spaced=separator == " ")
-    body = rows[header.rows :]
-    numeric = mostly_numbers(body, header.columns)
-    layout = _Layout(separator, header, numeric, len(body[0].cells) if body else 0)
-    return _follows(path, chain(sample[header.rows :], content), layout), _numeric_id if numeric else _text_id
-
-
-def whole_number(cell: str) -> int | None:
-    """Also reads 12.0 and 1.2e+01, as programs that keep ids in floats write them."""
-    if cell.isdecimal() and len(cell) < 100:
-        return int(cell)
-    if not _WHOLE.fullmatch(cell):
-        return None
-    value = Decimal(cell.replace(",", "."))
-    return int(value) if value == int(value) else None
-
-
-def _numeric_id(cell: str) -> str:
-    cell = cell.strip()
-    number = whole_number(cell)
-    if number is not None:
-        return str(number)
-    if NUMBER.fullmatch(cell):
-        raise ValueError(f"id {excerpt(cell)} is not a plain whole number; save ids as digits alone")
-    raise ValueError(
-        f"{excerpt(cell)} among numeric ids; correct the row or, if ids are text, begin each with a letter"
+    header = find_header(path, rows, _commented_names(last_comment, separator), asked, spaced=separator == " ")
+    body = [row.cells for row in rows[header.rows :]]
+    titles = [text for _, text in sample[: max(0, header.rows - bool(header.names))]]
+    try:
+        is_said = says_undirected(comments + titles)
+        # A row whose quote stays open has no cells, and gets a message of its own.
+        is_open = not header.names and not any(body)
+        columns = (0, 1) if is_open else choose_columns(header.names, body, asked, undirected or is_said)
+    except ValueError as error:
+        raise file_error(path, None, str(error)) from None
+    numeric, kinds = mostly_numbers(body, columns), edge_kinds(header.names, columns)
+    names = tuple(header.names[column] for column in columns if column < len(header.names))
+    is_by_default = not (header.names or asked)
+    layout = _Layout(separator, columns, names, kinds, numeric, len(body[0]) if body else 0, is_by_default)
+    return Edges(
+        _follows(path, chain(sample[header.rows :], content), layout),
+        numeric_id if numeric else text_id,
+        columns,
+        header.names,
+        is_said,
+        kinds,
+        may_open_with_header=is_by_default and not numeric,
     )
-
-
-def _text_id(cell: str) -> str:
-    cell = unicodedata.normalize("NFC", cell.strip())
-    if _FAILED_FORMULA.fullmatch(cell):
-        raise ValueError(f"{cell} is a spreadsheet error, not an id; correct the row")
-    return found[1] if (found := _ZERO_FRACTION.fullmatch(cell)) else cell
 
 
 def _content(lines: Iterator[_Line]) -> Iterator[_Line]:
     for line, text in lines:
         text = text.rstrip(" \t,;")
         start = text.lstrip()[:1]
-        if not start or (start in "#%" and not _FAILED_FORMULA.match(text)):
-            continue
-        if start == '"' and (not text.strip(' \t,;"') or _QUOTED_COMMENT.fullmatch(text)):
-            continue
+        if start in '#%"-+|(':  # An empty line too.
+            if not start or (start in "#%" and not FAILED_FORMULA.match(text)) or _TABLE_RULE.fullmatch(text):
+                continue
+            if start == '"' and (not text.strip(' \t,;"') or _QUOTED_COMMENT.fullmatch(text)):
+                continue
         yield line, text
 
 
@@ -134,9 +131,11 @@ def _separator(path: Path, sample: list[_Line]) -> str:
             return separator
     if " " in usable and all(row.cells[2:3] and row.cells[2][:1] == "{" for row in tables[" "]):
         return " "  # NetworkX writes attributes as a dict, commas included.
-    marks = [separator for separator in usable if separator != " "]
+    if usable == ["|"]:
+        return "|"
+    marks = [separator for separator in usable if separator not in " |"]  # An id may hold a bar, as auth0|12 does.
     if not marks:  # Spaces, or so few rows that the titles outnumber them.
-        return next((separator for separator in _SEPARATORS if separator in sample[-1][1].strip()), " ")
+        return next((separator for separator in "\t;, " if separator in sample[-1][1].strip()), " ")
     clean = [mark for mark in marks if not any(re.search("[\t;,]", "".join(ids)) for ids in pairs[mark])]
     if len(clean or marks) > 1 and "\t" not in (clean or marks):
         remedy = "add a first line 'sep=;' or 'sep=,'"
@@ -145,19 +144,29 @@ def _separator(path: Path, sample: list[_Line]) -> str:
 
 
 def _follows(path: Path, lines: Iterator[_Line], layout: _Layout) -> Iterator[tuple[int, str, str]]:
-    separator, names = layout.separator, layout.header.names
-    first, second = layout.header.columns
+    separator, names, kinds, usual_width = layout.separator, layout.names, layout.kinds, layout.width
+    first, second = layout.columns
     width = max(first, second) + 1
-    words = separator == " " and not layout.numeric
+    plain_separator = None if separator == " " else separator
     for line, text in lines:
-        cells = _split(text, separator)
+        cells = _split(text, separator) if '"' in text else text.split(plain_separator)
         if len(cells) == 1 and separator == "\t" and layout.numeric:
             cells = text.split()  # Tabs and spaces look alike in an editor.
         if len(cells) < width or not (follower := cells[first].strip()) or not (followee := cells[second].strip()):
             between = _SEPARATORS.get(separator, repr(separator))
             cause = "lacks a follower or a followee" if cells else "leaves a quote open"
             raise file_error(path, line, f"{excerpt(text)} {cause}; write two ids a row, separated by {between}")
-        if words and len(cells) != layout.width and len(cells) > width and cells[width].isalpha():
-            raise file_error(path, line, f"{excerpt(text)} has an extra word; quote ids that hold spaces")
-        if (follower, followee) != names:  # Joined files repeat their header.
-            yield line, follower, followee
+        if len(cells) != usual_width and len(cells) > width and may_be_id(cells[width], layout.numeric):
+            if layout.is_by_default:
+                raise file_error(path, line, RAGGED)
+            if separator == " " and not layout.numeric and names:
+                raise file_error(path, line, f"{excerpt(text)} has an extra word; quote ids that hold spaces")
+        if (follower, followee) == names:  # Joined files repeat their header.
+            continue
+        yield line, follower, followee
+        if kinds is not None and kinds.column < len(cells):
+            try:
+                if kinds[cells[kinds.column]] and follower != followee:
+                    yield line, followee, follower
+            except ValueError as error:
+                raise file_error(path, line, str(error)) from None

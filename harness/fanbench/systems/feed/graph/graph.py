@@ -12,6 +12,21 @@ MAX_FOLLOWS = 100_000_000
 
 
 @dataclass(frozen=True)
+class Reading:
+    """How a file was read. It holds the file's own ids, so it is shown and never saved."""
+
+    columns: tuple[str, str]
+    """The follower's and the followee's: their names, or their positions from 1 if they have none."""
+    ignored: list[str]
+    """The names of the other columns."""
+    direction: str
+    top_accounts: list[tuple[str, int]]
+    """The most followed first, each with its number of followers."""
+    sample: tuple[str, str]
+    """A follower of the top account, and that account."""
+
+
+@dataclass(frozen=True)
 class Graph:
     """Users are numbered from 0. Follows come in the order they were made, without self loops or repeats."""
 
@@ -20,6 +35,7 @@ class Graph:
     followees: NDArray[np.int32]
     self_loops: int = 0
     """How many self loops were dropped."""
+    reading: Reading | None = None
 
     @property
     def follows(self) -> int:

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from fanbench.inputs.text import excerpt, file_error
-from fanbench.systems.feed.graph.edge_lists import whole_number
+from fanbench.systems.feed.graph.edge_columns import Asked
+from fanbench.systems.feed.graph.edge_rows import Edges, whole_number
 from fanbench.systems.feed.graph.graph import MAX_FOLLOWS, MAX_USERS
 
 # Network Repository ships banners with a single %.
@@ -14,21 +15,9 @@ BANNER = re.compile(r"\s*%%?\s*MatrixMarket\s+(?=matrix|vector)", re.I)
 _KIND = re.compile(r"matrix coordinate (pattern|integer|real) (general|symmetric)")
 
 
-@dataclass(frozen=True)
-class Matrix:
-    size: int
-    symmetric: bool
-    entries: Iterator[tuple[int, str, str]]
-    """The line number, row and column of each entry."""
-
-    def user_id(self, cell: str) -> str:
-        index = whole_number(cell)
-        if index is None or not 1 <= index <= self.size:
-            raise ValueError(f"{excerpt(cell)} is not an index from 1 to {self.size}; correct the entry")
-        return str(index)
-
-
-def read_matrix(path: Path, banner: tuple[int, str], lines: Iterator[tuple[int, str]]) -> Matrix:
+def read_matrix(path: Path, banner: tuple[int, str], lines: Iterator[tuple[int, str]], asked: Asked | None) -> Edges:
+    if asked not in (None, ("1", "2"), ("2", "1")):
+        raise file_error(path, None, "a matrix has no names; --columns may be 1,2, or 2,1 if j follows i")
     declared = " ".join(BANNER.sub("", banner[1]).lower().split())
     kind = _KIND.fullmatch(declared)
     if not kind:
@@ -49,7 +38,19 @@ def read_matrix(path: Path, banner: tuple[int, str], lines: Iterator[tuple[int, 
         raise file_error(path, line, f"declares more than {MAX_USERS:,} users; use a smaller graph")
     if entries * (2 if symmetric else 1) > MAX_FOLLOWS:
         raise file_error(path, line, f"declares more than {MAX_FOLLOWS:,} follows; use a smaller graph")
-    return Matrix(size, symmetric, _entries(path, rows, entries, 2 if kind[1] == "pattern" else 3))
+    follows = _entries(path, rows, entries, 2 if kind[1] == "pattern" else 3)
+    is_reversed = asked == ("2", "1")
+    if is_reversed:
+        follows = ((line, column, row) for line, row, column in follows)
+    ids = (1, 0) if is_reversed else (0, 1)
+    return Edges(follows, partial(_index, size), ids, says_undirected=symmetric, declared_users=size)
+
+
+def _index(size: int, cell: str) -> str:
+    index = whole_number(cell)
+    if index is None or not 1 <= index <= size:
+        raise ValueError(f"{excerpt(cell)} is not an index from 1 to {size}; correct the entry")
+    return str(index)
 
 
 def _entries(
