@@ -93,6 +93,7 @@ SAMPLES = [
     ),
     ("Traefik JSON lines", json.dumps(TRAEFIK), 250, HOST, AGENT),
     ("Envoy JSON lines", json.dumps(ISTIO), 250, HOST, AGENT),
+    ("Envoy JSON lines", json.dumps(ISTIO | {"response_code": 201.0}), 250, HOST, AGENT),
     ("nginx JSON lines", json.dumps(NGINX), 250, "", None),
     ("nginx JSON lines", json.dumps(NGINX | {"request_time": "1750"}), 2000, "", None),
     (
@@ -194,3 +195,8 @@ def test_a_file_that_is_mostly_not_understood_is_refused(read):
     assert len(read(f"{COMMON}\n" + '{"level": "info", "msg": "serving"}\n' * 9)) == 10
     with pytest.raises(InputError, match=r"line 3: .* 3 lines that are not understood \(not an access log line: 3\)"):
         read(f"{COMMON}\n" * 2 + "GET /a took 3 ms\n" * 3)
+
+
+def test_a_json_array_is_refused_with_the_cause(read):
+    with pytest.raises(InputError, match="is a JSON array"):
+        read(json.dumps([ISTIO, ISTIO], indent=1))

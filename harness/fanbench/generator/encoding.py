@@ -25,6 +25,8 @@ _UNCOUNTED = b"\r\n%b: 1\r\n" % UNCOUNTED_HEADER.encode()
 
 def escape_target(target: str) -> str:
     """Percent-encodes what cannot stand in a request line, and leaves the rest as it was written."""
+    if target.isascii() and target.isprintable() and " " not in target and "#" not in target:
+        return target
     return quote(target, safe=_PRINTABLE, errors="surrogateescape")
 
 
@@ -42,7 +44,7 @@ def header_lines(headers: Iterable[tuple[str, str]]) -> str:
     for name, value in headers:
         if not _TOKEN.fullmatch(name):
             raise ValueError("a header's name has a character that HTTP does not allow")
-        if CONTROL.search(value):
+        if not value.isprintable() and CONTROL.search(value):
             raise ValueError(f"the header {name} has a line break or control character in its value")
         if name.lower() not in _FRAMING:
             lines += f"{'Connection' if name.lower() == 'connection' else name}: {value.strip()}\r\n"

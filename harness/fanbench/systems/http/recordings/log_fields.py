@@ -15,6 +15,7 @@ NO_REQUEST = "not an access log line"
 _PROTOCOL = re.compile(r"HTTP/[\d.]+", re.IGNORECASE)
 _DECIMAL = re.compile(r"\d{1,9}\.\d+", re.ASCII)
 _STATUSES: dict[object, int] = {form: status for status in range(100, 600) for form in (status, str(status))}
+_SCALARS = (str, int, float)
 _SWITCHING_PROTOCOLS = 101
 _LONGEST_REQUEST_S = 86_400
 
@@ -59,7 +60,7 @@ class Layout:
                 raise Skip(reason)
         status = 0
         for name in self._status:
-            if isinstance(value := fields[name], str | int) and (status := _STATUSES.get(value, 0)):
+            if isinstance(value := fields[name], _SCALARS) and (status := _STATUSES.get(value, 0)):
                 break
         if status == _SWITCHING_PROTOCOLS:
             raise Skip("WebSocket")
@@ -72,7 +73,7 @@ class Layout:
         )
         body = self._text(fields, self._body).encode(errors="surrogateescape") if self._body else b""
         return Recorded(
-            self._form.name, self._stamp(fields), method, target, self._sent(fields), body, host=host, status=status
+            self._form.name, self._stamp(fields), method, target, self._sent(fields), body, host, status
         )
 
     def _text(self, fields: Fields, names: Names) -> str:
@@ -83,7 +84,7 @@ class Layout:
         return ""
 
     def _method_and_url(self, fields: Fields) -> tuple[str, str]:
-        request = self._text(fields, self._request) if self._request else ""
+        request = self._text(fields, self._request)
         if self._target and (" " not in request or request[0] == "/"):
             method, url = self._text(fields, self._method).upper(), self._text(fields, self._target)
             if method and url:

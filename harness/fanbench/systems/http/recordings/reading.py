@@ -1,5 +1,6 @@
 """Reads a recording of traffic in any format, which is detected from the content."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -18,6 +19,7 @@ MAX_LOG_LINE_CHARS = 4_000_000
 
 # An excerpt may begin and end within a line.
 _CUT_LINES = 2
+_JSON_ARRAY = re.compile(r'\s*\[\s*\{\s*"')
 
 
 def read_recording(path: Path) -> Generator[tuple[int, Recorded | str], None, None]:
@@ -28,6 +30,8 @@ def read_recording(path: Path) -> Generator[tuple[int, Recorded | str], None, No
         if is_har(opening):
             for number, entry in enumerate(har_entries(path, blocks), 1):
                 yield number, _har_record(entry)
+        elif _JSON_ARRAY.match(opening):
+            raise file_error(path, None, "is a JSON array; write one object a line, as `jq -c '.[]'` does")
         else:
             yield from _read_log(path, blocks)
 
