@@ -72,9 +72,8 @@ class Layout:
             else url.split("/", 3)[2].partition("?")[0].rpartition("@")[2]
         )
         body = self._text(fields, self._body).encode(errors="surrogateescape") if self._body else b""
-        return Recorded(
-            self._form.name, self._stamp(fields), method, target, self._sent(fields), body, host, status
-        )
+        headers = self._sent(fields) if self._headers or self._header_object else []
+        return Recorded(self._form.name, self._stamp(fields), method, target, headers, body, host, status)
 
     def _text(self, fields: Fields, names: Names) -> str:
         for name in names:

@@ -143,8 +143,10 @@ FORMATS = (
     ),
     LogFormat(
         "AWS S3 log",
-        rf"\S++ \S++ \[(?P<start>[^]]++)\] (?:\S++ ){{3}}[A-Z0-9]++\.\S++ \S++ (?:- |{_REQUEST_AND_STATUS}"
+        rf"\S++ \S++ \[(?P<start>[^]]++)\] (?:\S++ ){{3}}[A-Z0-9]++\.\S++ \S++ (?:(?P<unasked>-) |{_REQUEST_AND_STATUS}"
         rf"(?:(?: \S++){{5}} (?:-|{_quoted('referer')}) {_quoted('agent')}(?:(?: \S++){{5}} (?P<host>\S++))?)?)",
+        # S3 logs its own work too, such as the read that a copy makes.
+        skip={("unasked", "-"): "empty request"},
     ),
     LogFormat(
         "Caddy JSON lines",

@@ -89,7 +89,8 @@ def _named_layout(inside: str, names: tuple[str, ...]) -> Layout:
 @lru_cache
 def _pattern_layout(pattern: str, last_group: str) -> Layout:
     forms = [form for form in FORMATS if form.pattern == pattern]
-    return Layout(_marked(forms, [last_group]), re.compile(pattern).groupindex)
+    groups = re.compile(pattern).groupindex
+    return Layout(_marked(forms, [last_group]), [name for name in groups if groups[name] <= groups[last_group]])
 
 
 def _marked(forms: list[LogFormat], names: Collection[str]) -> LogFormat:
