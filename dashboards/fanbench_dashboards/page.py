@@ -10,7 +10,7 @@ from fanbench.analysis.notes import notes_of
 from fanbench.analysis.reply_alarms import reply_alarms
 from fanbench.analysis.sweeps import is_one_ranking
 from fanbench.core.manifest import Manifest
-from fanbench.core.summary import Run
+from fanbench.core.summary import EXTERNAL, Run
 from fanbench.core.units import format_number
 from fanbench_dashboards.contenders import contenders_of, series_by_name
 from fanbench_dashboards.overload import overload_of
@@ -41,6 +41,7 @@ def _part(run: Run) -> dict[str, Any]:
         "overload": overload_of(run.summary),
         "findings": findings(summary),
         "explanations": explanations(summary),
+        "only_services": all(trial.store == EXTERNAL for trial in summary.trials),
         "verdicts": tally_of_verdicts(summary),
         "all_valid": bool(summary.trials) and all(trial.verdict == "valid" for trial in summary.trials),
         "notes": notes,

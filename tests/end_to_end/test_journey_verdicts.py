@@ -92,7 +92,8 @@ def test_capacity_is_in_journeys_and_the_wrong_service_has_none(tmp_path, servic
         "--repeats",
         2,
     ]
-    text = said(tmp_path, "capacity", "w.toml", "--target", services[0], "--target", services[1], *search, "--out", "c")
+    targets = ["--target", services[0], "--target", services[1]]
+    text = said(tmp_path, "capacity", "w.toml", *targets, *search, "--out", "c", status=1)
     assert "target 1: At least 100 journeys/s (200 requests/s)" in text
     assert f"At 50 journeys/s it fails a check. read: {CAUSE}" in text
     found = json.loads((tmp_path / "c/capacity.json").read_text())

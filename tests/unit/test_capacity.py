@@ -8,6 +8,7 @@ from fanbench.analysis.capacity.next_trials import next_trials, open_pairs
 from fanbench.analysis.capacity.passing import causes_of_failing
 from fanbench.analysis.capacity.rate_search import searches_of
 from fanbench.archive.redaction import redacted_run
+from fanbench.cli.capacity import _exit_for
 from fanbench.core.capacity import Scope
 from fanbench.core.summary import Counterexample, Drain, LimitResult, Requests, Stopping, Sweep, SweepPoint, Timeline
 from fanbench.core.warm_up import WarmUp
@@ -233,3 +234,19 @@ def test_a_crash_does_not_excuse_a_wrong_answer():
 
 def test_capacities_that_differ_by_a_hair_have_no_winner():
     assert found(up_to(1000), up_to(999), most_repeats=10).outcome == "equivalent"
+
+
+FAILS_A_CHECK = {"failures": {"get: the owner differs": 9}, "failure_examples": {"get: the owner differs": "200"}}
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_failing_a_check_at_every_rate_loses_and_is_a_wrong_answer(repeats):
+    result = found(up_to(0, FAILS_A_CHECK), up_to(1e9), scope=replace(SCOPE, repeats=repeats))
+    assert result.verdict == "b takes the most load: a fails a check at every rate that was tried."
+    assert (result.outcome, [each.rank for each in result.contenders], _exit_for(result)) == ("winner", [None, 1], 1)
+
+
+def test_a_check_that_fails_only_under_load_limits_the_capacity_and_cannot_win():
+    alone = found(up_to(2000, FAILS_A_CHECK))
+    assert (alone.contenders[0].capacity_per_s, _exit_for(alone)) == (2000, 0)
+    assert found(up_to(2000, FAILS_A_CHECK), up_to(0, FAILS_A_CHECK)).outcome == "undecided"

@@ -8,11 +8,12 @@ from markdown_it import MarkdownIt
 from fanbench.analysis.profile_wording import describe_growth, profile_summary
 from fanbench.analysis.profiles import DEEPEST_FRAME, MOST_FRAMES, SideProfile, with_findings
 from fanbench.analysis.stacks import Frame, samples_of
-from fanbench.core.comparison import Comparison, Side
+from fanbench.core.comparison import Check, Comparison, Side
 from fanbench.core.profile import ProfileDiff
+from fanbench.core.requests import Journey, Step
 from fanbench.core.workload import Load, Workload
 from fanbench.exports.markdown import as_markdown
-from fanbench.runner.profile_load import focused, shortened
+from fanbench.runner.profile_load import focused, operations_in, requests_in, shortened
 from fanbench_dashboards.charts.flame import flame_boxes
 
 SERVICE = {"main;search;score": 500, "main;home;score": 500, "main;cart;score": 500, "main;parse": 300, "main": 200}
@@ -189,3 +190,31 @@ def test_the_extra_trial_sends_mostly_the_operation_that_regressed():
     load = focused(shortened(workload), ["search"], []).load
     assert load.per_second == pytest.approx({"home": 5, "search": 90, "cart": 5})
     assert (load.duration_s, load.warmup_s) == (4, 0)
+
+
+def with_journey(**per_second):
+    steps = [Step(name=name, path="/") for name in ("page", "page", "ticket")]
+    return Workload(system="http", load=Load(per_second=per_second), journeys=[Journey(name="triage", steps=steps)])
+
+
+@pytest.mark.parametrize("others", [{}, {"home": 90}])
+@pytest.mark.parametrize(
+    ("regressed", "said"),
+    [
+        (["latency", "ticket"], "In target, ticket regressed."),
+        (["triage", "ticket"], "In target, ticket regressed."),
+        (["triage"], "In target, triage regressed."),
+        (["latency"], ""),
+    ],
+)
+def test_the_step_that_regressed_is_named_and_not_its_journey(regressed, said, others):
+    checks = [Check(contender="target", metric=f"{name}.p50", label="", verdict="regressed") for name in regressed]
+    operations = operations_in(checks, with_journey(triage=90, **others))
+    assert profile_summary(ProfileDiff(contender="target", operations=operations)) == said
+
+
+def test_a_step_is_profiled_through_its_journey_and_counted_by_its_own_requests():
+    workload = with_journey(triage=90, home=90)
+    assert focused(workload, ["ticket"], []).load.per_second == pytest.approx({"triage": 90, "home": 10})
+    asked = [["ticket"], ["page"], ["triage"], ["home"], []]
+    assert [requests_in({"triage": 10, "home": 7}, each, workload) for each in asked] == [10, 20, 30, 7, 37]

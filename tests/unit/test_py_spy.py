@@ -6,7 +6,7 @@ import pytest
 
 from fanbench.machine import py_spy
 from fanbench.machine.processes import Supervisor, is_alive
-from fanbench.machine.py_spy import ProfilerError, Recorders, launcher
+from fanbench.machine.py_spy import NotPythonError, ProfilerError, Recorders, launcher
 
 SERVICE = """
 def start_up():
@@ -69,3 +69,14 @@ def test_a_py_spy_that_fails_gives_a_cause_without_its_output(launched, tmp_path
         with pytest.raises(ProfilerError, match=r"^this system does not let py-spy read the service's memory$"):
             recorders.wait_until_sampling()
     assert not any(map(is_alive, family))
+
+
+@pytest.mark.slow
+def test_a_service_is_called_not_python_even_if_py_spy_takes_long_to_find_that(launched, tmp_path, monkeypatch):
+    (program := tmp_path / "slow").write_text("#!/bin/sh\nsleep 6\necho Error: No python processes found\nexit 1\n")
+    program.chmod(0o755)
+    monkeypatch.setattr(py_spy, "_program", lambda: str(program))
+    with Recorders([launched()], tmp_path) as recorders:
+        recorders.start()
+        with pytest.raises(NotPythonError, match="the service is not Python"):
+            recorders.wait_until_sampling()

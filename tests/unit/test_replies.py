@@ -12,6 +12,7 @@ from fanbench.analysis.capacity.passing import causes_of_failing
 from fanbench.analysis.capacity.rate_search import RateSearch
 from fanbench.analysis.capacity.seeded_search import SeededSearch
 from fanbench.analysis.failures import is_mostly_not_ok
+from fanbench.analysis.findings import limit_figure
 from fanbench.analysis.overload_wording import how_found
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.regression.verdict import compare
@@ -23,7 +24,17 @@ from fanbench.cli.terminal import print_comparison
 from fanbench.core.capacity import Scope
 from fanbench.core.comparison import Criteria
 from fanbench.core.phases import Phase
-from fanbench.core.summary import EXTERNAL, Metric, Percentiles, Requests, Search, SearchTrial, Timeline
+from fanbench.core.summary import (
+    EXTERNAL,
+    LimitResult,
+    Metric,
+    Percentiles,
+    Profile,
+    Requests,
+    Search,
+    SearchTrial,
+    Timeline,
+)
 from fanbench.exports.spreadsheet import as_csv
 from fanbench_dashboards.page import render_page
 from support.summaries import HOSTILE, bare_trial, comparison, operation, run_of
@@ -249,3 +260,16 @@ def test_an_expected_status_is_advised_only_where_none_is_given(expect):
     run = http_run([trial], requests=[{"name": "get", "expect": expect}])
     [alarm] = reply_alarms(run.summary, run.manifest.workload)
     assert ("--expect-status" in alarm.text) == ("status" not in expect)
+
+
+def test_a_missed_limit_says_that_its_counts_are_of_one_repeat():
+    missed = LimitResult("read.p99", 50, None, False, "7 of 74 read requests were not ok")
+    assert limit_figure([missed]) == missed.note
+    assert limit_figure([missed, missed]) == "7 of 74 read requests were not ok in one repeat"
+
+
+def test_the_urls_of_targets_are_not_headed_as_an_explanation():
+    run = http_run(thrice())
+    summary = replace(run.summary, contenders={"target": Profile(idea="Your service at http://127.0.0.1/t.")})
+    page = render_page([replace(run, summary=summary)])
+    assert ("<h3>What was tested</h3>" in page, "<h3>Why</h3>" in page) == (True, False)

@@ -184,7 +184,8 @@ def _misses(trials: Sequence[Trial]) -> list[str]:
     for name in dict.fromkeys(result.name for trial in trials for result in trial.limits):
         results = [result for trial in trials for result in trial.limits if result.name == name]
         if over := sum(not result.met for result in results):
-            how_often = f", in {over} of {len(results)} repeats" if over < len(results) else ""
+            verb = "; missed" if limit_value(results) is None else ","
+            how_often = f"{verb} in {over} of {len(results)} repeats" if over < len(results) else ""
             missed.append(f"{name} ≤ {format_quantity(results[0].limit_ms, 'ms')} ({limit_figure(results)}{how_often})")
     return missed
 
@@ -198,7 +199,10 @@ def limit_value(results: Sequence[LimitResult]) -> float | None:
 
 def limit_figure(results: Sequence[LimitResult]) -> str:
     worst, value = worst_of(results), limit_value(results)
-    return worst.note if value is None else f"{worst.kind}: " * bool(worst.kind) + format_quantity(value, "ms")
+    if value is None:
+        # The note's counts are those of one trial, where other counts are added up over the repeats.
+        return worst.note + " in one repeat" * (len(results) > 1 and worst.has_samples)
+    return f"{worst.kind}: " * bool(worst.kind) + format_quantity(value, "ms")
 
 
 def _not_ok(valid: dict[str, list[Trial]]) -> list[Finding]:

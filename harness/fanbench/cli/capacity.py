@@ -64,14 +64,14 @@ def command(
     with saving_after(result.stopped_by):
         write_whole(result.folder / CAPACITY, encoded(found))
         show_capacities(found, result.run, result.folder / DASHBOARD, console(stderr=as_json))
-    if not found.complete:
+    if not found.complete and result.run.summary.trials:
         say_how_to_resume(result.folder)
     finish(result, found if as_json else None, _exit_for(found))
 
 
 def _exit_for(found: Capacities) -> Exit:
     causes = {cause for each in found.contenders for step in each.curve for cause in step.causes}
-    if causes & {WRONG, *BREAKDOWNS}:
+    if causes & {WRONG, *BREAKDOWNS} or any(each.always_fails_checks for each in found.contenders):
         return Exit.FAILED
     unmeasured = any(
         all(step.invalid == step.trials for step in each.curve) or (each.binds == TOO_RARE and not each.capacity_per_s)

@@ -56,6 +56,8 @@ class Capacity(Struct, frozen=True, kw_only=True):
     repeats: int | None = None
     binds: str
     generator_limited: bool = False
+    always_fails_checks: bool = False
+    """Its replies failed a check at every rate that was tried, which counts as giving wrong answers."""
     settled: bool
     rank: int | None = None
     text: str

@@ -37,6 +37,8 @@ _OPTIONS = "--format speedscope --function --full-filenames --subprocesses"
 _WALL_OPTIONS = "--idle --nonblocking"
 _ALL_PER_S, _LEAST_PER_S, _MOST_PER_S, _CPU_PER_WALL = 1_000, 200, 500, 3
 _TIMEOUT_S, _POLL_S = 5, 0.02
+# py-spy searches every process's binary before it says that none is Python, which takes seconds for a large one.
+_START_TIMEOUT_S = 30
 _THREAD_ID, _ALL_THREADS = re.compile(r"Thread (\d+) "), 0
 
 
@@ -132,7 +134,7 @@ class Recorders:
         def is_sampling(shell: psutil.Process) -> bool:
             return "Sampling process" in self._log(shell)
 
-        _wait_until(lambda: all(is_sampling(shell) or not is_alive(shell) for shell in self._shells))
+        _wait_until(lambda: all(is_sampling(shell) or not is_alive(shell) for shell in self._shells), _START_TIMEOUT_S)
         if failed := [shell for shell in self._shells if not is_sampling(shell)]:
             raise self._failure(failed[0])
 
@@ -199,7 +201,7 @@ class Recorders:
         """The log itself is not passed on, since it may hold paths and command lines."""
         log = self._log(shell)
         if "No python processes found" in log:
-            return NotPythonError("py-spy found no Python process that it can read")
+            return NotPythonError("the service is not Python, or not a version that py-spy can read")
         if "Permission Denied" in log or "requires root" in log:
             return ProfilerError("this system does not let py-spy read the service's memory")
         return ProfilerError("py-spy did not start")
@@ -218,7 +220,7 @@ def _signal(processes: Sequence[psutil.Process], number: signal.Signals) -> None
             process.send_signal(number)
 
 
-def _wait_until(is_done: Callable[[], bool]) -> None:
-    deadline = time.monotonic() + _TIMEOUT_S
+def _wait_until(is_done: Callable[[], bool], timeout_s: float = _TIMEOUT_S) -> None:
+    deadline = time.monotonic() + timeout_s
     while not is_done() and time.monotonic() < deadline:
         time.sleep(_POLL_S)

@@ -1,7 +1,7 @@
 """Chooses what to profile after a regression, and the load that gives the most samples of it."""
 
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -26,9 +26,24 @@ def slower_checks(comparison: Comparison) -> list[Check]:
 
 
 def operations_in(checks: Sequence[Check], workload: Workload) -> list[str]:
+    """Returns those that regressed. A journey is left out if one of its steps regressed, since that is the cause."""
     sent = [name for name, rate in workload.load.per_second.items() if rate]
-    named = {name for check in checks for name in workload.rates_that_send(check.metric.rpartition(".")[0])}
-    return sent if len(sent) == 1 else [name for name in sent if name in named]
+    if len(sent) == 1 and not workload.journeys:
+        return sent
+    named = dict.fromkeys(check.metric.rpartition(".")[0] for check in checks)
+    explained = {each.name for each in workload.journeys if any(step.name in named for step in each.steps)}
+    return [name for name in named if workload.rates_that_send(name) and name not in explained]
+
+
+def requests_in(arrivals: Mapping[str, int], operations: Sequence[str], workload: Workload) -> int:
+    """Counts the requests of the one operation that regressed, or else all. A journey's requests are its steps."""
+    steps = {journey.name: [step.name for step in journey.steps] for journey in workload.journeys}
+    return sum(
+        count
+        for name, count in arrivals.items()
+        for step in steps.get(name, [name])
+        if len(operations) != 1 or operations[0] in (name, step)
+    )
 
 
 def added_latency_ms(checks: Sequence[Check]) -> float:
@@ -54,7 +69,8 @@ def focused(workload: Workload, operations: Sequence[str], trials: Sequence[Tria
     load = workload.load
     if workload.events or load.ramp or not load.rate:
         return workload
-    chosen = {name: load.per_second[name] for name in operations} or load.per_second
+    senders = [name for operation in operations for name in workload.rates_that_send(operation)]
+    chosen = {name: load.per_second[name] for name in senders} or load.per_second
     chosen_per_s = sum(chosen.values())
     others_per_s = load.rate - chosen_per_s
     kept = min(1, chosen_per_s * (1 / _OPERATION_SHARE - 1) / others_per_s) if others_per_s > 0 else 1

@@ -1,12 +1,12 @@
 """After a regression, runs one more trial on each side under py-spy. Nothing of it is saved but the profile."""
 
 import dataclasses
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, cast
 
-import numpy as np
 from msgspec.structs import replace
 
 from fanbench.analysis.profiles import SideProfile, with_findings
@@ -27,7 +27,7 @@ from fanbench.runner.drive.time_slices import in_alternate_slices
 from fanbench.runner.gate_sides import checkouts_in
 from fanbench.runner.interrupts import Interrupt, deferrable_interrupt
 from fanbench.runner.points import ContenderAtPoint
-from fanbench.runner.profile_load import added_latency_ms, focused, operations_in, shortened, slower_checks
+from fanbench.runner.profile_load import added_latency_ms, focused, operations_in, requests_in, shortened, slower_checks
 from fanbench.runner.session import RunSession
 
 _LONGEST_SLICE_S = 0.5
@@ -115,7 +115,8 @@ def _profiles(
     sides = [side for group in groups for side in _record(group, slice_ns, folder, interrupt)]
     profiles = []
     for (recorders, trace), checkout in zip(sides, checkouts_in(supervisor), strict=True):
-        requests, root = _requests_in(trace, operations), PurePosixPath(checkout.resolve())
+        requests = max(1, requests_in(_arrivals_in(trace), operations, workload))
+        root = PurePosixPath(checkout.resolve())
         recorded = recorders.cpu(), recorders.wall()
         profiles.append(SideProfile(*(samples_of(threads, root, 1000 * s / requests) for threads, s in recorded)))
     return profiles
@@ -146,11 +147,9 @@ def _record(
     return sides
 
 
-def _requests_in(trace: Trace, operations: Sequence[str]) -> int:
-    if len(operations) != 1:
-        return max(1, trace.rows)
-    number = trace.operations.index(operations[0])
-    return max(1, sum(int(np.sum(rows.operations == number)) for rows in read_schedules(Path(trace.path))))
+def _arrivals_in(trace: Trace) -> Counter[str]:
+    schedules = read_schedules(Path(trace.path))
+    return Counter(trace.operations[number] for rows in schedules for number in rows.operations.tolist())
 
 
 def _config_for(config: RunConfig, each: ContenderAtPoint, workload: Workload, prefix: list[str]) -> RunConfig:

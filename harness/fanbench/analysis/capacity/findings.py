@@ -104,6 +104,7 @@ def capacity_of(name: str, search: RateSearch, limits_ms: dict[str, float]) -> C
         repeats=len(search.brackets),
         binds=binds,
         generator_limited=binds == GENERATOR,
+        always_fails_checks=search.always_fails_checks,
         settled=search.is_settled,
         text=text,
         curve=curve,
@@ -212,6 +213,8 @@ def _verdict(summary: Summary, found: Sequence[Capacity], pairs: Sequence[Pair],
         return "undecided", f"It is undecided which of {names} takes the most load{shown}. {why}"
     if alike := [pair.b for pair in own if pair.outcome == "equivalent"]:
         return "equivalent", f"{listed([leader, *alike])} are equivalent: their capacities are within {MIN_EFFECT:.0%}."
+    if any(each.contender == own[0].b and each.always_fails_checks for each in found):
+        return "winner", f"{leader} takes the most load: {own[0].b} fails a check at every rate that was tried."
     return "winner", f"{leader} takes the most load: {pair_in_words(own[0]).removeprefix(f'{leader} takes ')}."
 
 

@@ -23,7 +23,7 @@ NO_BOUND = "a capacity has no upper or no lower bound"
 def pairs_of(summary: Summary, searches: Mapping[str, RateSearch]) -> list[Pair]:
     """The contender with the higher typical capacity is `a`, so the leader's pairs come first."""
     names = [name for name, search in searches.items() if not search.is_wrong]
-    names.sort(key=lambda name: -(searches[name].typical or 0))
+    names.sort(key=lambda name: (searches[name].always_fails_checks, -(searches[name].typical or 0)))
     if not all(profile.timings_comparable for profile in summary.contenders.values()):
         return [Pair(metric="capacity", a=a, b=b, reason=NOT_COMPARABLE) for a, b in combinations(names, 2)]
     return [_pair(summary, a, b, searches) for a, b in combinations(names, 2)]
@@ -51,6 +51,9 @@ def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) 
     # With one end unbounded, more repeats can only confirm a difference that the other end already suggests.
     hoped = pair_outcome_of((least.value if least else 0, most.value if most else math.inf), "higher")
     reason = NO_BOUND if both and hoped == "undecided" and not (least and most) else ""
+    if searches[a].low and searches[b].always_fails_checks:
+        # Failing checks is not a matter of timing, so it takes no repeats to show.
+        outcome, reason = "a_better", ""
     # Rare wrong replies let the low rates pass, which must not make a winner of the contender that gave them.
     not_behind = [name for name, losing in ((a, "b_better"), (b, "a_better")) if outcome != losing]
     if any(gave_wrong_replies(trials) for name in not_behind for trials in searches[name].trials.values()):
@@ -64,5 +67,5 @@ def _pair(summary: Summary, a: str, b: str, searches: Mapping[str, RateSearch]) 
         high=high and round(high, 4),
         outcome=outcome,
         repeats=len(both),
-        reason=reason or ONE_REPEAT * (len(both) == 1),
+        reason=reason or ONE_REPEAT * (len(both) == 1 and outcome == "undecided"),
     )

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_at_its_rate, is_conclusive, is_miss
+from fanbench.analysis.replies import FAILED_CHECKS
 from fanbench.core.capacity import WRONG, Scope
 from fanbench.core.summary import Summary, Trial
 
@@ -41,9 +42,13 @@ class RateSearch:
         self._all = [(rate, trial) for rate, own in self.trials.items() for trial in own]
         causes = [(rate, cause) for rate, trial in self._all for cause in causes_at_its_rate(trial)]
         self.is_wrong = any(cause == WRONG for _, cause in causes)
+        measured = {rate for rate, trial in self._all if is_conclusive(trial)}
+        failing = {rate for rate, cause in causes if cause == FAILED_CHECKS}
+        self.always_fails_checks = bool(measured) and measured <= failing
+        """At every rate, which too much load does not explain."""
         self._breaks_at = min((rate for rate, cause in causes if cause in BREAKDOWNS), default=math.inf)
         """No later pass, at this rate or above, makes up for a crash or a stuck backlog."""
-        self._reached = max((rate for rate, trial in self._all if is_conclusive(trial)), default=0)
+        self._reached = max(measured, default=0)
         passed = [rate for rate, trial in self._all if rate < self._breaks_at and not causes_at_its_rate(trial)]
         missed = [rate for rate, trial in self._all if is_miss(trial)]
         self.first_miss = min(missed, default=math.inf)
