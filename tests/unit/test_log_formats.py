@@ -173,8 +173,8 @@ def test_targets_are_as_the_client_sent_them(read, text, target):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (ALB.replace("h2", "wss", 1), "WebSocket"),
-        (COMMON.replace(" 201 ", " 101 "), "WebSocket"),
+        (ALB.replace("h2", "wss", 1), "a WebSocket handshake"),
+        (COMMON.replace(" 201 ", " 101 "), "a WebSocket handshake"),
         (ALB.replace("h2", "grpcs", 1), "gRPC call"),
         ('http 2025-06-02T12:00:00.1Z a 192.0.2.1:9 - -1 -1 -1 400 - 0 0 "- http://lb:80- -" "-" - -', "empty request"),
         ('2025-06-02T12:00:00.1Z a 192.0.2.1:9 10.0.0.1:80 0.1 0.1 0.1 - - 8 9 "- - - " "-" - -', "empty request"),

@@ -6,7 +6,15 @@ from typing import Any
 
 from fanbench.core.units import NS_PER_S
 from fanbench.systems.http.recordings.log_formats import LogFormat, Names
-from fanbench.systems.http.recordings.recorded import Recorded, Skip, Stamp, local_target, read_stamp
+from fanbench.systems.http.recordings.recorded import (
+    WEBSOCKET,
+    Recorded,
+    Skip,
+    Stamp,
+    host_of,
+    local_target,
+    read_stamp,
+)
 
 Fields = dict[str, Any] | re.Match[str]
 
@@ -63,14 +71,10 @@ class Layout:
             if isinstance(value := fields[name], _SCALARS) and (status := _STATUSES.get(value, 0)):
                 break
         if status == _SWITCHING_PROTOCOLS:
-            raise Skip("WebSocket")
+            raise Skip(WEBSOCKET)
         method, url = self._method_and_url(fields)
         target = local_target(method, url)
-        host = (
-            self._text(fields, self._host)
-            if url[0] == "/"
-            else url.split("/", 3)[2].partition("?")[0].rpartition("@")[2]
-        )
+        host = self._text(fields, self._host) if url[0] == "/" else host_of(url)
         body = self._text(fields, self._body).encode(errors="surrogateescape") if self._body else b""
         headers = self._sent(fields) if self._headers or self._header_object else []
         return Recorded(self._form.name, self._stamp(fields), method, target, headers, body, host, status)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from fanbench.systems.http.recordings import escapes
+from fanbench.systems.http.recordings.recorded import WEBSOCKET
 
 Names = tuple[str, ...]
 
@@ -128,7 +129,7 @@ FORMATS = (
     LogFormat(
         "AWS ALB log",
         rf'(?P<type>\w++) (?P<end>{_ISO_TIME}) {_ELB}(?:(?: \S++){{3}}(?: "[^"]*+"){{3}} \S++ (?P<start>{_ISO_TIME}))?',
-        skip={("type", "ws"): "WebSocket", ("type", "wss"): "WebSocket", ("type", "grpcs"): "gRPC call"},
+        skip={("type", "ws"): WEBSOCKET, ("type", "wss"): WEBSOCKET, ("type", "grpcs"): "gRPC call"},
         seconds=("receiving", "waiting", "replying"),
         unescape=escapes.backslashes,
     ),
