@@ -110,6 +110,7 @@ def test_a_cell_that_is_not_a_path_is_refused_by_line_and_not_shown(cell, send):
     ("text", "cells"),
     [
         ("a,b\n1,x\n2,\n3\n,\n\n,y\n", ["x", "", "", "y"]),
+        ("```csv\na,b\n1,x\n```\n", ["x"]),
         ('b\nx\n""\n\n  \ny\n\n', ["x", "", "y"]),
         ('b\n/a?ids=1,2\n{"a": 1, "b": 2}\n"x,\ny, z"\nx;y\n', ["/a?ids=1,2", '{"a": 1, "b": 2}', "x,\ny, z", "x;y"]),
     ],

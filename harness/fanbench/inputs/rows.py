@@ -20,7 +20,7 @@ _MOST_LINES_ABOVE_HEADER = 30
 _MAX_LINE_CHARS = 131_072
 # In a file of one column, a comma in a path or in JSON does not begin another cell.
 _ONE_CELL_STARTS = ('"', "/", "{", "[")
-_SQL_DECORATION = re.compile(r"-{2,}(\+-{2,})+|\(\d+ rows?( affected)?\)")
+_DECORATION = re.compile(r"-{2,}(\+-{2,})+|\(\d+ rows?( affected)?\)|```")
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Table:
     lines: Sequence[int]
     """The line on which each row ends."""
     skipped: int
-    """Blank rows, repeats of the header, and what SQL clients print around their rows."""
+    """Blank rows, repeats of the header, and what SQL clients and Markdown put around rows."""
 
 
 def _normalised(name: str) -> str:
@@ -83,7 +83,7 @@ def _read_rows(path: Path, header: Header, lines: Iterator[tuple[int, str]]) -> 
                 skipped, last_blank = skipped + 1, number
                 continue
             is_header = _normalised(cells[0]) == first_name and list(map(_normalised, cells)) == header.names
-            if is_header or (len(cells) == 1 and _SQL_DECORATION.fullmatch(line)):
+            if is_header or (len(cells) == 1 and _DECORATION.fullmatch(line)):
                 skipped += 1
                 continue
             if width == 1 and "," in line and not line.lstrip().startswith(_ONE_CELL_STARTS) and "\n" not in row[0]:

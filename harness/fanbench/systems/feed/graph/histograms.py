@@ -30,6 +30,8 @@ _MILLIONS_WITH_POINTS = re.compile(r"\d\.\d{3}\.\d{3}")
 _THOUSANDS_POINT = re.compile(r"(?<=\d)\.(?=\d{3}(?!\d))")
 _ROUNDING_OF_TOTALS = 0.02
 _LEAST_ROWS_TO_SUSPECT = 4
+_DATE_SERIALS = range(18_264, 54_789)
+"""The days from 1950 to 2049 as a spreadsheet counts them."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,19 @@ def _parsed(path: Path, table: Table) -> list[_Row]:
         except ValueError as error:
             raise file_error(path, line, f"in the row {excerpt(label)}, {excerpt(many)}: {error}") from None
     _check_sums(path, rows, totals)
+    _check_no_date_serial(path, rows)
     return rows
+
+
+def _check_no_date_serial(path: Path, rows: list[_Row]) -> None:
+    """Only its place gives a date away: it stands where a small range belongs, among ranges that rise."""
+    ranges = [row for row in rows if row.low < row.high]
+    if len(ranges) < 2 or any(a.high > b.high for a, b in pairwise(ranges)):
+        return
+    for row, following in pairwise(rows):
+        if row.label.isdigit() and row.low in _DATE_SERIALS and following.low < following.high < row.low:
+            fix = "write the range like 1 to 10, or put the row in order if it is a count"
+            raise _refusal(path, row.line, row.label, f"this may be a range that was saved as a date's number; {fix}")
 
 
 def _check_sums(path: Path, rows: list[_Row], totals: list[tuple[int, str, int]]) -> None:
@@ -123,7 +137,8 @@ def _check_sums(path: Path, rows: list[_Row], totals: list[tuple[int, str, int]]
         raise _refusal(path, line, label, f"the total is {count:,}, and the rows add up to {added:,}; {fix}")
     if not totals and len(rows) >= _LEAST_ROWS_TO_SUSPECT:
         ordered = sorted(rows, key=lambda row: row.high)
-        if all(lower.accounts < higher.accounts for lower, higher in pairwise(ordered)):
+        steps = [higher.accounts - lower.accounts for lower, higher in pairwise(ordered)]
+        if min(steps) >= 0 and steps.count(0) < len(steps) / 2:
             fix = "give each row its own accounts, or add a Total row if it has them"
             raise _refusal(path, ordered[-1].line, ordered[-1].label, f"the accounts rise like a running total; {fix}")
 
