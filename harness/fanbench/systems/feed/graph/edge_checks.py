@@ -49,6 +49,8 @@ def choose_columns(names: Sequence[str], rows: Table, asked: Asked | None, undir
     if names and not named:
         if any(key(name) in ("accountaddress", "userlink") for name in names):
             cause = "it is one account's list, which does not say who follows"
+        elif "followers" in map(key, names) and {"accounts", "users", "count"}.intersection(map(key, names)):
+            cause = "it seems to be a histogram, which advise and model take with --histogram"
         elif any(_ACCOUNT_DETAIL.fullmatch(key(name)) for name in names[1:]):
             cause = "it seems to be a table of accounts, one a row"
     remedy = f"{listed(names)}; {NAME_THEM}" if names else NAME_THEM
@@ -128,7 +130,8 @@ def _check_further_columns(rows: Table) -> None:
     is_time = all(map(_UNIX_TIME.fullmatch, third)) and not all(map(_UNIX_TIME.fullmatch, second))
     are_ids = all(map(str.isdecimal, third)) and not is_time and not set(third) <= {"0", "1"}
     are_shared = not numeric and all(may_be_id(cell, False) for cell in third) and set(third) & set(first + second)
-    if (are_ids and len(first) > 2 and _counts(first)) or are_shared or all(map(_UUID.fullmatch, first + third)):
+    is_keyed = are_ids and len(first) > 2 and (_counts(first) or max(map(len, third)) >= max(2, *map(len, second)))
+    if is_keyed or are_shared or all(map(_UUID.fullmatch, first + third)):
         raise ValueError(
             "there is no header, and the first column may be a key, or the rows an adjacency list; "
             f"if each row is one follow, {NAME_THEM}"

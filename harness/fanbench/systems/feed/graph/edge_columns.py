@@ -61,14 +61,16 @@ def named_columns(names: Sequence[str]) -> Columns | None:
         if len(pairs) > 1:  # follower_id may stand beside follower_name.
             pairs = [pair for pair in pairs if all(keys[column].endswith("id") for column in pair)] or pairs
         if pairs:
-            return pairs[0] if len(pairs) == 1 and not _may_describe_a_user(keys, pairs[0]) else None
+            return pairs[0] if len(pairs) == 1 and not _may_be_no_account(keys, pairs[0]) else None
     return None
 
 
-def _may_describe_a_user(keys: Sequence[str], columns: Columns) -> bool:
-    """In a table of users, a bare "following" is a count or a flag."""
+def _may_be_no_account(keys: Sequence[str], columns: Columns) -> bool:
+    """In a table of users, a bare "following" is a count or a flag. Beside a user, "source" may be an app."""
     chosen = [keys[column] for column in columns]
     others = [each for column, each in enumerate(keys) if column not in columns]
+    if chosen[0] == "source" and chosen[1].endswith("id"):
+        return bool(_matching(others, _USER, _FOLLOWER))
     if not {"follower", "following", "followed", "follows"}.intersection(chosen):
         return False
     if _matching(chosen, _USER) and any(each.endswith("id") for each in chosen):

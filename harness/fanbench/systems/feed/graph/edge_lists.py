@@ -51,7 +51,9 @@ def read_edge_list(path: Path, lines: Iterator[_Line], asked: Asked | None, undi
             comments += [comment] * (len(comments) < _MOST_COMMENTS_KEPT)
     else:
         raise file_error(path, None, "no follows; write one a row: follower, followee")
-    content = _content(chain([(line, text)], lines))
+    opening = [(line, text), *islice(lines, SAMPLE_ROWS)]
+    comments += [text for _, text in opening if text.lstrip().startswith(("#", "%"))]
+    content = _content(chain(opening, lines))
     sample = list(islice(content, SAMPLE_ROWS))
     separator = declared or _separator(path, sample)
     rows = _rows(sample, separator)
@@ -65,7 +67,7 @@ def read_edge_list(path: Path, lines: Iterator[_Line], asked: Asked | None, undi
         columns = (0, 1) if is_open else choose_columns(header.names, body, asked, undirected or is_said)
     except ValueError as error:
         raise file_error(path, None, str(error)) from None
-    numeric, kinds = mostly_numbers(body, columns), edge_kinds(header.names, columns)
+    numeric, kinds = mostly_numbers(body, columns), edge_kinds(header.names, body, columns)
     names = tuple(header.names[column] for column in columns if column < len(header.names))
     is_by_default = not (header.names or asked)
     layout = _Layout(separator, columns, names, kinds, numeric, len(body[0]) if body else 0, is_by_default)
@@ -76,7 +78,7 @@ def read_edge_list(path: Path, lines: Iterator[_Line], asked: Asked | None, undi
         header.names,
         is_said,
         kinds,
-        may_open_with_header=is_by_default and not numeric,
+        is_by_default=is_by_default,
     )
 
 

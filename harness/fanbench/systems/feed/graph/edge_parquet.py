@@ -37,7 +37,7 @@ def read_parquet(path: Path, asked: Asked | None, undirected: bool) -> Edges:
         raise file_error(path, None, str(error)) from None
     types = [schema.field(column).type for column in columns]
     numeric = any(pa.types.is_floating(each) or pa.types.is_decimal(each) for each in types)
-    kinds = edge_kinds(schema.names, columns)
+    kinds = edge_kinds(schema.names, sample, columns)
     rows = _follows(path, schema.names, columns, kinds)
     return Edges(rows, numeric_id if numeric else text_id, columns, schema.names, kinds=kinds)
 

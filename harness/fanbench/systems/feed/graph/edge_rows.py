@@ -30,8 +30,8 @@ class Edges:
     says_undirected: bool = False
     kinds: EdgeKinds | None = None
     declared_users: int = 0
-    may_open_with_header: bool = False
-    """Nothing in the first rows showed whether the first is a follow."""
+    is_by_default: bool = False
+    """Neither a header nor the user said which columns hold the ids."""
 
 
 def whole_number(cell: str) -> int | None:

@@ -7,14 +7,16 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fanbench.inputs.text import excerpt, file_error, numbered_lines
 from fanbench.systems.feed.graph.edge_checks import ONE_A_ROW
 from fanbench.systems.feed.graph.edge_columns import parse_columns
 from fanbench.systems.feed.graph.edge_lists import read_edge_list
-from fanbench.systems.feed.graph.edge_rows import Edges
+from fanbench.systems.feed.graph.edge_rows import Edges, text_id
 from fanbench.systems.feed.graph.graph import MAX_FOLLOWS, MAX_USERS, Graph, Reading
 from fanbench.systems.feed.graph.matrix_market import BANNER, read_matrix
 
@@ -107,10 +109,8 @@ def _graph(path: Path, edges: Edges, undirected: bool) -> Graph:
     loops = pairs[:, 0] == pairs[:, 1]
     if loops.all():
         raise file_error(path, None, "no follows; write at least one row with two different users")
-    if edges.may_open_with_header and len(pairs) > 2 and pairs[1:].min() > 1 and users < 2 * len(pairs):
-        row = excerpt(f"{ids[0]},{ids[1]}")
-        remedy = "if it is a header, give its names to --columns FOLLOWER,FOLLOWEE, and otherwise give --columns 1,2"
-        raise file_error(path, None, f"{row} may be a header or a follow, as neither is in another row; {remedy}")
+    if edges.is_by_default and len(pairs) > 2:
+        _check_whole_file(path, pairs, ids, is_text=edges.user_id is text_id)
     if both_ways:
         pairs = np.hstack([pairs, pairs[:, ::-1]]).reshape(-1, 2)
     # A pair of int32, seen as one int64, is its own key.
@@ -122,6 +122,22 @@ def _graph(path: Path, edges: Edges, undirected: bool) -> Graph:
     return replace(graph, reading=_reading(graph, edges, undirected, lambda user: str(ids[user])))
 
 
+def _check_whole_file(path: Path, pairs: NDArray[np.int32], ids: NDArray[Any], is_text: bool) -> None:
+    """Refuses a file without a header if all its rows together show that the first, or each, may be no follow."""
+    row, otherwise = excerpt(f"{ids[pairs[0, 0]]},{ids[pairs[0, 1]]}"), "otherwise give --columns 1,2"
+    if is_text and len(ids) == 2 * len(pairs):
+        message = f"no id is in two rows, as in a table of accounts; if it is one, give follows, and {otherwise}"
+        raise file_error(path, None, message)
+    if is_text and pairs[1:].min() > 1:
+        remedy = f"if it is a header, give its names to --columns FOLLOWER,FOLLOWEE, and {otherwise}"
+        raise file_error(path, None, f"{row} may be a header or a follow, as neither is in another row; {remedy}")
+    if not is_text and ids[pairs[0, 1]] == str(len(pairs) - 1):
+        highest = max(map(int, ids[np.unique(pairs[1:])].tolist()))
+        if int(ids[0]) - highest in (0, 1):
+            message = f"the first row, {row}, may count the users and the follows; if so remove it, and {otherwise}"
+            raise file_error(path, None, message)
+
+
 def _reading(graph: Graph, edges: Edges, undirected: bool, id_of: Callable[[int], str]) -> Reading:
     counts = graph.follower_counts()
     top = [user for user in np.argsort(-counts, kind="stable")[:TOP_ACCOUNTS].tolist() if counts[user]]
@@ -131,7 +147,8 @@ def _reading(graph: Graph, edges: Edges, undirected: bool, id_of: Callable[[int]
         direction = f"both ways, as {'the file' if edges.says_undirected else '--undirected'} says"
     elif edges.kinds is not None and any(edges.kinds.values()):
         rows = "as" if all(edges.kinds.values()) else "where"
-        direction = f"both ways, {rows} column {excerpt(names.pop(edges.kinds.column))} says so"
+        direction = f"both ways, {rows} column {excerpt(edges.kinds.name)} says so"
+        names.pop(edges.kinds.column, None)
     else:
         direction = "one way"
     return Reading(
