@@ -22,6 +22,7 @@ _IN_COOKIE_VALUE = re.compile(r"cookie:.*=[^;]*", re.IGNORECASE)
 _FORM_FIELD = re.compile(r"[\w.%+~$:\[\]-]+=(?:\S*|[^=\r\n]*)")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]+=+")
 _JSON_TYPE = ("Content-Type", "application/json")
+_needs_no_escape = re.compile(r"[\w-]+", re.ASCII).fullmatch
 JSON_LITERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?|true|false|null", re.ASCII)
 
 Escape = Callable[[str], str]
@@ -92,7 +93,7 @@ class Text:
 
 
 def _in_url(value: str) -> str:
-    if value.isalnum() and value.isascii():
+    if _needs_no_escape(value):
         return value
     # As they stand, these would name the path's own folder or its parent.
     return "%2E" * len(value) if value in (".", "..") else quote(value, safe="")
