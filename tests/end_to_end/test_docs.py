@@ -96,7 +96,7 @@ def users_files(tmp_path_factory, redis_service):
     entry = {"startedDateTime": "2026-01-01T10:00:00Z", "request": {"method": "GET", "url": "http://shop.test/"}}
     texts = {
         "follows.csv": "follower,followee\n" + "".join(f"{one},{other}\n" for one, other in sorted(follows)),
-        "followers.csv": blocks(ROOT / "docs/graphs.md", "csv")[0],
+        "followers.csv": blocks(ROOT / "docs/histograms.md", "csv")[0],
         "shop.toml": blocks(ROOT / "docs/journeys.md", "toml")[0],
         "checkout.toml": blocks(ROOT / "docs/your-service.md", "toml")[0],
         "customers.csv": "token,city\nabc,Oslo\n",
