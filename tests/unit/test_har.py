@@ -109,6 +109,11 @@ def test_entries_that_a_server_may_have_answered(replay, kept):
     assert replay(kept).skipped == {}
 
 
+def test_a_status_that_is_not_a_number_is_unknown(replay):
+    made = replay(entry(response={"status": "404"}), entry(response={"status": "n/a"}), entry(response={"status": 1e99}))
+    assert made.statuses.tolist() == [404, 0, 0]
+
+
 def test_firefox_gives_cached_entries_no_timings(replay):
     fetched = entry(timings={"wait": 0}, serverIPAddress="127.0.0.1")
     made = replay(fetched, entry(timings={}), entry(timings={"dns": -1, "wait": 0}), creator={"name": "Firefox"})

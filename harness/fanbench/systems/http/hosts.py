@@ -24,6 +24,8 @@ class Hosts:
         self.left_out: Counter[str] = Counter()
 
     def admits(self, record: Recorded) -> bool:
+        if not record.host and not self._wanted:
+            return True
         name = host_name(record.host)
         if self._wanted:
             # A name without a port stands for all of its ports.

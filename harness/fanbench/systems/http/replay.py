@@ -137,7 +137,9 @@ class _Spool:
 
     def add(self, record: Recorded) -> str | None:
         """Adds a request, or returns the reason why it cannot be sent."""
-        headers = _forwarded(record.headers, self._own_names) + self._own_headers
+        headers = self._own_headers
+        if record.headers:
+            headers = _forwarded(record.headers, self._own_names) + headers
         try:
             request = encode_request(record.method, record.target, headers, record.body)
         except ValueError:
@@ -181,11 +183,12 @@ def _check_gaps(path: Path, stamps_ns: NDArray[np.int64]) -> None:
 
 
 def _forwarded(headers: Sequence[tuple[str, str]], replaced: set[str]) -> list[tuple[str, str]]:
-    for name, value in headers:
-        # Connection names further headers that were meant for one hop.
-        if name.lower() == "connection":
-            replaced = replaced | {option.strip() for option in value.lower().split(",")}
-    return [header for header in headers if (name := header[0].lower()) not in replaced and _may_forward(name)]
+    names = [name.lower() for name, _ in headers]
+    # Connection names further headers that were meant for one hop.
+    if "connection" in names:
+        options = ",".join(value for name, value in headers if name.lower() == "connection")
+        replaced = replaced | {option.strip() for option in options.lower().split(",")}
+    return [header for name, header in zip(names, headers, strict=True) if name not in replaced and _may_forward(name)]
 
 
 @lru_cache(maxsize=256)

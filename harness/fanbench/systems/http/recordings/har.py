@@ -20,7 +20,8 @@ _OPENING = re.compile(r'"log"\s*:\s*\{\s*(?:"version"|.*?"(?:creator|pages|entri
 
 
 def is_har(opening: str) -> bool:
-    return opening.lstrip().startswith("{") and _OPENING.search(opening) is not None
+    # One that was pasted with a comment or a code fence is then refused as a HAR file, and not as a log.
+    return opening.lstrip().startswith(("{", "//", "/*", "```")) and _OPENING.search(opening) is not None
 
 
 def har_entries(path: Path, blocks: Iterable[str]) -> list[Recorded | str]:

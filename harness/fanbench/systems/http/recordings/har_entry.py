@@ -61,7 +61,7 @@ def read_entry(fields: dict[str, Any]) -> Entry:
     ]
     named = {name.lower(): value for name, value in headers}
     response = _table(fields.get("response"))
-    status = _number(response["status"]) if response.get("status") is not None else None
+    status = _status(response.get("status"))
     host = host_of(request.url) or named.get("host", "")
     outcome: Recorded | str = _not_for_a_server(fields, response, method, named, status)
     if not outcome:
@@ -170,6 +170,11 @@ def _header(response: dict[str, Any], name: str) -> str:
 
 def _table(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def _status(value: object) -> int | None:
+    """Playwright writes -1 for no reply, and browsers write 0. What is not a number says nothing."""
+    return status if (status := _number(value)) >= 0 or value == -1 else None
 
 
 def _number(value: object) -> int:
