@@ -110,7 +110,9 @@ def test_entries_that_a_server_may_have_answered(replay, kept):
 
 
 def test_a_status_that_is_not_a_number_is_unknown(replay):
-    made = replay(entry(response={"status": "404"}), entry(response={"status": "n/a"}), entry(response={"status": 1e99}))
+    made = replay(
+        entry(response={"status": "404"}), entry(response={"status": "n/a"}), entry(response={"status": 1e99})
+    )
     assert made.statuses.tolist() == [404, 0, 0]
 
 
