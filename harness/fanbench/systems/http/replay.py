@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import lru_cache
@@ -33,7 +33,7 @@ ROWS_PER_BLOCK = 4096
 # Far above a quiet night or a holiday.
 _MAX_GAP_DAYS = 30
 _MAX_DURATION_S = 100 * 365 * SECONDS_PER_DAY
-_FORMATS = "give a Common or Combined access log, nginx or Caddy JSON lines, or a HAR file"
+_FORMATS = "give a HAR file, or an access log in one of the formats of docs/logs.md"
 # Proxies log these for a connection that was closed without a reply.
 _NOT_REPLIES = (444, 460, 499)
 _OF_THE_CONNECTION = re.compile(
@@ -61,9 +61,9 @@ class Replay:
         except OSError as error:
             raise file_error(path, None, f"its requests cannot be kept in {scratch} ({error.strerror})") from error
 
-        self.format: str = spool.formats.most_common(1)[0][0]
+        self.format: str = Counter(spool.formats).most_common(1)[0][0]
         self.requests: int = len(spool.stamps_ns)
-        self.methods: dict[str, int] = dict(spool.methods.most_common())
+        self.methods: dict[str, int] = dict(Counter(spool.methods).most_common())
         self.only_safe_methods: bool = all(method in SAFE_METHODS for method in self.methods)
         self._offsets = np.asarray(spool.offsets)
         shapes = np.asarray(spool.shapes)
@@ -127,8 +127,9 @@ class _Spool:
         self._own_headers = list(own_headers.items())
         self._own_names = {name.lower() for name in own_headers}
         self.routes = Routes()
-        self.formats: Counter[str] = Counter()
-        self.methods: Counter[str] = Counter()
+        # These count faster than a Counter.
+        self.formats: dict[str, int] = defaultdict(int)
+        self.methods: dict[str, int] = defaultdict(int)
         self.statuses = array("h")
         self.offsets = array("q", [0])
         self.stamps_ns = array("q")

@@ -1,5 +1,6 @@
 """Groups requests into a few routes, such as `GET /users/{id}`, in bounded memory."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -18,6 +19,7 @@ _MAX_NODES = 100_000
 # A level with more distinct children is collapsed. Each limit is tried until little is left for `other`.
 _CHILD_LIMITS = (40, 20, 10)
 _OTHER_SHARE = 0.05
+_NUMBER = re.compile(r"/[0-9]+(?![^/])")
 
 _Tree: TypeAlias = dict[str, "_Tree"]
 
@@ -37,7 +39,8 @@ class Routes:
         self._nodes = 0
         # Shape 0 is for what has no room or no name.
         self._shapes: dict[tuple[str, tuple[str, ...]], int] = {}
-        self._remembered = lru_cache(maxsize=8192)(self._place)
+        self._remembered = lru_cache(maxsize=8192)(self._place_numbers_alike)
+        self._remembered_alike = lru_cache(maxsize=8192)(self._place)
 
     def shape(self, method: str, target: str) -> int:
         path = target.partition("?")[0]
@@ -61,6 +64,10 @@ class Routes:
         places = {name: place for place, (name, _) in enumerate(kept.most_common())}
         other = places.get(OTHER, 0)
         return list(places), [places.get(names.get(number, OTHER), other) for number in range(len(requests))]
+
+    def _place_numbers_alike(self, method: str, path: str) -> int:
+        """Paths that differ only in a number have one shape, which is then worked out once."""
+        return self._remembered_alike(method, _NUMBER.sub("/0", path))
 
     def _place(self, method: str, path: str) -> int:
         node, segments = self._tree, []

@@ -80,7 +80,7 @@ class Http(BaseSystem):
         trace = _trace(folder, traffic, load.duration_s, load.warmup_s, headers, hashed_form(traffic.script))
         return PreparedWorkload(
             trace=replace(trace, script=traffic.script, later_steps=traffic.later_steps),
-            facts={"Load": describe_load(load)} | describe_script(workload, traffic.script),
+            facts={"Load": describe_load(load)} | describe_script(workload, traffic.script) | traffic.facts,
             safe_to_repeat=all(template.method.upper() in SAFE_METHODS for template in templates),
         )
 

@@ -69,7 +69,7 @@ def host_name(written: str) -> str:
 
 def local_target(method: str, target: str) -> str:
     """Returns the path and query that `method` asked for, without scheme, user, host or fragment."""
-    if not _METHOD.fullmatch(method):
+    if method != "GET" and not _METHOD.fullmatch(method):
         raise Skip("not an HTTP request")
     if method == "CONNECT":
         raise Skip("CONNECT request")
