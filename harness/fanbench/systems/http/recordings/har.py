@@ -67,7 +67,8 @@ def _requests(entries: list[Entry], log: dict[str, Any]) -> list[Recorded | str]
     by_firefox = "firefox" in str(log.get("creator")).lower()
     # Tools that save only requests give every one the status 0.
     has_replies = any((each.status or 0) > 0 for each in entries)
-    fetched = Counter(each.url for each in entries if not each.passed_on)
+    passed_on = {each.url for each in entries if each.passed_on}
+    fetched = Counter(each.url for each in entries if not each.passed_on and each.url in passed_on)
     requests: list[Recorded | str] = []
     for each in entries:
         if isinstance(each.request, str):
@@ -87,8 +88,8 @@ def _requests(entries: list[Entry], log: dict[str, Any]) -> list[Recorded | str]
 
 
 def _first_page_host(entries: list[Entry], pages: object) -> str:
-    if not entries:
-        return ""
+    if len(hosts := {each.host for each in entries}) < 2:
+        return host_name(next(iter(hosts), ""))
     entries.sort(key=lambda each: each.started_ns)
     # A host that only redirects is an alias or a short link. One that also serves sent its visitor away to sign in.
     serving = {

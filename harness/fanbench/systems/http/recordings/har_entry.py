@@ -66,7 +66,9 @@ def read_entry(fields: dict[str, Any]) -> Entry:
     outcome: Recorded | str = _not_for_a_server(fields, response, method, named, status)
     if not outcome:
         try:
-            headers, body = _with_body(request, headers, named)
+            body, post = b"", request.post_data
+            if method not in ("GET", "HEAD") or (post and (post.text or post.params)):
+                headers, body = _with_body(request, headers, named)
             outcome = Recorded("HAR", stamp, method, target, headers, body, host, max(status or 0, 0))
         except Skip as skip:
             outcome = str(skip)
@@ -90,10 +92,7 @@ def read_entry(fields: dict[str, Any]) -> Entry:
 def _with_body(
     request: _Request, headers: list[tuple[str, str]], named: dict[str, str]
 ) -> tuple[list[tuple[str, str]], bytes]:
-    post = request.post_data
-    if request.method.upper() in ("GET", "HEAD") and not (post and (post.text or post.params)):
-        return headers, b""
-    content_type, body = sent_body(post or PostData(), named, _number(request.body_size))
+    content_type, body = sent_body(request.post_data or PostData(), named, _number(request.body_size))
     if body and content_type != named.get("content-type", ""):
         headers = [header for header in headers if header[0].lower() != "content-type"]
         headers.append(("Content-Type", content_type))
@@ -133,13 +132,13 @@ def _is_cached(fields: dict[str, Any], response: dict[str, Any], is_cacheable: b
     if fields.get("_fromCache") or response.get("_fromCache") or response.get("fromDiskCache"):
         return True
     # Playwright and older browsers have no mark, but show a reply for which no bytes were received.
-    transferred, body_size = _number(response.get("_transferSize")), _number(response.get("bodySize"))
-    if not is_cacheable or transferred > 0 or body_size > 0 or response.get("_error"):
+    transferred, body_size = response.get("_transferSize"), response.get("bodySize")
+    if not is_cacheable or 0 not in (transferred, body_size) or response.get("_error"):
         return False
-    if transferred == 0:
-        return True
+    if _number(transferred) > 0 or _number(body_size) > 0:
+        return False
     has_content = _number(_table(response.get("content")).get("size")) > 0
-    return body_size == 0 and (has_content or bool(_table(fields.get("cache")).get("beforeRequest")))
+    return transferred == 0 or has_content or bool(_table(fields.get("cache")).get("beforeRequest"))
 
 
 def _has_firefox_cache_marks(fields: dict[str, Any]) -> bool:
@@ -179,6 +178,8 @@ def _status(value: object) -> int | None:
 
 def _number(value: object) -> int:
     """Returns -1 for what is unknown, as HAR files do."""
+    if value is None:
+        return -1
     if isinstance(value, int):
         return value
     whole = str(value).removesuffix(".0") if isinstance(value, str | float) else ""
