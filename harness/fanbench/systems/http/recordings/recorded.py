@@ -13,6 +13,7 @@ OTHER_HOSTS = "(other)"
 WEBSOCKET = "a WebSocket handshake"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _LATEST_S = 7_258_118_400  # The year 2200, which 64 bits of nanoseconds can hold.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _LOG_TIME = re.compile(r"\[?(\d\d?)/([A-Za-z]{3})/(\d{4})[: ]([^]]*)\]?")
@@ -114,5 +115,5 @@ def _written_stamp(text: str) -> Stamp | None:
         moment = datetime.fromisoformat(text[:11].replace("/", "-") + text[11:].replace(" ", "").upper())
     except ValueError:
         return None
-    ns = (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1) * 1000
+    ns = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND * 1000
     return Stamp(ns, not _FRACTION.search(text)) if ":" in text and 0 <= ns < _LATEST_S * NS_PER_S else None
