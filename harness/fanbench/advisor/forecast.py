@@ -8,6 +8,7 @@ from fanbench.core.manifest import FORMAT
 from fanbench.core.summary import Percentiles
 
 MEMORY, THRESHOLD = "memory", "celebrity_threshold"
+LimitVerdict = Literal["meets", "misses", "too_close"]
 
 
 class Choice(Struct, frozen=True):
@@ -16,6 +17,8 @@ class Choice(Struct, frozen=True):
     label: str
     impl: str
     settings: dict[str, Any] = {}
+    store: str = ""
+    """Empty in advice of the first release, where it is the one store of the question."""
 
 
 class Demand(Struct, frozen=True):
@@ -25,6 +28,10 @@ class Demand(Struct, frozen=True):
     unit: str
     limit: float
     value: float | None
+    low: float | None = None
+    high: float | None = None
+    """The model's measured error puts the true value between these. Null is unknown or unbounded."""
+    verdict: LimitVerdict | None = None
 
     @property
     def use(self) -> float:
@@ -66,6 +73,8 @@ class Forecast(Struct, frozen=True, kw_only=True):
     demands: list[Demand]
     meets_limits: bool
     fan_out: FanOut | None = None
+    saturates_at_per_s: float | None = None
+    """The operations a second, in the same mix, at which the busiest part of this deployment is full."""
 
     @property
     def tightest(self) -> Demand:
