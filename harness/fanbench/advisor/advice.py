@@ -4,10 +4,57 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fanbench.advisor.forecast import Accuracy, Choice, Forecast
+from fanbench.advisor.forecast import Accuracy, Choice, Forecast, LimitVerdict
+from fanbench.advisor.prices import Prices
 from fanbench.core.manifest import FORMAT
 
 Basis = Literal["measured", "modelled"]
+
+
+class Deployment(Struct, frozen=True, kw_only=True):
+    """What to run one choice on. `cores` and `memory_bytes` include the headroom."""
+
+    figures: Basis = "modelled"
+    choice: Choice
+    store: str
+    threshold_followers: int | None
+    """Null unless the strategy is hybrid."""
+    api_processes: int
+    workers: int
+    shards: int
+    cores: int
+    memory_bytes: int
+    monthly_cost: float
+    """Of `cores` and `memory_bytes`."""
+    used_cores: float
+    used_memory_bytes: int
+    used_cost: float
+    """A month, of what is in use at the stated load. Choices are compared by this."""
+
+
+class Option(Struct, frozen=True, kw_only=True):
+    """The best variant of one strategy on one store."""
+
+    figures: Basis = "modelled"
+    choice: Choice
+    deployment: Deployment
+    verdict: LimitVerdict
+    """The worst over all limits."""
+    limit: str | None = None
+    """The one that it misses, or that is too close to call."""
+    is_unbeaten: bool = False
+    """It meets the limits, and nothing else that does takes both less CPU and less memory."""
+
+
+class CloseCall(Struct, frozen=True, kw_only=True):
+    """A choice that would win if it met a limit, where the model cannot tell whether it does."""
+
+    choice: Choice
+    limit: str
+    trial: str
+    """What would settle it, in words."""
+    command: str | None
+    """That trial. Null if this machine cannot run it."""
 
 
 class Margin(Struct, frozen=True, kw_only=True):
@@ -29,8 +76,12 @@ class MapCell(Struct, frozen=True, kw_only=True):
     reads_per_post: float
     celebrity_followers: int
     winners: list[Choice]
-    """The cheapest first, then those that are equivalent. Empty if nothing meets the limits."""
+    """The choice, then those that may cost as little. Empty if nothing is known to meet the limits."""
     cpu_ms: float | None
+    cost: float | None = None
+    """A month, of what the choice uses."""
+    is_given: bool = False
+    """This is the cell of the user's own inputs."""
 
 
 class Modelled(Struct, frozen=True, kw_only=True):
@@ -68,6 +119,8 @@ class Tried(Struct, frozen=True, kw_only=True):
     limited_ms: dict[str, float | None]
     """What each limit is about: the median over the trials, or the rare burst's if that is more."""
     memory_mb: float | None
+    cost: float | None = None
+    """A month, of the CPU and the memory that it used."""
 
 
 class Confirmation(Struct, frozen=True, kw_only=True):
@@ -114,6 +167,14 @@ class Advice(Struct, frozen=True, kw_only=True):
     warnings: list[str] = []
     model: Modelled
     trials: Confirmation | None = None
+    deployment: Deployment | None = None
+    """Of the choice."""
+    options: list[Option] = []
+    """The choice first, then the rest that meet the limits by cost, then those too close to call, then the others."""
+    close_calls: list[CloseCall] = []
+    prices: Prices | None = None
+    assumptions: list[str] = []
+    """What the user did not give, each as a phrase such as "200 followers on average"."""
 
     @property
     def all_warnings(self) -> list[str]:
