@@ -9,6 +9,7 @@ from fanbench.generator.steps import CompiledStep, Flows
 from fanbench.generator.target import Target
 from fanbench.inputs.rows import read_table
 from fanbench.inputs.workloads import Adjustments, resolve_workload
+from fanbench.systems.http.cells import CsvFile
 from fanbench.systems.http.traffic import TemplateTraffic
 from fanbench.systems.registry import SYSTEMS
 
@@ -132,3 +133,22 @@ def test_the_facts_say_how_the_file_was_read_and_hold_no_cell(tmp_path):
         "Variable row": "rows.csv has 3 rows of 3 columns separated by semicolons; doc is column 2 "
         "(1 empty, 1 JSON, 1 not valid JSON, so text); id is column 1; skipped 1 line with no data"
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "values", "has_total"),
+    [
+        ("v,spent\nant,5\nbee,6\nTotal,11\n", ["ant", "bee"], True),
+        ('name,v,spent\nant,7,5\n\nGrand Total,,"$1,100.50"\n', ["7"], True),
+        ("v\n7\n8\nTOTAL:\n", ["7", "8"], True),
+        ("v\nsum\ntotal\n", ["sum", "total"], False),
+        ("v,city\nant,Oslo\nTotal,Paris\n", ["ant", "Total"], False),
+        ("v,spent\nTotal,5\nant,6\n", ["Total", "ant"], False),
+        ("v,spent\nTotal,5\n", ["Total"], False),
+    ],
+)
+def test_a_spreadsheets_total_is_not_sent(tmp_path, text, values, has_total):
+    (tmp_path / "rows.csv").write_text(text)
+    file = CsvFile(tmp_path / "rows.csv", ["v"])
+    assert file.values == {"v": values}
+    assert ("skipped the total on line 4" in file.describe()) == has_total

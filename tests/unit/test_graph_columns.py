@@ -251,3 +251,53 @@ def test_a_workload_holds_columns_only_if_they_are_given():
     assert dataset("dataset.graph=g.csv", "dataset.columns=2,1")["columns"] == "2,1"
     with pytest.raises(InputError, match="add --graph"):
         dataset("dataset.columns=2,1")
+
+
+def with_third_column(name, *cells):
+    rows = [f"{fan},19,{cell}\n" for fan, cell in zip((11, 12, 13), cells, strict=True)]
+    return f"follower_id,followee_id,{name}\n" * bool(name) + "".join(rows)
+
+
+NOT_ALL_FOLLOWS = {
+    "status": (with_third_column("status", "accepted", "pending", "accepted"), "line 3: column 'status' says"),
+    "all pending": (with_third_column("State", *["PENDING"] * 3), "line 2: column 'State'"),
+    "codes": (with_third_column("status", 1, 1, 0), "line 4: column 'status' holds both '1' and '0'"),
+    "deleted": (with_third_column("deleted_at", "", "2026-01-01", ""), "'deleted_at' holds both an empty cell"),
+    "not yet accepted": (with_third_column("acceptedAt", "2026-01-01", "2026-01-02", "NULL"), "line 4"),
+    "a flag": (with_third_column("is_blocked", "f", "f", "t"), "'is_blocked'"),
+    "events": (with_third_column("action", "follow", "follow", "unfollow"), "'action'"),
+    "topics": (with_third_column("target_type", "User", "Topic", "User"), "'target_type'"),
+    "kinds": (with_third_column("type", "friend", "block", "friend"), "'type' says 'block'"),
+    "no header": (with_third_column("", "accepted", "accepted", "blocked"), "column 3 says 'blocked'"),
+    "late": ("from,to,state\n" + "11,19,1\n12,19,1\n" * 100 + "13,19,2\n", "line 202"),
+    "parquet": (parquet(src=[11, 12, 13], dst=[19] * 3, deleted=[False, True, False]), "row 2: column 'deleted'"),
+}
+
+
+@pytest.mark.parametrize("form", NOT_ALL_FOLLOWS)
+def test_rows_that_may_not_be_follows_are_refused_until_the_columns_are_named(save, form):
+    content, cause = NOT_ALL_FOLLOWS[form]
+    with pytest.raises(InputError, match=f"{cause}.*--columns 1,2 "):
+        read_graph(save(content))
+    assert_is_star(read_graph(save(content), columns="1,2"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        with_third_column("status", "accepted", "Accepted", "accepted"),
+        with_third_column("deleted_at", "", "NULL", "\\N"),
+        with_third_column("accepted_at", "2026-01-01", "2026-01-02", "2026-01-03"),
+        with_third_column("muted", "t", "f", "f"),
+        with_third_column("follower_name", "ant", "blocked", "cat"),
+        star("id,followable_type,followable_id,follower_type,follower_id,blocked", "{key},User,19,User,{fan},f"),
+        parquet(src=[11, 12, 13], dst=[19] * 3, type=["follow"] * 3, deleted_at=[None] * 3),
+    ],
+    ids=range(7),
+)
+def test_a_table_whose_rows_are_all_follows_is_read(save, content):
+    assert_is_star(read_graph(save(content)))
+
+
+def test_a_mutual_row_goes_both_ways(save):
+    assert read_graph(save(with_third_column("is_mutual", "true", "false", "false"))).follows == 4

@@ -45,6 +45,8 @@ class Table:
     """The line on which each row ends."""
     skipped: int
     """Blank rows, repeats of the header, and what SQL clients and Markdown put around rows."""
+    last_row: Sequence[str]
+    """All its cells, wanted or not."""
 
 
 def _normalised(name: str) -> str:
@@ -75,6 +77,7 @@ def _read_rows(path: Path, header: Header, lines: Iterator[tuple[int, str]]) -> 
     columns: dict[str, list[str]] = {name: [] for name in header.positions}
     places = [(columns[name], position) for name, position in header.positions.items()]
     numbers, skipped, last_blank = array("L"), 0, 0
+    last_row: list[str] = []
     try:
         for row in csv.reader(texts(), delimiter=header.separator, skipinitialspace=True, strict=True):
             cells = [cell.strip() for cell in row]
@@ -93,12 +96,13 @@ def _read_rows(path: Path, header: Header, lines: Iterator[tuple[int, str]]) -> 
             for column, position in places:
                 column.append(cells[position])
             numbers.append(number)
+            last_row = cells
             if len(numbers) > MAX_ROWS:
                 raise file_error(path, None, f"over {MAX_ROWS:,} rows, which is the limit")
     except csv.Error as error:
         fix = "put the cell in quotes, and double each quote within it"
         raise file_error(path, number, f"bad quoting ({error}); {fix}".replace(f"'{_NO_SEPARATOR}'", "end")) from None
-    return Table(header, columns, numbers, skipped)
+    return Table(header, columns, numbers, skipped, last_row)
 
 
 def _fitted(path: Path, line: int, cells: list[str], header: Header, *, after_blank: bool) -> list[str]:

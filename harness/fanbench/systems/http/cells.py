@@ -2,21 +2,29 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from fanbench.core.script import Typed, Value
-from fanbench.inputs.rows import read_table
+from fanbench.inputs.rows import Table, read_table
 from fanbench.inputs.text import file_error
 
 _PATH = re.compile(r"/(?!/)[^\x00-\x1f\x7f]*")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?", re.I)
+_FIGURE = re.compile(r"[-+(]?[$€£]?[\d., \xa0']*[%$€£)]?")
 _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class CsvFile:
     def __init__(self, path: Path, columns: Collection[str]) -> None:
-        self._path, self._table = path, read_table(path, sorted(columns))
+        table = read_table(path, sorted(columns))
+        self._total_line = table.lines[-1] if _ends_in_total(table) else None
+        if self._total_line:
+            kept = {name: cells[:-1] for name, cells in table.columns.items()}
+            table = replace(table, columns=kept, lines=table.lines[:-1])
+        self._path, self._table = path, table
         self.values = {
             name: [_json_or_text(cell) if cell.startswith(("{", "[")) else cell for cell in cells]
             for name, cells in self._table.columns.items()
@@ -39,7 +47,19 @@ class CsvFile:
             parts.append(f"{name} is column {table.header.positions[name] + 1}" + f" ({kinds})" * bool(kinds))
         if table.skipped:
             parts.append(f"skipped {_counted(table.skipped, 'line')} with no data")
+        if self._total_line:
+            parts.append(f"skipped the total on line {self._total_line:,}")
         return "; ".join(parts)
+
+
+def _ends_in_total(table: Table) -> bool:
+    """A spreadsheet's total has a label and otherwise only figures. In a list of words, "total" is one more."""
+    words = [cell for cell in table.last_row if not _FIGURE.fullmatch(cell)]
+    if len(table.lines) < 2 or len(words) != 1 or not (label := _TOTAL.fullmatch(words[0])):
+        return False
+    if len(table.last_row) > 1 or label[1]:
+        return True
+    return all(_FIGURE.fullmatch(cell) for cells in table.columns.values() for cell in cells[:-1])
 
 
 def _counted(count: int, noun: str) -> str:

@@ -23,7 +23,7 @@ def _role(words: str) -> re.Pattern[str]:
 
 
 # A plural such as "followers" may be a count, "follow_id" a key, and "start" a time, so none of them has a role.
-_FOLLOWER, _FOLLOWED = _role("follower|followedby"), _role("followee|followed|leader|follows(?!id)")
+_FOLLOWER, _FOLLOWED = _role("follower|followedby"), _role("followee|followed|followable|leader|follows(?!id)")
 _FOLLOWING, _FRIEND = _role("following"), _role("friend")
 _SOURCE, _TARGET = _role("source|src|from|start(?=id|node)"), _role("target|tgt|destination|dest|dst|to|end(?=id|node)")
 _USER = re.compile(f"{_WHO}{_ID}?|uid|username|screenname")

@@ -10,6 +10,8 @@ _KONECT = re.compile(r"\s*%\s*(sym|asym|bip)\b", re.I)
 _STATEMENT = re.compile(r"\b(not (?:an? )?|non-?|is_)?(un-?)?directed\b(\W{0,2}[:=]\W{0,2}(?:false|no|0)\b)?", re.I)
 _SYMMETRIC = re.compile(r"\bsymmetric (graph|network)|\b(graph|network) is symmetric", re.I)
 _KIND_COLUMN = re.compile("(edge|rel|relation|relationship)?type|relation(ship)?|direction|(is)?(un)?directed")
+# A bare "mutual" may count the friends in common.
+_MUTUAL_COLUMN = re.compile("is(mutual|reciprocal)")
 _TRUE, _FALSE = ("true", "t", "yes", "1"), ("false", "f", "no", "0")
 
 
@@ -40,6 +42,8 @@ class EdgeKinds(dict[str, bool]):
         kind, name = cell.strip().lower(), key(self.name)
         if name.endswith("directed"):
             both_ways = kind in (_TRUE if name.endswith("undirected") else _FALSE)
+        elif _MUTUAL_COLUMN.fullmatch(name):
+            both_ways = kind in _TRUE
         else:
             both_ways = kind in ("undirected", "mutual")
             if kind and not both_ways and kind != "directed":
@@ -62,5 +66,6 @@ def edge_kinds(names: Sequence[str], rows: Sequence[Sequence[str]], ids: Columns
         if column not in ids and cell.lower() in ("directed", "undirected"):
             return EdgeKinds(column, names[column] if column < len(names) else str(column + 1))
     found = [column for column, name in enumerate(names) if column not in ids and _KIND_COLUMN.fullmatch(key(name))]
+    found += [column for column, name in enumerate(names) if _MUTUAL_COLUMN.fullmatch(key(name))]
     best = min(found, key=lambda each: "direct" not in key(names[each]), default=None)
     return None if best is None else EdgeKinds(best, names[best])

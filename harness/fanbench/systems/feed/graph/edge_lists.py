@@ -13,6 +13,7 @@ from fanbench.systems.feed.graph.edge_columns import Asked, Columns, named_colum
 from fanbench.systems.feed.graph.edge_direction import EdgeKinds, edge_kinds, says_undirected
 from fanbench.systems.feed.graph.edge_headers import Row, find_header
 from fanbench.systems.feed.graph.edge_rows import FAILED_FORMULA, Edges, numeric_id, text_id
+from fanbench.systems.feed.graph.edge_states import EdgeState, edge_states
 
 SAMPLE_ROWS = 100
 
@@ -32,6 +33,7 @@ class _Layout:
     names: tuple[str, ...]
     """Those of the two id columns, if there is a header."""
     kinds: EdgeKinds | None
+    states: list[EdgeState]
     numeric: bool
     width: int
     is_by_default: bool
@@ -70,7 +72,8 @@ def read_edge_list(path: Path, lines: Iterator[_Line], asked: Asked | None, undi
     numeric, kinds = mostly_numbers(body, columns), edge_kinds(header.names, body, columns)
     names = tuple(header.names[column] for column in columns if column < len(header.names))
     is_by_default = not (header.names or asked)
-    layout = _Layout(separator, columns, names, kinds, numeric, len(body[0]) if body else 0, is_by_default)
+    states = [] if asked else edge_states(header.names, body, columns)
+    layout = _Layout(separator, columns, names, kinds, states, numeric, len(body[0]) if body else 0, is_by_default)
     return Edges(
         _follows(path, chain(sample[header.rows :], content), layout),
         numeric_id if numeric else text_id,
@@ -147,7 +150,7 @@ def _separator(path: Path, sample: list[_Line]) -> str:
 
 def _follows(path: Path, lines: Iterator[_Line], layout: _Layout) -> Iterator[tuple[int, str, str]]:
     separator, names, kinds, usual_width = layout.separator, layout.names, layout.kinds, layout.width
-    first, second = layout.columns
+    (first, second), states = layout.columns, layout.states
     width = max(first, second) + 1
     plain_separator = None if separator == " " else separator
     for line, text in lines:
@@ -166,9 +169,12 @@ def _follows(path: Path, lines: Iterator[_Line], layout: _Layout) -> Iterator[tu
         if (follower, followee) == names:  # Joined files repeat their header.
             continue
         yield line, follower, followee
-        if kinds is not None and kinds.column < len(cells):
+        if kinds is not None or states:
             try:
-                if kinds[cells[kinds.column]] and follower != followee:
+                is_mutual = kinds is not None and kinds.column < len(cells) and kinds[cells[kinds.column]]
+                if is_mutual and follower != followee:
                     yield line, followee, follower
+                for state in states:
+                    state.check(cells[state.column] if state.column < len(cells) else "")
             except ValueError as error:
                 raise file_error(path, line, str(error)) from None

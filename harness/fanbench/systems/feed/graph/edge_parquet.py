@@ -11,6 +11,7 @@ from fanbench.systems.feed.graph.edge_checks import ONE_A_ROW, choose_columns
 from fanbench.systems.feed.graph.edge_columns import Asked, Columns
 from fanbench.systems.feed.graph.edge_direction import EdgeKinds, edge_kinds
 from fanbench.systems.feed.graph.edge_rows import Edges, numeric_id, text_id
+from fanbench.systems.feed.graph.edge_states import EdgeState, edge_states
 from fanbench.systems.feed.graph.graph import MAX_FOLLOWS
 
 _SAMPLE_ROWS, _BATCH_ROWS = 100, 8192
@@ -38,16 +39,20 @@ def read_parquet(path: Path, asked: Asked | None, undirected: bool) -> Edges:
     types = [schema.field(column).type for column in columns]
     numeric = any(pa.types.is_floating(each) or pa.types.is_decimal(each) for each in types)
     kinds = edge_kinds(schema.names, sample, columns)
-    rows = _follows(path, schema.names, columns, kinds)
+    states = [] if asked else edge_states(schema.names, sample, columns)
+    rows = _follows(path, schema.names, columns, kinds, states)
     return Edges(rows, numeric_id if numeric else text_id, columns, schema.names, kinds=kinds)
 
 
-def _follows(path: Path, names: list[str], columns: Columns, kinds: EdgeKinds | None) -> Iterator[tuple[int, str, str]]:
+def _follows(
+    path: Path, names: list[str], columns: Columns, kinds: EdgeKinds | None, states: list[EdgeState]
+) -> Iterator[tuple[int, str, str]]:
     wanted = [names[column] for column in (columns if kinds is None else (*columns, kinds.column))]
+    wanted += [names[state.column] for state in states]
     row = 0
     try:
         with pq.ParquetFile(path) as file:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
+            for batch in file.iter_batches(_BATCH_ROWS, columns=sorted(set(wanted)), use_threads=False):
                 for cells in zip(*(_texts(batch[name]) for name in wanted), strict=True):
                     row += 1
                     if not (cells[0] and cells[1]):
@@ -55,6 +60,8 @@ def _follows(path: Path, names: list[str], columns: Columns, kinds: EdgeKinds | 
                     yield row, cells[0], cells[1]
                     if kinds is not None and kinds[cells[2]] and cells[0] != cells[1]:
                         yield row, cells[1], cells[0]
+                    for at, state in enumerate(states, -len(states)):
+                        state.check(cells[at])
     except _DAMAGE as error:
         raise _damaged(path, error) from None
     except ValueError as error:
