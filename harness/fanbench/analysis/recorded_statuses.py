@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.core.history import Chunk
-from fanbench.core.summary import RecordedStatuses, StatusChange, Trial
+from fanbench.core.recorded_statuses import RecordedStatuses, StatusChange
+from fanbench.core.summary import Trial
 
 _MOST_CHANGES = 5
 _MOST_ROUTES = 3

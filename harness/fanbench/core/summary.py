@@ -11,6 +11,7 @@ from fanbench.core.machine_load import MachineLoad
 from fanbench.core.manifest import FORMAT, Manifest
 from fanbench.core.network import Network
 from fanbench.core.phases import Phase
+from fanbench.core.recorded_statuses import RecordedStatuses
 from fanbench.core.warm_up import WarmUp
 
 PERCENTILES = {"p50": 50.0, "p90": 90.0, "p99": 99.0, "p999": 99.9, "max": 100.0}
@@ -152,23 +153,6 @@ class LoadWorker(Struct, frozen=True):
     clock_error_ms: float
     """The most by which that can be wrong, with the drift during the trial."""
     lost: bool = False
-
-
-class StatusChange(Struct, frozen=True, kw_only=True):
-    """Replies to replayed requests that had one status in the recording, and got another."""
-
-    recorded: int
-    got: int
-    count: int
-    routes: dict[str, int]
-    """The most frequent first."""
-
-
-class RecordedStatuses(Struct, frozen=True, kw_only=True):
-    compared: int
-    """Requests that have a recorded status and got a reply."""
-    differing: int
-    changes: list[StatusChange] = []
 
 
 class Trial(Struct, frozen=True, kw_only=True):
