@@ -97,6 +97,12 @@ def usable(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in sound if not was_still_warming_up(trial)] or sound
 
 
+def judged_on_limits(trials: Sequence[Trial]) -> list[Trial]:
+    """Returns those of a contender's trials that decide whether it meets the limits, or none if it cannot be judged."""
+    shown = usable(trials) if verdict_of(trials) == "valid" else []
+    return [] if any(map(was_still_warming_up, shown)) else shown
+
+
 def share_not_ok(trials: Sequence[Trial], operation: str | None = None) -> float:
     counts = [trial.requests for trial in trials]
     if operation is not None:

@@ -9,7 +9,7 @@ from fanbench.analysis.comparison import MOST_NOT_OK, failing_operations, share_
 from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.failures import describe_failure, failure_of
 from fanbench.analysis.journeys import counted_as
-from fanbench.analysis.limits import worst_of
+from fanbench.analysis.limits import missed_limits, worst_of
 from fanbench.analysis.overload import any_overloaded
 from fanbench.analysis.questions import unsettled
 from fanbench.analysis.rank_wording import describe_ranks
@@ -44,8 +44,8 @@ def findings(summary: Summary) -> list[Finding]:
             found.append(Finding(failure.kind.capitalize(), text, "alarm"))
     valid = {label: comparison.usable(own) for label, own in groups.items() if comparison.verdict_of(own) == "valid"}
     found += _recoveries(groups)
-    steady = {label: own for label, own in valid.items() if not any(map(comparison.was_still_warming_up, own))}
-    found += _limits(steady, [label for label in groups if label not in steady]) + _not_ok(valid)
+    judged = {label: trials for label, own in groups.items() if (trials := comparison.judged_on_limits(own))}
+    found += _limits(judged, [label for label in groups if label not in judged]) + _not_ok(valid)
     found += _connection_limit(groups) + _as_recorded(groups)
     found += _comparisons(summary, [m for m in summary.metrics if m.headline and m.kind != "work"])
     found += _repeats(summary, groups) + _warm_up(valid)
@@ -181,12 +181,11 @@ def _limits(valid: dict[str, list[Trial]], not_valid: Sequence[str]) -> list[Fin
 
 def _misses(trials: Sequence[Trial]) -> list[str]:
     missed = []
-    for name in dict.fromkeys(result.name for trial in trials for result in trial.limits):
-        results = [result for trial in trials for result in trial.limits if result.name == name]
-        if over := sum(not result.met for result in results):
-            verb = "; missed" if limit_value(results) is None else ","
-            how_often = f"{verb} in {over} of {len(results)} repeats" if over < len(results) else ""
-            missed.append(f"{name} ≤ {format_quantity(results[0].limit_ms, 'ms')} ({limit_figure(results)}{how_often})")
+    for name, results in missed_limits(trials).items():
+        over = sum(not result.met for result in results)
+        verb = "; missed" if limit_value(results) is None else ","
+        how_often = f"{verb} in {over} of {len(results)} repeats" if over < len(results) else ""
+        missed.append(f"{name} ≤ {format_quantity(results[0].limit_ms, 'ms')} ({limit_figure(results)}{how_often})")
     return missed
 
 

@@ -9,7 +9,7 @@ from fanbench.analysis.freshness import by_kind
 from fanbench.analysis.percentiles import histogram_of, rank_of
 from fanbench.analysis.tally import Tally
 from fanbench.core.history import ProbeResult
-from fanbench.core.summary import LIMIT_PERCENTILES, NO_SAMPLES, LimitResult
+from fanbench.core.summary import LIMIT_PERCENTILES, NO_SAMPLES, LimitResult, Trial
 
 ALL_OPERATIONS = "latency"
 FRESHNESS = "freshness"
@@ -39,6 +39,18 @@ def check_limits(
             found = [_of_kind(blank, kind, percent, of_kind.get(kind, []), tally) for kind in kinds]
             results.append(worst_of([result for result in found if result.has_samples] or [blank]))
     return results
+
+
+def results_by_limit(trials: Sequence[Trial]) -> dict[str, list[LimitResult]]:
+    found: dict[str, list[LimitResult]] = {}
+    for result in (result for trial in trials for result in trial.limits):
+        found.setdefault(result.name, []).append(result)
+    return found
+
+
+def missed_limits(trials: Sequence[Trial]) -> dict[str, list[LimitResult]]:
+    """A limit is met only if every one of these trials meets it. Returns all the results of each that is not."""
+    return {name: own for name, own in results_by_limit(trials).items() if not all(result.met for result in own)}
 
 
 def worst_of(results: Iterable[LimitResult]) -> LimitResult:

@@ -1,6 +1,6 @@
 """What a run is to decide: every two contenders that met the same traces, on each of the metrics that matter."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -16,6 +16,9 @@ _ALWAYS = (
     Metric(f"{ALL_OPERATIONS}.p50", "latency p50", "ms", kind="latency"),
     Metric("cpu", "CPU per operation", "ms"),
 )
+
+Undecided = Callable[[Summary], list[str]]
+"""Names the contenders that need another repeat, for a command that asks something other than the headline metrics."""
 
 
 def headline_pairs(summary: Summary) -> list[Pair]:
@@ -33,7 +36,9 @@ def unsettled(pairs: Iterable[Pair]) -> list[str]:
     return list(dict.fromkeys(label for pair in pairs if is_open(pair) for label in (pair.a, pair.b)))
 
 
-def to_repeat(summary: Summary, labels: Sequence[str], repeat: int, exactly: int | None) -> list[str]:
+def to_repeat(
+    summary: Summary, labels: Sequence[str], repeat: int, exactly: int | None, undecided: Undecided | None = None
+) -> list[str]:
     """Chooses the contenders of a repeat from the earlier repeats alone, so that a resumed run chooses the same."""
     if exactly is not None:
         return list(labels) if repeat < exactly else []
@@ -42,6 +47,8 @@ def to_repeat(summary: Summary, labels: Sequence[str], repeat: int, exactly: int
     left_out = {trial.contender for trial in earlier if is_overloaded(trial)}
     if summary.stopping is None:
         labels = labels if repeat < LEAST_REPEATS else []
+    elif repeat >= LEAST_REPEATS and undecided:
+        labels = undecided(replace(summary, trials=earlier))
     elif repeat >= LEAST_REPEATS:
         pairs = headline_pairs(replace(summary, trials=earlier))
         labels = unsettled(pair for pair in pairs if not left_out & {pair.a, pair.b})

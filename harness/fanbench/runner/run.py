@@ -5,7 +5,7 @@ import itertools
 from msgspec import UNSET
 
 from fanbench.analysis.failures import ends_the_run
-from fanbench.analysis.questions import headline_pairs, to_repeat
+from fanbench.analysis.questions import Undecided, headline_pairs, to_repeat
 from fanbench.analysis.sustained import sustained_of
 from fanbench.core.errors import FanbenchError
 from fanbench.core.summary import Stopping
@@ -25,7 +25,7 @@ def execute(config: RunConfig, progress: Progress) -> Result:
         stopped_by: KeyboardInterrupt | FanbenchError | None = None
         try:
             try:
-                _run_rounds(session, budget)
+                run_rounds(session, budget)
             except KeyboardInterrupt as interrupt:
                 stopped_by = interrupt
             session.save(pairs=headline_pairs(session.summary), sustained=sustained_of(session.summary) or UNSET)
@@ -34,7 +34,8 @@ def execute(config: RunConfig, progress: Progress) -> Result:
     return Result(session.folder.path, session.run, stopped_by)
 
 
-def _run_rounds(session: RunSession, budget: Budget) -> None:
+def run_rounds(session: RunSession, budget: Budget, undecided: Undecided | None = None) -> None:
+    """The run is left incomplete if a trial ends it."""
     workload = session.config.workload
     trial_s = session.prepared.of(session.contenders[0].point).trace.duration_ns / NS_PER_S
     done = {(trial.repeat, trial.contender) for trial in session.summary.trials}
@@ -45,7 +46,7 @@ def _run_rounds(session: RunSession, budget: Budget) -> None:
         session.progress.planned(workload.least_repeats * len(session.contenders) - len(done), trial_s)
     took_s = dict.fromkeys((each.label for each in session.contenders), trial_s)
     for repeat in itertools.count():
-        labels = to_repeat(session.summary, list(took_s), repeat, workload.repeats)
+        labels = to_repeat(session.summary, list(took_s), repeat, workload.repeats, undecided)
         if not (wanted := [each for each in session.contenders if each.label in labels]):
             break
         left = [each for each in alternating(wanted, repeat) if (repeat, each.label) not in done]
