@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fanbench.advisor.forecast import Accuracy
-from fanbench.advisor.model.calibration import calibrated, model_errors
-from fanbench.advisor.model.costs import Calibration, reference
+from fanbench.advisor.model.calibration import calibrated
+from fanbench.advisor.model.checking import model_errors
+from fanbench.advisor.model.costs import BUNDLED_STORES, Calibration, reference
 from fanbench.advisor.model.observations import Observation, observations_of
 from fanbench.advisor.model.question import Question
+from fanbench.advisor.model.scenario import REDIS
 from fanbench.archive.folder import folder_of, read_run
 from fanbench.core.errors import InputError
 
@@ -21,13 +23,13 @@ def _observations_in(runs: Sequence[Path]) -> list[Observation]:
     return observations
 
 
-def calibration_from(runs: Sequence[Path]) -> Calibration:
-    """Without runs, returns the calibration that comes with fanbench."""
+def calibration_from(runs: Sequence[Path], store: str = REDIS) -> Calibration:
+    """Without runs, returns the calibration that comes with fanbench: the store's own, if there is one."""
     if not runs:
-        return reference()
+        return reference(store if store in BUNDLED_STORES else REDIS)
     observations = _observations_in(runs)
     accuracy = Accuracy(f"{len(observations)} trials of {', '.join(map(str, runs))}", "", [])
-    return Calibration(calibrated(reference().costs, observations), accuracy, reference().warnings)
+    return Calibration(calibrated(reference().costs, observations), accuracy)
 
 
 def check_store(calibration: Calibration, question: Question) -> None:

@@ -16,7 +16,7 @@ from fanbench.advisor.model.question import (
     about_dataset,
     about_histogram,
 )
-from fanbench.advisor.model.scenario import Setup
+from fanbench.advisor.model.scenario import SETUP_KEYS
 from fanbench.advisor.model.work import STRATEGIES
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.lazy import LazyMapping
@@ -127,7 +127,7 @@ def _assignments(given: FeedInputs) -> tuple[list[str], dict[str, Any]]:
     assignments += [f"{key}={value}" for key, value in flags.items() if value is not None]
     for_workload, deployment = [], {}
     for assignment in assignments:
-        [(key, value)] = parse_assignments([assignment], keys_of(Setup), keys_of(Workload)).items()
+        [(key, value)] = parse_assignments([assignment], SETUP_KEYS, keys_of(Workload)).items()
         if (name := key.removeprefix("settings.")) in (*PROCESSES, *ELSEWHERE):
             deployment[name] = value
         else:

@@ -7,7 +7,7 @@ from fanbench.advisor.calibrating import accuracy_on, calibration_from, check_st
 from fanbench.advisor.forecast import Choice, Forecasts
 from fanbench.advisor.inputs import FeedInputs, question_from
 from fanbench.advisor.model.candidates import hybrid_at
-from fanbench.advisor.model.costs import FREE
+from fanbench.advisor.model.costs import FREE, Calibration
 from fanbench.advisor.model.forecasting import forecast
 from fanbench.advisor.model.provision import provisioned
 from fanbench.advisor.model.work import HYBRID, WorkModel
@@ -16,21 +16,20 @@ from fanbench.core.errors import InputError
 
 def forecasts_for(given: FeedInputs, calibration_runs: Sequence[Path], check_runs: Sequence[Path]) -> Forecasts:
     impls, question = given.impls, question_from(given).with_rare_burst()
-    costs, accuracy, warnings = FREE, None, []
+    calibration = FREE
     if not given.is_one_post:
-        calibration = calibration_from(calibration_runs)
+        calibration = calibration_from(calibration_runs, question.scenario.setup.store)
         check_store(calibration, question)
-        costs, accuracy = calibration.costs, accuracy_on(check_runs, calibration, calibration_runs)
-        warnings = calibration.warnings
+        calibration = Calibration(calibration.costs, accuracy_on(check_runs, calibration, calibration_runs))
     elif calibration_runs or check_runs:
         raise InputError(f"--preset {given.preset_name} states its costs, so there is nothing to calibrate or check")
-    question = provisioned(question, costs)
+    question = provisioned(question, calibration.costs)
     work_model, threshold = WorkModel(question.scenario), question.scenario.setup.celebrity_threshold
     choices = [hybrid_at(threshold) if name == HYBRID else Choice(name, name) for name in impls]
     return Forecasts(
         name=question.name,
         inputs=question.inputs,
-        warnings=[*question.warnings, *warnings],
-        forecasts=[forecast(work_model, choice, costs, simulated=True) for choice in choices],
-        accuracy=accuracy,
+        warnings=question.warnings,
+        forecasts=[forecast(work_model, choice, calibration) for choice in choices],
+        accuracy=None if given.is_one_post else calibration.accuracy,
     )

@@ -65,7 +65,6 @@ class AdviceSearch:
         fingerprint = _fingerprint(self._question, self._impls, self._calibration, with_trials)
         self._advice_of = partial(advice_of, command=command, fingerprint=fingerprint)
         self._warnings = [_THRESHOLD_IGNORED] * any(THRESHOLD in each for each in given.adjustments.assignments)
-        self._warnings += self._calibration.warnings
 
     def open(self, out: Path | None) -> Path:
         """Saves preliminary advice in a new folder, or resumes unfinished advice on the same question."""
@@ -99,8 +98,6 @@ class AdviceSearch:
         if self._calibrates:
             calibration = self._calibration = trials.calibrate(question, candidates, calibration)
             question, candidates = self._search(question)
-        progress.show("simulating the best candidates")
-        candidates = candidates.simulated()
         confirmation = trials.confirm(question, candidates) if self._with_trials else None
         progress.show("varying the inputs")
         accuracy = trials.accuracy(question, calibration)

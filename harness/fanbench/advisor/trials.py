@@ -11,9 +11,10 @@ from fanbench.advisor import experiments
 from fanbench.advisor.advice import Confirmation, Tried
 from fanbench.advisor.experiments import LEAST_POSTS, Experiment, posts_in, with_enough_posts, with_rare_burst
 from fanbench.advisor.finalists import ranked, still_undecided
-from fanbench.advisor.forecast import Accuracy, Choice
-from fanbench.advisor.model.calibration import COMPLETION, calibrated, model_errors
+from fanbench.advisor.forecast import COMPLETION, Accuracy, Choice
+from fanbench.advisor.model.calibration import calibrated
 from fanbench.advisor.model.candidates import Candidates
+from fanbench.advisor.model.checking import model_errors
 from fanbench.advisor.model.costs import Calibration, reference
 from fanbench.advisor.model.observations import observations_of
 from fanbench.advisor.model.question import Question

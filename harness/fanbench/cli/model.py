@@ -20,7 +20,7 @@ def command(
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Work out, and simulate, what each strategy would do in a feed of any size. Nothing is run."""
+    """Work out what each strategy would do in a feed of any size. Nothing is run."""
     found = forecasts_for(flags.inputs(), calibrate or [], check or [])
     out = console(stderr=as_json)
     out.print(f"{found.name}: every figure is modelled, none measured", style="bold")

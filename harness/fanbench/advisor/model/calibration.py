@@ -1,29 +1,29 @@
-"""Fits the costs to trials, and says how far the model is from other trials."""
+"""Fits the costs to trials."""
 
 import statistics
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
-from fanbench.advisor.forecast import Choice, ModelError
-from fanbench.advisor.model.costs import API, GENERATOR, STORE, WORKER, Costs, Prices, priced
-from fanbench.advisor.model.demand import CpuLoad, amounts_of
+from fanbench.advisor.model.checking import completion_s, cpu_s, load_of, memory_bytes
+from fanbench.advisor.model.costs import BUNDLED_STORES, Costs, Prices, reference
+from fanbench.advisor.model.demand import amounts_of, held_by_role
+from fanbench.advisor.model.evidence import extent_of
+from fanbench.advisor.model.fan_out import fan_out_of
 from fanbench.advisor.model.observations import Observation
-from fanbench.advisor.model.simulation import simulate
-from fanbench.advisor.model.work import COUNTED, GROUPED, WorkModel, groups_of
 from fanbench.core.errors import InputError
-from fanbench.core.summary import Trial
-from fanbench.systems.feed.spec import Operation
 
-COMPLETION = "fan-out completion"
-# As natural logarithms: how much trials scatter, and how far a price may be from the one it starts at.
-_NOISE = 0.08
-SAME_STORE, UNKNOWN = 0.3, 1.2
-# Below these, chance or the sampling of the backlog would be taken for the model's error.
-_LEAST_COUNT, _LEAST_BACKLOG_SAMPLES = 100, 5
-_NEARLY_DONE = 0.05
+# As natural logarithms: how much one role's figure scatters, and how much the machine's speed does between trials.
+_CPU_NOISE, _DRIFT, _MEMORY_NOISE = 0.07, 0.12, 0.03
+SAME_STORE, UNKNOWN = 0.3, 0.8
+"""Likewise, how far a price may be from the one that it starts at."""
+# Counted bytes leave less room for doubt than guessed microseconds.
+_MEMORY_SPREAD = 0.5
+_ANOTHER_MACHINE = 1.2
+
+Amounts = Mapping[str, Mapping[str, float]]
+"""By role."""
 
 
 def calibrated(prior: Costs, observations: Sequence[Observation], spread: float | None = None) -> Costs:
@@ -31,119 +31,73 @@ def calibrated(prior: Costs, observations: Sequence[Observation], spread: float 
     stores = sorted({seen.trial.store for seen in observations})
     if len(stores) != 1:
         raise InputError(f"costs are of one store, and the runs' valid trials are on {', '.join(stores) or 'none'}")
-    spread = spread or (SAME_STORE if stores[0] == prior.store else UNKNOWN)
-    amounts = [amounts_of(seen.work, seen.scenario, seen.trial.probe_polls) for seen in observations]
-    held, memory = [seen.work.held for seen in observations], [_memory(seen.trial) for seen in observations]
-    cpu_us = {
-        role: _fitted(prices, amounts, [1e6 * _cpu_s(seen.trial, role) for seen in observations], spread)
-        for role, prices in prior.cpu_us.items()
-    }
-    memory_bytes = _fitted(prior.memory_bytes, held, memory, spread)
-    costs = replace(prior, store=stores[0], cpu_us=cpu_us, memory_bytes=memory_bytes)
-    factors = {}
-    for percentile, factor in prior.latency_factors.items():
-        pairs = [
-            (_read_ms(seen.trial, percentile), _load(seen, costs).queueing_ms(percentile)) for seen in observations
-        ]
-        ratios = [measured / modelled for measured, modelled in pairs if measured and modelled]
-        factors[percentile] = float(f"{statistics.median(ratios or [factor]):.3g}")
-    return replace(costs, latency_factors=factors)
+    if (store := stores[0]) != prior.store:
+        prior = reference(store if store in BUNDLED_STORES else BUNDLED_STORES[0]).costs
+    spread = spread or (SAME_STORE if store == prior.store else UNKNOWN)
+    work = [
+        dict.fromkeys(prior.cpu_us, amounts_of(seen.work, seen.scenario, seen.trial.probe_polls))
+        for seen in observations
+    ]
+    cpu_us = [{role: 1e6 * cpu_s(seen.trial, role) for role in prior.cpu_us} for seen in observations]
+    held = [held_by_role(seen.work) for seen in observations]
+    memory = [{role: memory_bytes(seen.trial, role) for role in prior.memory_bytes} for seen in observations]
+    extents = [extent_of(seen.scenario) for seen in observations] + [prior.largest] * (store == prior.store)
+    costs = replace(
+        prior,
+        store=store,
+        cpu_us=_fitted(prior.cpu_us, work, cpu_us, spread, _CPU_NOISE, _DRIFT),
+        memory_bytes=_fitted(prior.memory_bytes, held, memory, spread * _MEMORY_SPREAD, _MEMORY_NOISE, 0),
+        largest={name: max(each.get(name, 0) for each in extents) for name in extents[0]},
+    )
+    return _with_fan_outs_timed(costs, observations)
 
 
-def _fitted(prior: Prices, amounts: Sequence[Mapping[str, float]], measured: Sequence[float], spread: float) -> Prices:
+def _with_fan_outs_timed(costs: Costs, observations: Sequence[Observation]) -> Costs:
+    """A capped fan-out says nothing of how fast one can be."""
+    timed = [(seen, at_s) for seen in observations if not seen.work.setup.delivery_cap and (at_s := completion_s(seen))]
+    for _ in range(3 if timed else 0):
+        ratios = [at_s / fan_out_of(load_of(seen, costs)).completion_s for seen, at_s in timed]
+        costs = replace(costs, fan_out_factor=float(f"{costs.fan_out_factor * statistics.geometric_mean(ratios):.3g}"))
+    return costs
+
+
+def _fitted(
+    prior: Mapping[str, Prices],
+    amounts: Sequence[Amounts],
+    measured: Sequence[Mapping[str, float]],
+    spread: float,
+    noise: float,
+    drift: float,
+) -> dict[str, Prices]:
+    """The unknowns are logarithms: a factor for each price, one for each role, and each trial's speed."""
     # SciPy is slow to import, and is needed only to calibrate.
     from scipy.optimize import least_squares
 
-    parts = np.array([[price * each.get(name, 0) for name, price in prior.items()] for each in amounts])
-    known = (parts.sum(axis=1) > 0) & (np.array(measured) > 0)
-    parts, logs = parts[known], np.log(np.array(measured)[known])
+    terms = [(role, name) for role, prices in prior.items() for name in prices]
+    starts = np.array([prior[role][name] for role, name in terms])
+    rows = [(trial, role) for trial, each in enumerate(measured) for role in prior if each[role] > 0]
+    parts = starts * np.array(
+        [[amounts[trial][role].get(name, 0) * (own == role) for own, name in terms] for trial, role in rows]
+    )
+    is_priced = parts.sum(axis=1) > 0
+    parts, rows = parts[is_priced], [row for row, is_kept in zip(rows, is_priced, strict=True) if is_kept]
+    logs = np.log([measured[trial][role] for trial, role in rows])
+    # Each unknown is in units of its own spread, so that all have the same prior.
+    of_role = _ANOTHER_MACHINE * np.array([[own == role for role in prior] for own, _ in terms])
+    to_prices = np.hstack([spread * np.eye(len(terms)), of_role, np.zeros((len(terms), len(measured)))])
+    to_speeds = np.zeros((len(rows), to_prices.shape[1]))
+    to_speeds[np.arange(len(rows)), [len(terms) + len(prior) + trial for trial, _ in rows]] = drift
 
     def residuals(guess: np.ndarray) -> np.ndarray:
-        """The first unknown scales all prices, as a faster machine would."""
-        errors = (np.log(parts @ np.exp(guess[1:])) + guess[0] - logs) / _NOISE
-        return np.concatenate([errors, [guess[0] / UNKNOWN], guess[1:] / spread])
+        return np.concatenate([(np.log(parts @ np.exp(to_prices @ guess)) + to_speeds @ guess - logs) / noise, guess])
 
-    found = least_squares(residuals, np.zeros(1 + len(prior))).x
-    prices = np.array(list(prior.values())) * np.exp(found[0] + found[1:])
-    return {name: float(f"{price:.4g}") for name, price in zip(prior, prices, strict=True)}
+    def slopes(guess: np.ndarray) -> np.ndarray:
+        shares = parts * np.exp(to_prices @ guess)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return np.vstack([(shares @ to_prices + to_speeds) / noise, np.eye(len(guess))])
 
-
-def model_errors(costs: Costs, observations: Sequence[Observation]) -> list[ModelError]:
-    errors: defaultdict[str, list[float]] = defaultdict(list)
-    for seen in observations:
-        for figure, modelled, measured in compared(costs, seen):
-            errors[figure].append(abs(modelled / measured - 1))
-    return [
-        ModelError(figure, len(own), round(statistics.median(own), 4), round(max(own), 4))
-        for figure, own in sorted(errors.items(), key=lambda pair: pair[0] not in COUNTED)
-    ]
-
-
-def compared(costs: Costs, seen: Observation) -> Iterator[tuple[str, float, float]]:
-    """Each figure that both have, as modelled and as measured."""
-    trial, load, scenario, work = seen.trial, _load(seen, costs), seen.scenario, seen.work
-    spreads_s = simulate(scenario, trial.impl, work.pushed, load.pace).completion_s if scenario.bursts else 0
-    if spreads_s:
-        work = WorkModel(scenario.with_bursts_spreading(spreads_s)).of(Choice(trial.contender, trial.impl))
-    for name in COUNTED:
-        # Only Redis's commands are modelled.
-        if trial.work.get(name, 0) >= _LEAST_COUNT and (name != "store_calls" or trial.store == "redis"):
-            yield name, work.total(name), trial.work[name]
-    if trial.work.get("inbox_writes", 0) >= _LEAST_COUNT:
-        yield "inbox_writes, from rates alone", seen.work_by_rates.total("inbox_writes"), trial.work["inbox_writes"]
-    if (measured_s := completion_s(seen)) is not None:
-        yield COMPLETION, spreads_s, measured_s
-    figures = {
-        "CPU per operation": (load.cpu_ms, trial.metrics.get("cpu")),
-        "memory": (priced(costs.memory_bytes, seen.work.held), _memory(trial)),
-        "read p99": (load.latency_ms("p99"), _read_ms(trial, "p99")),
-    }
-    yield from (
-        (figure, modelled, measured) for figure, (modelled, measured) in figures.items() if modelled and measured
-    )
-
-
-def completion_s(seen: Observation) -> float | None:
-    """Of a trial's one burst, by the backlog's fall. None where the samples cannot time it."""
-    bursts = seen.scenario.bursts
-    if len(bursts) != 1 or not (size := seen.work.pushed[bursts[0].author]):
-        return None
-    backlog, began_s = seen.trial.timeline.backlog, bursts[0].at_s
-    samples = [(at_s - began_s, waiting) for at_s, waiting in backlog if at_s > began_s]
-    peak = next((at for at, (_, waiting) in enumerate(samples) if waiting > size / 2), len(samples))
-    # Ordinary posts are in the backlog too: as many as usual, and those that wait behind the burst.
-    usual = statistics.fmean([waiting for at_s, waiting in backlog if at_s < began_s] or [0])
-    authors = seen.scenario.population.authors
-    behind_per_s = seen.scenario.posts_per_s * float(authors.share @ seen.work.pushed) * _holds_others_up(seen, size)
-    left = [(at_s, waiting - usual - behind_per_s * at_s) for at_s, waiting in samples[peak:]]
-    end = next((at for at, (_, waiting) in enumerate(left) if waiting < _NEARLY_DONE * size), 0)
-    if end < _LEAST_BACKLOG_SAMPLES:
-        return None
-    last_s, last_left = left[end - 1]
-    return float(last_s / (1 - last_left / size))
-
-
-def _holds_others_up(seen: Observation, followers: float) -> bool:
-    setup = seen.scenario.setup
-    [groups], _ = groups_of(np.array([followers]), seen.trial.impl, setup)
-    takes_every_worker = groups >= setup.workers * setup.worker_concurrency
-    return bool(takes_every_worker) and not (seen.trial.impl == GROUPED and setup.fair_scheduling)
-
-
-def _load(seen: Observation, costs: Costs) -> CpuLoad:
-    return CpuLoad(seen.work, seen.scenario, seen.scenario.setup, costs, seen.trial.probe_polls)
-
-
-def _cpu_s(trial: Trial, role: str) -> float:
-    if role == GENERATOR:
-        return trial.generator.cpu_s if trial.generator else 0
-    return sum(each.cpu_s for each in trial.processes if (each.role if each.role in (API, WORKER) else STORE) == role)
-
-
-def _memory(trial: Trial) -> float:
-    return sum(process.peak_memory_bytes for process in trial.processes)
-
-
-def _read_ms(trial: Trial, percentile: str) -> float | None:
-    reads = trial.operations.get(Operation.read_feed.name)
-    return getattr(reads.latency_ms, percentile) if reads else None
+    found = starts * np.exp(to_prices @ least_squares(residuals, np.zeros(to_prices.shape[1]), slopes).x)
+    prices: dict[str, Prices] = {role: {} for role in prior}
+    for (role, name), price in zip(terms, found, strict=True):
+        prices[role][name] = float(f"{price:.4g}")
+    return prices

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from threadpoolctl import ThreadpoolController
 
 from fanbench.advisor.forecast import THRESHOLD, Choice, Forecast
-from fanbench.advisor.model.costs import Costs
+from fanbench.advisor.model.costs import FREE, Calibration, Costs
 from fanbench.advisor.model.forecasting import forecast
 from fanbench.advisor.model.scenario import Scenario
 from fanbench.advisor.model.work import GROUPED, HYBRID, STRATEGIES, WorkModel
@@ -41,8 +41,7 @@ def choices_for(scenario: Scenario, impls: Collection[str]) -> list[Choice]:
 
 def rank_key(each: Forecast) -> tuple[bool, float, float]:
     """Those that meet the limits, the cheapest first; then those that keep up, the closest first; then the rest."""
-    falls_behind = any(demand.value is None for demand in each.demands)
-    return falls_behind, 0 if each.meets_limits else each.tightest.use, each.cpu_ms
+    return each.falls_behind, 0 if each.meets_limits else each.tightest.use, each.cpu_ms
 
 
 class Candidates:
@@ -52,8 +51,8 @@ class Candidates:
         self.scenario, self.impls, self.costs = scenario, impls, costs
         # The dot products are small and many. On a busy machine, waking BLAS threads for each takes most of the time.
         with _THREAD_POOLS.limit(limits=1, user_api="blas"):
-            model = self._work_model = WorkModel(scenario)
-            self._forecasts = {each.label: forecast(model, each, costs) for each in choices_for(scenario, impls)}
+            model, calibration = WorkModel(scenario), Calibration(costs, FREE.accuracy)
+            self._forecasts = {each.label: forecast(model, each, calibration) for each in choices_for(scenario, impls)}
 
     def __getitem__(self, label: str) -> Forecast:
         return self._forecasts[label]
@@ -103,12 +102,3 @@ class Candidates:
         """The cheapest leader that meets the limits, and those that are equivalent to it."""
         meeting = [each for each in self.leaders if each.meets_limits]
         return [each for each in meeting if not costs_more(each.cpu_ms, meeting[0].cpu_ms)]
-
-    def simulated(self) -> "Candidates":
-        """Simulates the leaders. If one then loses its place, the new leader is simulated too."""
-        done: set[str] = set()
-        while left := [each.choice for each in self.leaders if each.choice.label not in done]:
-            for choice in left:
-                self._forecasts[choice.label] = forecast(self._work_model, choice, self.costs, simulated=True)
-                done.add(choice.label)
-        return self

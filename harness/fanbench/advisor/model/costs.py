@@ -6,11 +6,12 @@ from importlib.resources import files
 
 import msgspec
 
-from fanbench.advisor.forecast import Accuracy
+from fanbench.advisor.forecast import Accuracy, ModelError
+from fanbench.advisor.model.scenario import MEMORY_LOG, REDIS
 
 API, STORE, WORKER, GENERATOR = "api", "store", "worker", "generator"
 SERVING = (API, STORE, WORKER)
-REFERENCE_FILE = "reference.json"
+BUNDLED_STORES = (REDIS, MEMORY_LOG)
 
 Prices = dict[str, float]
 
@@ -19,9 +20,12 @@ class Costs(msgspec.Struct, frozen=True, kw_only=True):
     store: str
     cpu_us: dict[str, Prices]
     """By role, for one of each amount of work."""
-    memory_bytes: Prices
-    latency_factors: dict[str, float]
-    """From what queueing alone would make of a read's p50 and p99, to what they were measured at."""
+    memory_bytes: dict[str, Prices]
+    """By role, for one of each thing that is held."""
+    fan_out_factor: float = 1
+    """From the CPU of a burst's deliveries to the time that they were measured to take."""
+    largest: dict[str, float] = {}
+    """How far the trials went, in each respect in which a question may go further."""
 
     def cpu_s(self, role: str, amounts: Mapping[str, float]) -> float:
         return priced(self.cpu_us.get(role, {}), amounts) / 1e6
@@ -30,17 +34,27 @@ class Costs(msgspec.Struct, frozen=True, kw_only=True):
 class Calibration(msgspec.Struct, frozen=True):
     costs: Costs
     accuracy: Accuracy
-    warnings: list[str] = []
-    """Every answer that rests on these costs carries them."""
 
 
-FREE = Costs(store="", cpu_us={}, memory_bytes={}, latency_factors={"p50": 1, "p99": 1})
+FREE = Calibration(Costs(store="", cpu_us={}, memory_bytes={}), Accuracy("", "", []))
+"""For a question whose settings state all that takes time."""
 
 
 def priced(prices: Prices, amounts: Mapping[str, float]) -> float:
-    return float(sum(price * amounts.get(name, 0) for name, price in prices.items()))
+    return float(sum([price * amounts.get(name, 0) for name, price in prices.items()]))
+
+
+def reference_file(store: str) -> str:
+    return f"reference-{store}.json"
 
 
 @cache
-def reference() -> Calibration:
-    return msgspec.json.decode((files(__package__) / REFERENCE_FILE).read_bytes(), type=Calibration)
+def reference(store: str = REDIS) -> Calibration:
+    return msgspec.json.decode((files(__package__) / reference_file(store)).read_bytes(), type=Calibration)
+
+
+@cache
+def bundled_error(figure: str) -> ModelError:
+    """That of the store on which it is larger."""
+    errors = [error for store in BUNDLED_STORES for error in reference(store).accuracy.misses if error.figure == figure]
+    return max(errors, key=lambda error: error.worst)

@@ -1,134 +1,206 @@
-"""From work and costs to CPU, to how busy each part is, and to the pace of deliveries."""
+"""From work and costs to CPU and memory, to how busy each part is, and to the pace of deliveries."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
-from fanbench.advisor.model.costs import API, GENERATOR, SERVING, STORE, WORKER, Costs
+from fanbench.advisor.model.costs import API, GENERATOR, SERVING, STORE, WORKER, Costs, priced
 from fanbench.advisor.model.scenario import Scenario, Setup
-from fanbench.advisor.model.work import Work, cache_miss_factor, wakeups
-from fanbench.core.summary import LIMIT_PERCENTILES
+from fanbench.advisor.model.work import PULL, Work, shared, takes_turns
 
-_DELIVERING = ("deliveries", "cold_deliveries", "jobs", "worker_calls")
+Totals = dict[str, float]
+
+API_PROCESSES, SHARDS, WORKERS, CORES = "API processes", "store", "workers", "cores"
+# A process that has slept is slow to start. Events that come within this time of each other wake it only once.
+WAKING_S = 0.001
+# A job is taken, its followers are fetched, and it is finished. Each batch of writes takes one more.
+_TRIPS_OF_A_JOB = 3
+_WARM_USERS = 10_000
 _MOST_BUSY = 0.99
-_MOST_PERCENT = 99.99
+_SATURATION_STEPS = 8
+_IDLING = ("api_seconds", "worker_seconds")
+_WAKINGS = ("api_wakings", "store_wakings", "worker_wakings", "generator_wakings")
 
 
-def amounts_of(work: Work, scenario: Scenario, polls: float = 0) -> dict[str, float]:
-    """Everything that has a price in CPU. Polls are reads that find next to nothing."""
-    amounts = {name: work.total(name) for name in {*work.reading, *work.posting}}
-    requests = work.total("reads") + work.total("posts") + polls
-    woken = wakeups(requests, scenario.duration_s, scenario.setup.api_processes)
-    return amounts | {"reads": work.total("reads") + polls, "requests": requests, "wakings": woken}
+def answering_amounts(work: Work, scenario: Scenario, polls: float = 0) -> Totals:
+    """What requests take. Polls are reads that find next to nothing."""
+    setup, duration_s = work.setup, scenario.duration_s
+    amounts = {name: float(amount) for name, amount in work.answering.items()}
+    amounts["reads"] += polls
+    amounts["requests"] = amounts["reads"] + amounts["posts"]
+    amounts["api_seconds"] = setup.api_processes * duration_s
+    amounts["worker_seconds"] = setup.workers * duration_s * _has_workers(work)
+    return amounts | _wakings(amounts, work, duration_s, 1)
+
+
+def _wakings(amounts: Mapping[str, float], work: Work, duration_s: float, times: float) -> Totals:
+    """If the load were so many `times` as high. They grow more slowly than it does."""
+    setup, requests = work.setup, amounts["requests"]
+    trips = amounts["posts"] if setup.is_replicated else requests + amounts["other_shards"]
+    events = (requests, trips, work.delivering.get("posts_queued", 0), requests)
+    processes = (setup.api_processes, setup.stores, setup.replicas if setup.is_replicated else setup.workers, 1)
+    return {
+        name: shared(times * float(count), duration_s * among, WAKING_S)
+        for name, count, among in zip(_WAKINGS, events, processes, strict=True)
+    }
+
+
+def delivering_amounts(counts: Mapping[str, float], scenario: Scenario, setup: Setup) -> Totals:
+    amounts = {name: float(counts.get(name, 0)) for name in ("posts_queued", "splits", "jobs", "batches", "deliveries")}
+    # The more inboxes a server holds, the more often a write misses the processor's caches.
+    misses = math.log10(1 + scenario.population.users / setup.stores / _WARM_USERS)
+    active = float(counts.get("deliveries_to_active", 0))
+    return amounts | {"deliveries_to_active": active, "cold_deliveries": active * misses}
+
+
+def amounts_of(work: Work, scenario: Scenario, polls: float = 0) -> Totals:
+    """Everything that has a price in CPU."""
+    steady, bursts = (delivering_amounts(each, scenario, work.setup) for each in (work.delivering, work.bursting))
+    return answering_amounts(work, scenario, polls) | {name: steady[name] + bursts[name] for name in steady}
+
+
+def held_by_role(work: Work) -> dict[str, Totals]:
+    setup, held = work.setup, {name: float(amount) for name, amount in work.held.items()}
+    copies = {API: setup.api_processes, STORE: 1 + held["second_snapshots"], WORKER: 0}
+    processes = {API: setup.api_processes, STORE: setup.stores, WORKER: setup.workers * _has_workers(work)}
+    return {
+        role: {name: amount * copies[role] for name, amount in held.items()} | {"processes": processes[role]}
+        for role in SERVING
+    }
+
+
+def memory_by_role(work: Work, costs: Costs) -> Totals:
+    return {role: priced(costs.memory_bytes.get(role, {}), held) for role, held in held_by_role(work).items()}
+
+
+def _has_workers(work: Work) -> bool:
+    return work.impl != PULL and not work.setup.is_replicated
 
 
 @dataclass(frozen=True)
 class DeliveryPace:
-    """Seconds for one delivery or job, on cores and stores that serve requests as well."""
+    """Seconds for one delivery of a large fan-out, on cores and stores that serve requests as well."""
 
     worker_s: float
     store_s: float
-    job_s: float
+    waiting_s: float
+    cores_s: float
+    """Of the cores that all share, if they do."""
     setup: Setup
-
-    @property
-    def slots(self) -> int:
-        return self.setup.workers * self.setup.worker_concurrency
 
     @property
     def alone_per_s(self) -> float:
         """Deliveries of one job that has everything to itself."""
-        working_s = self.worker_s + self.store_s + self.setup.write_latency_s
-        return min(_inverse(working_s), self.setup.delivery_cap or math.inf, self._links_per_s)
+        return min(self.unhindered_per_s, self.setup.delivery_cap or math.inf)
 
     @property
-    def together_per_s(self) -> float:
+    def unhindered_per_s(self) -> float:
+        return _inverse(self.worker_s + self.store_s + self.waiting_s)
+
+    @property
+    def by_cpu_per_s(self) -> float:
+        """What the workers' and the stores' cores allow to all jobs together."""
         setup = self.setup
-        return min(
-            self.slots * self.alone_per_s,
-            setup.workers * min(setup.delivery_cap or math.inf, _inverse(self.worker_s)),
-            setup.stores * _inverse(self.store_s),
-            (setup.cores or math.inf) * _inverse(self.worker_s + self.store_s),
-            self._links_per_s,
-        )
+        processes = 1 if setup.is_replicated else setup.workers
+        return min(processes * _inverse(self.worker_s), setup.stores * _inverse(self.store_s), _inverse(self.cores_s))
 
     @property
-    def link_s(self) -> float:
-        return 8 * self.setup.message_bytes / ((self.setup.link_gbit_per_s or math.inf) * 1e9)
-
-    @property
-    def _links_per_s(self) -> float:
-        return self.setup.group_zones * _inverse(self.link_s)
+    def by_rule_per_s(self) -> float:
+        """What the caps and the links allow."""
+        setup = self.setup
+        link_s = 8 * setup.message_bytes / ((setup.link_gbit_per_s or math.inf) * 1e9)
+        return min(setup.workers * (setup.delivery_cap or math.inf), setup.group_zones * _inverse(link_s))
 
 
 class CpuLoad:
     """One strategy's CPU in one scenario."""
 
-    def __init__(self, work: Work, scenario: Scenario, setup: Setup, costs: Costs, polls: float = 0) -> None:
-        self._work, self._scenario, self._setup, self._costs = work, scenario, setup, costs
-        amounts = amounts_of(work, scenario, polls)
-        answering = {name: amount for name, amount in amounts.items() if name not in _DELIVERING}
-        roles = (*SERVING, GENERATOR)
-        self.cores = {role: costs.cpu_s(role, amounts) / scenario.duration_s for role in roles}
-        self._answering = {role: costs.cpu_s(role, answering) / scenario.duration_s for role in roles}
-        self._requests_per_s = amounts["requests"] / scenario.duration_s
+    def __init__(self, work: Work, scenario: Scenario, costs: Costs, polls: float = 0) -> None:
+        self.work, self.scenario, self.costs, self._setup = work, scenario, costs, work.setup
+        self._amounts = answering_amounts(work, scenario, polls)
+        self.answering = self._cores(self._amounts)
+        self._delivering = self._cores(delivering_amounts(work.delivering, scenario, work.setup))
+        self.steady = {role: cores + self._delivering[role] for role, cores in self.answering.items()}
+        self.cores = self.steady
+        """By role. This has the bursts that are not rare, and `steady` has none."""
+        if work.bursting.get("jobs"):
+            bursts = self._cores(delivering_amounts(work.bursting, scenario, work.setup))
+            self.cores = {role: cores + bursts[role] for role, cores in self.steady.items()}
+        self.requests_per_s = self._amounts["requests"] / scenario.duration_s
+        self.busy = self._busy(self.steady, 1)
+        """The share of each resource that the steady load uses."""
+
+    def _cores(self, amounts: Mapping[str, float]) -> Totals:
+        return {role: self.costs.cpu_s(role, amounts) / self.scenario.duration_s for role in (*SERVING, GENERATOR)}
 
     @property
     def cpu_ms(self) -> float:
-        return 1000 * sum(self.cores[role] for role in SERVING) / (self._requests_per_s or math.inf)
+        return 1000 * sum(self.cores[role] for role in SERVING) / (self.requests_per_s or math.inf)
 
-    @property
-    def pace(self) -> DeliveryPace:
-        setup, costs = self._setup, self._costs
-        shared = _slowdown(sum(self._answering.values()) / (setup.cores or math.inf))
-        misses = cache_miss_factor(self._scenario)
-        one = {"deliveries": 1, "cold_deliveries": misses, "worker_calls": 3 / setup.batch_size}
-        job = {"jobs": 1, "worker_calls": 3}
+    def pace(self, to_active: float = 1) -> DeliveryPace:
+        """`to_active` is the share of the followers who are not passive."""
+        setup, costs, answering = self._setup, self.costs, self.answering
+        batches, jobs = 1 / setup.batch_size, takes_turns(self.work.impl, setup) / setup.scan_size
+        counts = {"deliveries": 1, "deliveries_to_active": to_active, "batches": batches, "jobs": jobs}
+        one = delivering_amounts(counts, self.scenario, setup)
+        worker_s, store_s = (costs.fan_out_factor * costs.cpu_s(role, one) for role in (WORKER, STORE))
+        waiting_s = setup.write_latency_s
+        if setup.is_replicated:
+            worker_s = costs.fan_out_factor * costs.cpu_s(API, one)
+        else:
+            waiting_s += setup.rtt_s * (batches + _TRIPS_OF_A_JOB * jobs)
+        taken = sum(answering.values()) / (setup.cores or math.inf)
         return DeliveryPace(
-            costs.cpu_s(WORKER, one) * shared,
-            costs.cpu_s(STORE, one) * max(shared, _slowdown(self._answering[STORE] / setup.stores)),
-            costs.cpu_s(WORKER, job) + costs.cpu_s(STORE, job),
+            worker_s * _slowdown(answering[API] / setup.api_processes * setup.is_replicated),
+            store_s * _slowdown(answering[STORE] / setup.stores),
+            waiting_s,
+            setup.replicas * (worker_s + store_s) * _slowdown(taken) / (setup.cores or math.inf),
             setup,
         )
 
-    def busy(self) -> dict[str, float]:
-        """The share of each resource that is used, in the long run."""
-        setup, pace = self._setup, self.pace
-        deliveries_per_s, jobs_per_s = (
-            self._work.total(name) / self._scenario.duration_s for name in ("deliveries", "jobs")
-        )
-        delivering = max(
-            deliveries_per_s / pace.together_per_s,
-            (deliveries_per_s / pace.alone_per_s + jobs_per_s * pace.job_s) / pace.slots,
-        )
+    def _busy(self, cores: Mapping[str, float], times: float) -> Totals:
+        setup, counts = self._setup, self.work.delivering
+        per_s = times / setup.replicas / self.scenario.duration_s
+        deliveries = per_s * float(counts.get("deliveries", 0))
+        trips = per_s * float(_TRIPS_OF_A_JOB * counts.get("jobs", 0) + counts.get("batches", 0))
+        under_way = deliveries * setup.write_latency_s
+        if _has_workers(self.work):
+            under_way += trips * setup.rtt_s + cores[WORKER] + times * self._delivering[STORE]
+        allowed_per_s = DeliveryPace(0, 0, 0, 0, setup).by_rule_per_s
         shares = {
-            "API processes": self.cores[API] / setup.api_processes,
-            "store": self.cores[STORE] / setup.stores,
-            "workers": delivering,
+            API_PROCESSES: cores[API] / setup.api_processes,
+            SHARDS: cores[STORE] / setup.stores,
+            WORKERS: max(under_way / setup.slots, cores[WORKER] / setup.workers, deliveries / allowed_per_s),
         }
-        return shares | ({"cores": sum(self.cores.values()) / setup.cores} if setup.cores else {})
+        return shares | ({CORES: sum(cores.values()) / setup.cores} if setup.cores else {})
 
-    def queueing_ms(self, percentile: str) -> float | None:
-        """A read's latency if nothing but other work held it up. None if that work never ends."""
-        setup, peak = self._setup, self._scenario.peak_factor
-        busy = self.busy()
-        del busy["workers"]
-        if max(busy.values()) >= 1:
+    def busy_at(self, times: float) -> Totals:
+        """If the steady load were so many `times` as high."""
+        if times == 1:
+            return self.busy
+        waking = self._cores(_wakings(self._amounts, self.work, self.scenario.duration_s, times))
+        idle, growing = self._idle_and_growing
+        return self._busy({role: idle[role] + times * growing[role] + waking[role] for role in waking}, times)
+
+    @cached_property
+    def _idle_and_growing(self) -> tuple[Totals, Totals]:
+        idle, woken = (self._cores({name: self._amounts[name] for name in names}) for names in (_IDLING, _WAKINGS))
+        return idle, {role: cores - idle[role] - woken[role] for role, cores in self.steady.items()}
+
+    def saturates_at_per_s(self) -> float | None:
+        """Requests a second, in the same mix. It is found by the secant method, on logarithms."""
+        if not self.requests_per_s or not (busiest := max(self.busy.values())):
             return None
-        beyond = 1 - min(LIMIT_PERCENTILES[percentile], _MOST_PERCENT) / 100
-        service_s = (self._answering[API] + self._answering[STORE]) / (self._requests_per_s or math.inf)
-        busiest = min(max(busy.values()) * peak, _MOST_BUSY)
-        waiting_s = service_s * (_slowdown(busiest) - 1) * -math.log(beyond)
-        looks = {"looks": self._work.looks_p99 * (beyond <= 0.01)}
-        heavy_s = self._costs.cpu_s(API, looks) + self._costs.cpu_s(STORE, looks)
-        delivering = (self.cores[STORE] - self._answering[STORE]) / setup.stores
-        behind_batch_s = setup.batch_size * self.pace.store_s * min(1, delivering / beyond / 10)
-        return 1000 * (service_s + waiting_s + heavy_s + behind_batch_s)
-
-    def latency_ms(self, percentile: str) -> float | None:
-        queueing_ms, factors = self.queueing_ms(percentile), self._costs.latency_factors
-        # Only p50 and p99 are calibrated. Between them, the factor is a weighted geometric mean.
-        weight = {"p50": 0.0, "p90": 0.5, "p95": 0.65}.get(percentile, 1.0)
-        return queueing_ms and queueing_ms * math.pow(factors["p50"], 1 - weight) * math.pow(factors["p99"], weight)
+        times, power = 1.0, 1.0
+        for _ in range(_SATURATION_STEPS):
+            if abs(busiest - 1) < 0.01:
+                break
+            step = busiest ** (-1 / power)
+            times *= step
+            before, busiest = busiest, max(self.busy_at(times).values())
+            power = max(0.4, math.log(busiest / before) / math.log(step))
+        return times / busiest * self.requests_per_s
 
 
 def _inverse(seconds: float) -> float:

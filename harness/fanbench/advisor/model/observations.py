@@ -20,11 +20,13 @@ from fanbench.systems.feed.spec import Operation
 from fanbench.systems.feed.system import Feed
 from fanbench.systems.feed.traffic import Traffic
 
-_SAMPLED_FOLLOWS = 1_000_000
+_SAMPLED_FOLLOWS = 400_000
 
 
 @dataclass(frozen=True)
 class Observation:
+    run: str
+    """Trials with the same one ran side by side, so that the machine's drift is alike in them."""
     trial: Trial
     scenario: Scenario
     work: Work
@@ -79,8 +81,6 @@ def _observations_at(
     workload: Workload, repeat: int, trials: list[Trial], run: Run, name: str
 ) -> Iterator[Observation]:
     dataset = dataset_of(workload)
-    if len(dataset.seed.passive_authors):
-        raise InputError(f"{name} has passive followers, whom the model does not know; use a run without them")
     if len(dataset.seed.followers) != run.summary.scale.get("follows"):
         raise InputError(f"the graph of {name} has changed since the run")
     traffic, acts = Traffic(workload, dataset, repeat), np.zeros((2, dataset.seed.id_limit))
@@ -99,10 +99,10 @@ def _observations_at(
     known = replace(known, reads_per_s=reads - known.surge_reads / known.duration_s, posts_per_s=posts)
     # Adaptive sorted its pairs by the stated mix, and not by what chance made of it in this trace.
     stated, drawn = by_rates.posts_per_s * known.reads_per_s, known.posts_per_s * by_rates.reads_per_s
+    of_known, of_rates = WorkModel(known), WorkModel(by_rates)
     for trial in trials:
         own = setup_of(trial.settings | cores, trial.store)
+        own = msgspec.structs.replace(own, rtt_s=workload.store.rtt_s, stores=workload.store.shards or 1).on(own.store)
         as_stated = msgspec.structs.replace(own, push_cost=own.push_cost * (stated / drawn if drawn else 1))
-        scenario, choice = replace(known, setup=as_stated), Choice(trial.contender, trial.impl)
-        yield Observation(
-            trial, scenario, WorkModel(scenario).of(choice), WorkModel(replace(by_rates, setup=own)).of(choice)
-        )
+        model, choice = of_known.with_setup(as_stated), Choice(trial.contender, trial.impl)
+        yield Observation(name, trial, model.scenario, model.of(choice), of_rates.with_setup(own).of(choice))

@@ -1,6 +1,7 @@
 """Users as the model sees them: authors in rows of any number alike, and a weighted sample of readers."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,11 +15,12 @@ from fanbench.systems.feed.spec import DatasetSpec
 Floats = NDArray[np.float64]
 Rows = NDArray[np.intp]
 
-SAMPLED_FOLLOWS = 60_000
-_MOST_AUTHOR_ROWS = 20_000
-_LEAST_READERS, _MOST_READERS = 200, 20_000
-_MOST_FOLLOWEES = 20_000
-_CLASSES_PER_DOUBLING = 20
+SAMPLED_FOLLOWS = 24_000
+_MOST_AUTHOR_ROWS = 1_500
+_LEAST_READERS, _MOST_READERS = 240, 1_500
+_DRAWN_USERS = 50_000
+# Round numbers begin the classes, so that no class of authors lies on both sides of a usual threshold.
+_CLASS_EDGES = np.outer(10.0 ** np.arange(11), [10, 12, 15, 20, 25, 30, 40, 50, 60, 70, 80, 90]).ravel() / 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,12 @@ class Authors:
     """The long-run share of all posts."""
     share: Floats
     """Of the posts of one load; the same, unless they are known."""
+    most_followers: Floats
+    """Those of the row's largest author."""
+    passive: Floats
+    """Those of the followers who make no traffic and follow only celebrities."""
+    is_history_known: NDArray[np.bool_]
+    """If not, the history is a mean, about which the row's authors scatter."""
 
 
 @dataclass(frozen=True)
@@ -51,18 +59,24 @@ class Follows:
     readers: Rows
     authors: Rows
     chance: Floats
+    """How many follows each stands for."""
 
 
 @dataclass(frozen=True)
 class Population:
     users: int
+    """Those who make the traffic."""
     authors: Authors
     readers: Readers
     follows: Follows
     celebrities: tuple[int, ...]
     """Rows of one author each."""
 
-    @property
+    @cached_property
+    def passive_users(self) -> float:
+        return float(self.authors.passive.max())
+
+    @cached_property
     def total_follows(self) -> float:
         return float(self.authors.many @ self.authors.followers)
 
@@ -78,19 +92,33 @@ class Population:
         sums = np.bincount(self.follows.readers, each_follow * self.follows.chance, len(self.readers.many))
         return sums.astype(np.float64)
 
+    @cached_property
+    def by_size(self) -> tuple[Rows, Floats]:
+        """The order of the follows by reader and then by the author's followers, with the keys of that order."""
+        keys = self.size_keys(self.follows.readers, self.authors.followers[self.follows.authors])
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order]
+
+    def size_keys(self, readers: Rows, followers: Floats | float) -> Floats:
+        beyond = np.ceil(self.authors.followers.max()) + 1
+        return np.asarray(readers * (beyond + 1) + np.minimum(followers, beyond))
+
     def with_celebrity(self, followers: int) -> "Population":
         """Each reader follows the top account with the same chance. Any larger account is cut down to its size."""
-        row, share = self.top_celebrity, followers / self.users
-        kept = followers / np.maximum(self.authors.followers, followers)
-        counts, audience = self.authors.followers * kept, self.authors.audience * kept
-        counts[row], audience[row] = followers, share
+        row, old = self.top_celebrity, self.authors
+        kept = followers / np.maximum(old.followers, followers)
+        counts, audience, passive = old.followers * kept, old.audience * kept, old.passive * kept
+        active = min(self.users, followers * (1 - old.passive[row] / (old.followers[row] or 1)))
+        share, most = active / self.users, np.minimum(old.most_followers, followers)
+        counts[row], most[row], audience[row], passive[row] = followers, followers, share, followers - active
         others, everyone = self.follows.authors != row, np.arange(len(self.readers.many))
         follows = Follows(
             np.concatenate([self.follows.readers[others], everyone]),
             np.concatenate([self.follows.authors[others], np.full(len(everyone), row)]),
             np.concatenate([(self.follows.chance * kept[self.follows.authors])[others], np.full(len(everyone), share)]),
         )
-        return replace(self, authors=replace(self.authors, followers=counts, audience=audience), follows=follows)
+        authors = replace(old, followers=counts, audience=audience, most_followers=most, passive=passive)
+        return replace(self, authors=authors, follows=follows)
 
 
 def of_dataset(
@@ -99,18 +127,23 @@ def of_dataset(
     """`acts` are the reads and the posts of each user in one trace."""
     seed, limit = dataset.seed, dataset.seed.id_limit
     is_user = np.isin(np.arange(limit), dataset.users)
+    passive = np.bincount(seed.passive_authors, seed.passive_counts, limit).astype(np.float64)
     view_habit, post_habit = _shares(dataset.reading * is_user), _shares(dataset.posting * is_user)
-    views, posts = map(_shares, acts) if acts else (view_habit, post_habit)
+    # A celebrity with passive followers posts only in events.
+    views, posts = map(_shares, acts) if acts else (view_habit, _shares(post_habit * (passive == 0)))
     followers = seed.follower_counts().astype(np.float64)
     audience = np.bincount(seed.followees, views[seed.followers], limit).astype(np.float64)
     history = np.bincount(seed.post_authors, minlength=limit).astype(np.float64)
     followees = Index.of(seed.followers, seed.followees, limit)
     chosen, many = _sample(followees.sizes(), views, sampled_follows)
     authors, sizes = followees.gather(chosen.astype(np.int32))
-    follows = Follows(np.repeat(np.arange(len(chosen)), sizes), authors.astype(np.intp), np.ones(len(authors)))
+    readers, places, chance = _thinned(sizes, sampled_follows)
+    mixed = np.lexsort((np.random.default_rng(0).random(len(authors)), np.repeat(np.arange(len(sizes)), sizes)))
+    follows = Follows(readers, authors[mixed[places]].astype(np.intp), chance)
+    known = np.ones(limit, dtype=bool)
     whole = Population(
         len(dataset.users),
-        Authors(np.ones(limit), followers, audience, history, post_habit, posts),
+        Authors(np.ones(limit), followers, audience, history, post_habit, posts, followers, passive, known),
         Readers(many, view_habit[chosen], views[chosen]),
         follows,
         tuple(dataset.celebrities or [int(followers.argmax())]),
@@ -121,37 +154,46 @@ def of_dataset(
 def of_histogram(histogram: Histogram, spec: DatasetSpec, seed: int) -> Population:
     """Who follows whom, and who is active, are drawn as for a generated graph."""
     random, users = np.random.default_rng([seed, 5]), histogram.users
-    top = int(histogram.followers.argmax())
-    accounts = histogram.accounts - (np.arange(len(histogram.accounts)) == top)
-    class_accounts, class_followers = _classes(accounts.astype(np.float64), histogram.followers.astype(np.float64))
-    rows = np.minimum(class_accounts, _MOST_AUTHOR_ROWS // max(1, len(class_accounts))).astype(np.intp)
-    many = np.concatenate([[1], np.repeat(class_accounts / rows, rows)])
-    followers = np.concatenate([[histogram.followers[top]], np.repeat(class_followers, rows)])
-    _, posting = draw_activity(spec, len(many), random)
-    # So that chance in a few rows does not make a whole class busy.
-    of_class = np.repeat(np.arange(len(rows)), rows)
-    posting[1:] /= (np.bincount(of_class, posting[1:]) / rows)[of_class]
-    posting[0] = CELEBRITY_ACTIVITY
-    posting *= (1 + followers) ** spec.activity_by_degree
-    habit = posting / (many @ posting)
-    history = random.poisson(habit * users * spec.posts_per_day * spec.history_days).astype(np.float64)
-
-    reach = many * followers
+    reading, posting = draw_activity(spec, _DRAWN_USERS, random)
+    authors = _authors_of(histogram, spec, np.sort(posting))
+    reach = authors.many * authors.followers
     reach[0] = 0
-    mean = reach.sum() / users
-    count = int(np.clip(SAMPLED_FOLLOWS / max(1, mean), _LEAST_READERS, _MOST_READERS))
-    eagerness = random.lognormal(0, FOLLOWING_SIGMA, count)
-    sizes = np.minimum(random.poisson(mean * eagerness / eagerness.mean()), _MOST_FOLLOWEES)
-    reading = draw_activity(spec, count, random)[0] * (1.0 + sizes) ** spec.activity_by_degree
-    views = _shares(reading) * count / users
-    authors = random.choice(len(many), sizes.sum(), p=_shares(reach)) if reach.any() else np.zeros(0, np.intp)
+    eagerness = random.lognormal(0, FOLLOWING_SIGMA, _DRAWN_USERS)
+    sizes = random.poisson(reach.sum() / users * eagerness / eagerness.mean())
+    views = _shares(reading * (1.0 + sizes) ** spec.activity_by_degree)
+    chosen, many = _sample(sizes, views, SAMPLED_FOLLOWS)
+    readers, _, chance = _thinned(sizes[chosen], SAMPLED_FOLLOWS)
+    # At even steps, so that each class of authors gets its share of the sample.
+    steps = (random.permutation(len(readers)) + 0.5) / max(1, len(readers))
+    followed = np.searchsorted(np.cumsum(_shares(reach))[:-1], steps)
+    habit = views[chosen] * _DRAWN_USERS / users
     return Population(
-        users,
-        Authors(many, followers, followers / users, history, habit, habit),
-        Readers(np.full(count, users / count), views, views),
-        Follows(np.repeat(np.arange(count), sizes), authors, np.ones(len(authors))),
-        (0,),
-    ).with_celebrity(int(histogram.followers[top]))
+        users, authors, Readers(many * users / many.sum(), habit, habit), Follows(readers, followed, chance), (0,)
+    ).with_celebrity(int(histogram.followers.max()))
+
+
+def _authors_of(histogram: Histogram, spec: DatasetSpec, activity: Floats) -> Authors:
+    """The top account has the first row. Each class of the others has one for each slice of the sorted `activity`."""
+    top, users = int(histogram.followers.argmax()), histogram.users
+    accounts = (histogram.accounts - (np.arange(len(histogram.accounts)) == top)).astype(np.float64)
+    sizes, accounts = histogram.followers[accounts > 0].astype(np.float64), accounts[accounts > 0]
+    _, class_of = np.unique(_class_of(sizes), return_inverse=True)
+    in_class = np.bincount(class_of, accounts)
+    rows = np.minimum(in_class, _MOST_AUTHOR_ROWS // max(1, len(in_class))).astype(np.intp)
+
+    def by_row(first: float, of_class: Floats) -> Floats:
+        return np.concatenate([[first], np.repeat(of_class, rows)])
+
+    many = by_row(1, in_class / rows)
+    followers = by_row(histogram.followers[top], np.bincount(class_of, accounts * sizes) / in_class)
+    most = by_row(histogram.followers[top], _largest(class_of, sizes, len(rows)))
+    running = np.concatenate([[0], np.cumsum(activity)]) / activity.sum()
+    slices = (count * np.diff(running[np.linspace(0, len(activity), count + 1).astype(np.intp)]) for count in rows)
+    posting = np.concatenate([[CELEBRITY_ACTIVITY], *slices]) * (1 + followers) ** spec.activity_by_degree
+    habit = posting / (many @ posting)
+    history = habit * users * spec.posts_per_day * spec.history_days
+    none = np.zeros(len(many))
+    return Authors(many, followers, followers / users, history, habit, habit, most, none, none.astype(bool))
 
 
 def _shares(weights: Floats) -> Floats:
@@ -159,41 +201,51 @@ def _shares(weights: Floats) -> Floats:
 
 
 def _class_of(followers: Floats) -> Rows:
-    return np.asarray(np.rint(np.log2(1 + followers) * _CLASSES_PER_DOUBLING), np.intp)
+    return np.searchsorted(_CLASS_EDGES, followers, "right")
 
 
-def _classes(accounts: Floats, followers: Floats) -> tuple[Floats, Floats]:
-    """Accounts of nearly the same size go together."""
-    counts, follows = (np.bincount(_class_of(followers), each) for each in (accounts, accounts * followers))
-    return counts[counts > 0].astype(np.float64), follows[counts > 0] / counts[counts > 0]
+def _largest(row_of: Rows, values: Floats, rows: int) -> Floats:
+    largest = np.zeros(rows)
+    np.maximum.at(largest, row_of, values)
+    return largest
 
 
 def _sample(followees: NDArray[np.int64], views: Floats, most_follows: int) -> tuple[Rows, Floats]:
     """Readers who read or follow much are likelier, and stand for fewer. They are taken at even steps, by size."""
-    if followees.sum() <= most_follows:
+    most_readers = _MOST_READERS * most_follows // SAMPLED_FOLLOWS
+    if followees.sum() <= most_follows and len(views) <= most_readers:
         return np.arange(len(views)), np.ones(len(views))
-    weights = _shares((views + views.mean()) * np.sqrt(followees + followees.mean()))
-    count = max(_LEAST_READERS, int(most_follows / (weights @ followees)))
-    order = np.lexsort((views, _class_of(followees.astype(np.float64)) // 10))
+    weights = _shares((views + views.mean()) * np.sqrt(followees + (followees.mean() or 1)))
+    count = int(np.clip(most_follows / max(1, weights @ followees), _LEAST_READERS, most_readers))
+    order = np.lexsort((views, _class_of(followees.astype(np.float64)) // 2))
     steps = np.searchsorted(np.cumsum(weights[order]), (np.arange(count) + 0.5) / count)
     chosen, times = np.unique(order[steps], return_counts=True)
     return chosen, times / (count * weights[chosen])
 
 
+def _thinned(sizes: NDArray[np.int64], most_follows: int) -> tuple[Rows, Rows, Floats]:
+    """Keeps each reader's first follows. Returns their readers, their places, and how many each stands for."""
+    kept = sizes if sizes.sum() <= most_follows else np.minimum(sizes, 2 * most_follows // len(sizes))
+    readers = np.repeat(np.arange(len(sizes)), kept)
+    places = np.arange(len(readers)) + (np.cumsum(sizes - kept) - (sizes - kept))[readers]
+    return readers, places, sizes[readers] / kept[readers]
+
+
 def _condensed(whole: Population) -> Population:
-    """Joins authors who are alike in followers, activity and history, so that a large graph is as quick as a small."""
-    authors = whole.authors
-    activity = np.rint(2 * np.log2(np.maximum(authors.habit * whole.users, 1e-4))).astype(np.intp) + 32
-    kinds = (_class_of(authors.followers) * 256 + activity) * 256 + _class_of(authors.history) // 5
+    """Joins authors who are alike in followers and activity, so that a large graph is as quick as a small."""
+    old = whole.authors
+    activity = np.rint(1.5 * np.log2(np.maximum(old.habit * whole.users, 1e-3))).astype(np.intp) + 32
+    kinds = _class_of(old.followers) * 256 + activity
     kinds[list(whole.celebrities)] = -1 - np.arange(len(whole.celebrities))
     _, row_of, many = np.unique(kinds, return_inverse=True, return_counts=True)
-    followers, audience, history, habit = (
+    followers, audience, history, habit, share, passive = (
         np.bincount(row_of, each) / many
-        for each in (authors.followers, authors.audience, authors.history, authors.habit)
+        for each in (old.followers, old.audience, old.history, old.habit, old.share, old.passive)
     )
+    most = _largest(row_of, old.followers, len(many))
     return replace(
         whole,
-        authors=Authors(many.astype(np.float64), followers, audience, history, habit, habit),
+        authors=Authors(many.astype(np.float64), followers, audience, history, habit, share, most, passive, many == 1),
         follows=replace(whole.follows, authors=row_of[whole.follows.authors]),
         celebrities=tuple(row_of[list(whole.celebrities)].tolist()),
     )

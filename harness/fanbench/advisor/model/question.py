@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from fanbench.advisor.model.population import of_dataset, of_histogram
-from fanbench.advisor.model.scenario import Scenario, Setup, left_out, scenario_of, setup_of
+from fanbench.advisor.model.scenario import SETUP_KEYS, Scenario, left_out, scenario_of, setup_of
 from fanbench.analysis.wording import listed
 from fanbench.core.units import SECONDS_PER_DAY, format_duration, format_number, format_size
 from fanbench.core.workload import Workload
@@ -19,7 +19,7 @@ from fanbench.systems.feed.graph.graph import Histogram
 from fanbench.systems.feed.spec import DatasetSpec
 
 PROCESSES = ("api_processes", "workers", "stores")
-ELSEWHERE = tuple(key for key in keys_of(Setup) if key not in keys_of(Settings))
+ELSEWHERE = tuple(key for key in SETUP_KEYS if key not in keys_of(Settings))
 """Settings that describe a deployment other than this machine."""
 MOST_FOLLOWS_TO_TRY = 6_000_000
 

@@ -5,18 +5,19 @@ more, has none among the newest share x of all posts with probability (1 - x)^k 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.advisor.model.population import Floats
 from fanbench.advisor.model.scenario import Scenario
+from fanbench.systems.feed.api.habits import are_pulled
 
 Chosen = NDArray[np.bool_]
-"""Some of the sampled follows."""
 
 _WHOLE_PAST = 1 - 1e-12
-_NEWTON_STEPS = 6
+_NEWTON_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -27,61 +28,123 @@ class Pulled:
     entries: Floats
 
 
-class Timelines:
-    """As they stand halfway through the load."""
+@dataclass(frozen=True)
+class Listed:
+    """What hybrid's readers find."""
 
-    def __init__(self, scenario: Scenario, asked: int) -> None:
-        self._population, self._asked = scenario.population, asked
-        authors, followed = self._population.authors, self._population.follows.authors
-        later = authors.habit * scenario.posts_per_s * (scenario.warmup_s + scenario.duration_s / 2)
+    in_inbox: Floats
+    opened: Floats
+    """The lists that have a post new enough for the page."""
+    entries: Floats
+
+
+@dataclass(frozen=True)
+class Paired:
+    """What adaptive does."""
+
+    in_inbox: Floats
+    pulled: Pulled
+    follows_pulled: Floats
+    reads_pulled: Floats
+    """These two are shares, by author."""
+
+
+class Timelines:
+    """As they stand halfway through the load. No figure here depends on the store or on the numbers of processes."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self._scenario, self._population = scenario, scenario.population
+        self.asked = scenario.setup.page_size + 1
+        authors, readers, follows = self._population.authors, self._population.readers, self._population.follows
+        later = authors.share if authors.passive.any() else authors.habit
+        later = later * scenario.posts_per_s * (scenario.warmup_s + scenario.duration_s / 2)
         for burst in scenario.regular_bursts:
             later[burst.author] += burst.seen_s(scenario.duration_s) / scenario.duration_s
         self.posts = authors.history + later
-        self.has_post = np.where(authors.history > 0, 1, -np.expm1(-later))
+        known = authors.history * authors.is_history_known
+        self.has_post = np.where(known > 0, 1, -np.expm1(-self.posts))
         """Both by author."""
-        self._history, self._later = authors.history[followed], later[followed]
-        self._posts = self._history + self._later
+        self._known, self._posts = known[follows.authors], self.posts[follows.authors]
+        self._expected = self._posts - self._known
+        self.reads = readers.many * readers.share / (readers.many @ readers.share or 1) * scenario.reads
+        self.followees = self._population.by_reader(np.ones(len(follows.authors)))
+        self.depth = self._population.by_reader(self._posts)
+        self.page = np.minimum(self.depth, self.asked)
+        self._paired: dict[float, Paired] = {}
+        self._listed: dict[int, Listed] = {}
 
-    def depth(self, chosen: Chosen) -> Floats:
-        return self._population.by_reader(self._posts * chosen)
+    @cached_property
+    def all_pulled(self) -> Pulled:
+        return self._pulled(np.ones(len(self._posts), dtype=bool))
 
-    def pulled(self, chosen: Chosen, in_inbox: Floats | None = None) -> Pulled:
+    def listed(self, threshold: int) -> Listed:
+        if threshold not in self._listed:
+            population, (_, keys), everyone = self._population, self._population.by_size, np.arange(len(self.depth))
+            first, end = (np.searchsorted(keys, population.size_keys(everyone, at)) for at in (threshold, np.inf))
+            posts, on_pages, lists = self._running[:, end] - self._running[:, first]
+            in_inbox = np.maximum(self.depth - posts, 0)
+            entries = np.minimum(on_pages, posts * np.minimum(self.asked / (in_inbox + 1), 1))
+            opened = np.where(in_inbox < self.asked, lists, lists * -np.expm1(-entries / np.maximum(lists, 1e-9)))
+            self._listed[threshold] = Listed(in_inbox, opened, entries)
+        return self._listed[threshold]
+
+    @cached_property
+    def _running(self) -> Floats:
+        """Sums along the follows in order of size, so that a threshold costs a search and no pass over them."""
+        follows, (order, _) = self._population.follows, self._population.by_size
+        each = np.stack([self.posts, np.minimum(self.posts, self.asked), self.has_post])
+        return np.pad(np.cumsum(each.take(follows.authors[order], 1) * follows.chance[order], axis=1), ((0, 0), (1, 0)))
+
+    def paired(self, push_cost: float) -> Paired:
+        if push_cost not in self._paired:
+            population, follows = self._population, self._population.follows
+            views = population.readers.habit * self._scenario.reads_per_s
+            posts = population.authors.habit * self._scenario.posts_per_s
+            pairs = are_pulled(views[follows.readers], posts[follows.authors], push_cost)
+            in_inbox, order = population.by_reader(self._posts * ~pairs), np.argsort(views)
+            pulling = np.searchsorted(views[order], push_cost * posts)
+
+            def share(weights: Floats) -> Floats:
+                up_to = np.concatenate([[0], np.cumsum((weights * self.followees)[order])])
+                return np.asarray(up_to[pulling] / (up_to[-1] or 1))
+
+            pulled = self._pulled(pairs, in_inbox)
+            self._paired[push_cost] = Paired(in_inbox, pulled, share(population.readers.many), share(self.reads))
+        return self._paired[push_cost]
+
+    def _pulled(self, chosen: Chosen, in_inbox: Floats | None = None) -> Pulled:
         """A pull opens the timelines of the authors who posted last, and none older than a full page of the inbox."""
-        by_reader, readers = self._population.by_reader, self._population.follows.readers
-        latest = by_reader(self.has_post[self._population.follows.authors] * chosen)
-        crowded = latest > self._asked + 1
+        follows, asked = self._population.follows, self.asked
+        readers, chance = follows.readers[chosen], follows.chance[chosen]
+        known, expected, posts = self._known[chosen], self._expected[chosen], self._posts[chosen]
+
+        def by_reader(each: Floats | float) -> Floats:
+            return np.bincount(readers, each * chance, len(self.depth)).astype(np.float64)
+
+        def silent_within(reach: Floats) -> Floats:
+            return np.exp(known * np.log1p(-reach)[readers] - expected * reach[readers])
+
+        sources, latest = by_reader(1), by_reader(self.has_post[follows.authors[chosen]])
+        crowded = latest > asked + 1
         # From below, where Newton's steps on this concave curve never overshoot.
-        reach = np.where(crowded, (self._asked + 1) / np.maximum(self.depth(chosen), 1), _WHOLE_PAST)
+        reach = np.where(crowded, (asked + 1) / np.maximum(by_reader(posts), asked + 2), _WHOLE_PAST)
         for _ in range(_NEWTON_STEPS if crowded.any() else 0):
-            silent = self._silent(reach) * chosen
-            slope = by_reader(silent * (self._history / (1 - reach[readers]) + self._later))
-            step = (self._asked + 1 - by_reader(chosen - silent)) / np.maximum(slope, 1e-9)
+            silent = silent_within(reach)
+            slope = by_reader(silent * (known / (1 - reach)[readers] + expected))
+            step = (asked + 1 - sources + by_reader(silent)) / np.maximum(slope, 1e-9)
             reach = np.where(crowded, np.minimum(reach + step, _WHOLE_PAST), reach)
         if in_inbox is not None:
-            inbox_reach = np.minimum(self._asked / (in_inbox + 1), _WHOLE_PAST)
+            inbox_reach = np.minimum(asked / (in_inbox + 1), _WHOLE_PAST)
             crowded, reach = crowded & (reach < inbox_reach), np.minimum(reach, inbox_reach)
-        opened = by_reader((1 - self._silent(reach)) * chosen) - crowded
-        entries = by_reader(np.minimum(self._posts * reach[readers], self._asked) * chosen) - crowded
-        return Pulled(by_reader(chosen), latest, opened, entries)
+        opened = sources - by_reader(silent_within(reach)) - crowded
+        entries = by_reader(np.minimum(posts * reach[readers], asked)) - crowded
+        return Pulled(sources, latest, np.maximum(opened, 0), np.maximum(entries, 0))
 
-    def _silent(self, reach: Floats) -> Floats:
-        readers = self._population.follows.readers
-        return np.exp(self._history * np.log1p(-reach)[readers] - self._later * reach[readers])
+    def of_keen_reader(self, by_reader: Floats) -> float:
+        """The figure of the reader at the 99th percentile of reads, where readers are ranked by their followees."""
+        return float(by_reader[self._keen].mean())
 
-
-def list_loads(scenario: Scenario, api_processes: int) -> Floats:
-    """How often an author's cached list is fetched: when a follower reads, and it is cold or a post has outdated it."""
-    authors = scenario.population.authors
-    reads = authors.audience * scenario.reads / scenario.duration_s / api_processes
-    posts = authors.share * scenario.posts_per_s
-    either = np.maximum(reads + posts, 1e-12)
-    still_cold = np.exp(-either * scenario.warmup_s) * -np.expm1(-either * scenario.duration_s) / either
-    loads: Floats = api_processes * reads / either * (posts * scenario.duration_s + reads * still_cold)
-    return loads
-
-
-def timeline_loads(scenario: Scenario, api_processes: int, pulling: Floats | float) -> Floats:
-    """How often an author's timeline is first cached after the warm-up, if this share of the audience pulls it."""
-    reads = scenario.population.authors.audience * pulling * scenario.reads / scenario.duration_s / api_processes
-    loads: Floats = api_processes * np.exp(-reads * scenario.warmup_s) * -np.expm1(-reads * scenario.duration_s)
-    return loads
+    @cached_property
+    def _keen(self) -> NDArray[np.intp]:
+        order = np.argsort(-self.followees)
+        return order[: 1 + np.searchsorted(np.cumsum(self.reads[order]), 0.02 * self.reads.sum())]

@@ -11,24 +11,26 @@ from fanbench.advisor.forecast import Choice
 from fanbench.advisor.model.population import Population
 from fanbench.core.units import Count, Duration, Rate, Size
 from fanbench.core.workload import Workload
-from fanbench.inputs.tables import read_table
+from fanbench.inputs.tables import keys_of, read_table
 from fanbench.systems.feed.api.settings import CACHED_STORES, Settings
 from fanbench.systems.feed.dataset import views_and_posts
 from fanbench.systems.feed.spec import Operation
 
+REDIS, MEMORY_LOG = "redis", "memory-log"
 MOST_PROCESSES = 100_000
+LONG_RUN_S = 600
 Many = Annotated[Count, Meta(ge=1, le=MOST_PROCESSES)]
 RARE_BURST_AT = 0.2
 """As a share of the duration."""
 
 
-class Setup(Settings, frozen=True, kw_only=True):
+class _Settable(Settings, frozen=True, kw_only=True):
     """The feed's settings, for a deployment of any size."""
 
     api_processes: Many = 1
     workers: Many = 4
     stores: Many = 1
-    """Servers over which the data is spread evenly, each using one core."""
+    """Shards, over which the data is spread evenly, each using one core."""
     cores: Annotated[Count, Meta(ge=0, le=1_000_000)] = 0
     """That all processes share; 0 gives each its own."""
     write_latency_s: Duration = msgspec.field(name="write_latency", default=0.0)
@@ -37,8 +39,39 @@ class Setup(Settings, frozen=True, kw_only=True):
     link_gbit_per_s: Rate = 0.0
     """Each zone's link, over which a message goes to each follower; 0 is no limit."""
 
+
+SETUP_KEYS = keys_of(_Settable)
+
+
+class Setup(_Settable, frozen=True, kw_only=True):
+    """The settings, with what the workload says of its store."""
+
+    store: str = REDIS
+    rtt_s: float = 0
+
+    @property
+    def is_replicated(self) -> bool:
+        """Whether each API process holds all the data and repeats the fan-out."""
+        return self.store == MEMORY_LOG
+
+    @property
+    def replicas(self) -> int:
+        return self.api_processes if self.is_replicated else 1
+
+    @property
+    def has_caches(self) -> bool:
+        return self.store in CACHED_STORES and bool(self.post_cache_bytes or self.timeline_cache_bytes)
+
+    @property
+    def slots(self) -> int:
+        """Jobs that can be under way at once."""
+        return self.workers * self.worker_concurrency
+
+    def on(self, store: str) -> "Setup":
+        return msgspec.structs.replace(self, store=store, stores=1 if store == MEMORY_LOG else self.stores)
+
     def for_choice(self, choice: Choice) -> "Setup":
-        return msgspec.structs.replace(self, **choice.settings)
+        return msgspec.structs.replace(self, **choice.settings).on(choice.store or self.store)
 
 
 class Burst(NamedTuple):
@@ -84,6 +117,9 @@ class Scenario:
     def regular_bursts(self) -> list[Burst]:
         return [burst for burst in self.bursts if not burst.is_rare]
 
+    def on(self, store: str) -> "Scenario":
+        return replace(self, setup=self.setup.on(store))
+
     def with_rare_burst(self) -> "Scenario":
         """The top account posts, unless a celebrity does anyway."""
         rare = Burst(self.duration_s * RARE_BURST_AT, self.population.top_celebrity, is_rare=True)
@@ -98,9 +134,8 @@ class Scenario:
 
 
 def setup_of(settings: Mapping[str, Any], store: str) -> Setup:
-    setup = read_table(dict(settings), Setup, "settings")
-    has_caches = store.strip().lower() in CACHED_STORES
-    return setup if has_caches else msgspec.structs.replace(setup, post_cache_bytes=0, timeline_cache_bytes=0)
+    given = read_table(dict(settings), _Settable, "settings")
+    return Setup(**msgspec.structs.asdict(given)).on(store.strip().lower())
 
 
 def scenario_of(workload: Workload, population: Population, setup: Setup) -> Scenario:
@@ -109,7 +144,8 @@ def scenario_of(workload: Workload, population: Population, setup: Setup) -> Sce
     reads_per_s, posts_per_s = (ramp * rate for rate in views_and_posts(load))
     surges = [(event.read_surge, event.at_s) for event in events if event.read_surge]
     surge_s = sum((surge.factor - 1) * min(surge.lasting_s, load.duration_s - at_s) for surge, at_s in surges)
-    celebrities = population.celebrities
+    celebrities, store = population.celebrities, workload.store
+    setup = msgspec.structs.replace(setup, rtt_s=store.rtt_s, stores=store.shards or setup.stores).on(setup.store)
     return Scenario(
         population=population,
         setup=setup,
@@ -136,8 +172,6 @@ def left_out(workload: Workload, setup: Setup) -> list[str]:
         "page_cache": setup.page_cache_s,
         "skip_inactive_after": setup.skip_inactive_after_s,
         "replica_lag": setup.replica_lag_s,
-        "store.rtt": workload.store.rtt_s or "store.rtt" in workload.sweep,
-        "store.shards": (workload.store.shards or 1) > 1 or "store.shards" in workload.sweep,
         "faults": workload.faults,
         "a ramp": workload.load.ramp,
     }

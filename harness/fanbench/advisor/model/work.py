@@ -1,210 +1,260 @@
 """The work that a strategy is expected to do in one scenario, counted as the implementations count it."""
 
+import copy
+import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from fanbench.advisor.forecast import Choice
+from fanbench.advisor.model.caches import CACHED_POST_BYTES, Caches, caches_of, first_loads, list_loads
 from fanbench.advisor.model.population import Floats
-from fanbench.advisor.model.reading import Chosen, Pulled, Timelines, list_loads, timeline_loads
-from fanbench.advisor.model.scenario import Scenario, Setup
-from fanbench.systems.feed.api.habits import TIERS, are_pulled
+from fanbench.advisor.model.reading import Chosen, Pulled, Timelines
+from fanbench.advisor.model.scenario import LONG_RUN_S, Scenario, Setup
+from fanbench.systems.feed.api.habits import TIERS
 
 STRATEGIES = PUSH, PULL, HYBRID, GROUPED, ADAPTIVE = ("push", "pull", "hybrid", "grouped", "adaptive")
 COUNTED = ("inbox_writes", "follows_read", "entries_read", "posts_read", "jobs", "list_lookups", "store_calls")
 
-# Requests that arrive this close together wake a process once, and share a batch of commands.
-_WAKING_S = 0.0003
-_WARM_USERS = 10_000
-_CACHED_POST_BYTES = 350
+# Reads that arrive this close together share a question for what has changed.
+_SHARING_S = 0.00008
+# The posts of an author that memory-log's merge takes in one step.
+_CHAIN = 8
 
 Amounts = defaultdict[str, Any]
 """Python's numbers and numpy's."""
 
 
+def _amounts() -> Amounts:
+    return defaultdict(float)
+
+
 @dataclass(frozen=True)
 class Work:
-    """Totals over the load's duration. Beside the counters, these hold what else takes CPU or memory."""
+    """Totals over the load's duration, of all replicas. Beside the counters, they hold what else has a cost."""
 
+    impl: str
+    setup: Setup
     pushed: Floats
     """Deliveries for one post of each author."""
-    reading: Amounts = field(default_factory=lambda: defaultdict(float))
-    posting: Amounts = field(default_factory=lambda: defaultdict(float))
-    held: Amounts = field(default_factory=lambda: defaultdict(float))
-    looks_p99: float = 0
-    """Followees that a read looks at, for the reader at the 99th percentile."""
+    answering: Amounts = field(default_factory=_amounts)
+    delivering: Amounts = field(default_factory=_amounts)
+    bursting: Amounts = field(default_factory=_amounts)
+    """The delivering of the bursts, which `delivering` leaves out."""
+    held: Amounts = field(default_factory=_amounts)
+    """Of one copy of the data."""
+    keen_read: Amounts = field(default_factory=_amounts)
+    """What one read takes beyond the mean, for a reader who follows many."""
 
     def total(self, name: str) -> float:
-        return float(self.reading.get(name, 0) + self.posting.get(name, 0))
+        return float(self.answering.get(name, 0) + self.delivering.get(name, 0) + self.bursting.get(name, 0))
 
 
-def wakeups(requests: float, duration_s: float, processes: int) -> float:
-    return requests / (1 + requests / duration_s / processes * _WAKING_S)
-
-
-def cache_miss_factor(scenario: Scenario) -> float:
-    """The more inboxes a server holds, the more often a write misses the processor's caches."""
-    return float(np.log10(1 + scenario.population.users / scenario.setup.stores / _WARM_USERS))
+def shared(events: float, process_s: float, window_s: float) -> float:
+    """How many are left of random events, if those within a window after one are served with it."""
+    return events / (1 + events / process_s * window_s)
 
 
 class WorkModel:
     """Gives the work of any strategy in one scenario. What the strategies have in common is computed once."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.scenario, self._population = scenario, scenario.population
-        self._asked = scenario.setup.page_size + 1
-        self._timelines = Timelines(scenario, self._asked)
-        readers = self._population.readers
-        self._reads = readers.many * readers.share / (readers.many @ readers.share or 1) * scenario.reads
-        self._posts = self._population.authors.share * scenario.posts
-        for burst in scenario.regular_bursts:
-            self._posts[burst.author] += 1
-        self._every = np.ones(len(self._population.follows.authors), dtype=bool)
-        self._followees = self._population.by_reader(self._every)
-        self._page = np.minimum(self._timelines.depth(self._every), self._asked)
-        # What the API processes' caches cannot hold. A small dataset fits in them, and a real one does not.
-        setup, authors = scenario.setup, self._population.authors
-        self._all_posts = float(authors.many @ authors.history + scenario.posts)
-        self._uncached_posts = max(0, 1 - setup.post_cache_bytes / _CACHED_POST_BYTES / (self._all_posts or 1))
-        self._uncached_authors = max(0, 1 - setup.cached_timelines / self._population.users)
+        self.scenario, self._authors = scenario, scenario.population.authors
+        self._timelines = Timelines(scenario)
+        self._reads = self._timelines.reads
+        self._posts = self._authors.many * self._authors.share * scenario.posts
+        self._bursts = [burst.author for burst in scenario.regular_bursts]
+        self._final_posts = self._authors.history + self._authors.share * (
+            scenario.posts + scenario.posts_per_s * scenario.warmup_s
+        )
+        np.add.at(self._final_posts, self._bursts, 1)
+        self._known_caches: dict[object, Caches] = {}
+        self._known_loads: dict[int, Floats] = {}
+
+    def with_setup(self, setup: Setup) -> "WorkModel":
+        """Shares what does not depend on the store or on the numbers of processes."""
+        scenario = replace(self.scenario, setup=setup)
+        if setup.page_size != self.scenario.setup.page_size:
+            return WorkModel(scenario)
+        other = copy.copy(self)
+        other.scenario = scenario
+        return other
 
     def of(self, choice: Choice) -> Work:
-        setup, impl = self.scenario.setup.for_choice(choice), choice.impl
-        authors, followed = self._population.authors, self._population.follows.authors
-        listed = authors.followers >= (setup.celebrity_threshold if impl == HYBRID else np.inf)
-        pushed, pulled_follows = authors.followers * ~listed, listed[followed]
+        setup, impl, authors, timelines = (
+            self.scenario.setup.for_choice(choice),
+            choice.impl,
+            self._authors,
+            self._timelines,
+        )
+        listed = authors.followers >= (setup.celebrity_threshold if impl == HYBRID else math.inf)
+        pushed, in_inbox = authors.followers * ~listed, timelines.depth
         if impl == PULL:
-            pushed, pulled_follows = 0 * pushed, self._every
+            pushed, in_inbox = 0 * pushed, 0 * in_inbox
+        elif impl == HYBRID:
+            in_inbox = timelines.listed(setup.celebrity_threshold).in_inbox
         elif impl == ADAPTIVE:
-            pushed, pulled_follows = self._by_pair(setup)
-        in_inbox = self._timelines.depth(~pulled_follows)
-        looks_p99 = self._p99(self._population.by_reader(pulled_follows))
-        looks_p99 *= self._uncached_authors if impl in (PULL, ADAPTIVE) else 1
-        work = Work(pushed, looks_p99=looks_p99)
-        self._read(work, impl, in_inbox)
-        if impl in (PULL, ADAPTIVE):
-            self._pull(work, self._timelines.pulled(pulled_follows, in_inbox if impl == ADAPTIVE else None))
-            self._fill_timelines(work, setup, self._pulled_share(setup, self._reads) if impl == ADAPTIVE else 1)
-        if impl == HYBRID:
-            self._merge_lists(work, setup, listed)
-        self._post(work, impl, setup, ~listed)
-        self._hold(work, impl, setup, in_inbox)
+            paired = timelines.paired(setup.push_cost)
+            pushed, in_inbox = pushed - (pushed - authors.passive) * paired.follows_pulled, paired.in_inbox
+        work, caches = Work(impl, setup, pushed), self._caches(setup)
+        self._read(work, caches, in_inbox)
+        if impl == PULL:
+            self._pull(work, caches, timelines.all_pulled, 1)
+        elif impl == ADAPTIVE:
+            self._pull(work, caches, paired.pulled, paired.reads_pulled)
+        elif impl == HYBRID:
+            self._merge_lists(work, listed)
+        self._post(work)
+        self._call(work)
+        if impl != PULL:
+            self._deliver(work, ~listed)
+        self._hold(work, caches, in_inbox)
         return work
 
-    def _by_pair(self, setup: Setup) -> tuple[Floats, Chosen]:
-        follows, (views, posts) = self._population.follows, self._habits()
-        pairs = are_pulled(views[follows.readers], posts[follows.authors], setup.push_cost)
-        pulled = self._pulled_share(setup, self._population.readers.many)
-        return self._population.authors.followers * (1 - pulled), pairs
+    def _caches(self, setup: Setup) -> Caches:
+        key = setup.store, setup.api_processes, setup.post_cache_bytes, setup.timeline_cache_bytes
+        if key not in self._known_caches:
+            self._known_caches[key] = caches_of(self.scenario, setup, self._timelines)
+        return self._known_caches[key]
 
-    def _habits(self) -> tuple[Floats, Floats]:
-        population, scenario = self._population, self.scenario
-        return population.readers.habit * scenario.reads_per_s, population.authors.habit * scenario.posts_per_s
-
-    def _pulled_share(self, setup: Setup, weights: Floats) -> Floats:
-        """The share of each author's follows that adaptive pulls, with the readers weighted so."""
-        views, posts = self._habits()
-        order = np.argsort(views)
-        up_to = np.concatenate([[0], np.cumsum((weights * self._followees)[order])])
-        share: Floats = up_to[np.searchsorted(views[order], setup.push_cost * posts)] / (up_to[-1] or 1)
-        return share
-
-    def _read(self, work: Work, impl: str, in_inbox: Floats) -> None:
-        reads, counts = self.scenario.reads, work.reading
-        counts["reads"] = reads
-        counts["posts_read"] = self._reads @ self._page
-        counts["entries_read"] = self._reads @ np.minimum(in_inbox, self._asked)
-        counts["posts_fetched"] = counts["posts_read"] * self._uncached_posts
-        setup, has_inbox = self.scenario.setup, impl != PULL
-        counts["store_calls"] = has_inbox * reads + self._reads @ _any_of(self._page, self._uncached_posts)
-        if setup.post_cache_bytes or setup.timeline_cache_bytes:
-            counts["store_calls"] += wakeups(reads, self.scenario.duration_s, setup.api_processes)
-        elif has_inbox:
-            counts["store_calls"] += self._reads @ np.minimum(self._page, 1)
-        counts["inbox_reads"] = 0 if impl == PULL else reads
-
-    def _pull(self, work: Work, pulled: Pulled) -> None:
-        counts, uncached = work.reading, self._uncached_authors
-        counts["follows_read"] = self._reads @ pulled.sources
-        counts["looks"] = counts["follows_read"] * uncached
-        counts["entries_read"] += self._reads @ (pulled.latest + pulled.entries)
-        counts["timelines"] = self._reads @ pulled.opened * uncached
-        counts["pulls"] = self.scenario.reads
-        counts["further_trips"] = self._reads @ (
-            _any_of(pulled.sources, uncached) - np.expm1(-1.5 * pulled.opened * uncached)
+    def _read(self, work: Work, caches: Caches, in_inbox: Floats) -> None:
+        reads, page, counts, has_inbox = self.scenario.reads, self._timelines.page, work.answering, work.impl != PULL
+        counts["reads"], counts["inbox_reads"] = reads, reads * has_inbox
+        counts["posts_read"] = self._reads @ page
+        counts["entries_read"] = counts["inbox_entries_read"] = self._reads @ np.minimum(
+            in_inbox, self._timelines.asked
         )
-        counts["store_calls"] += counts["pulls"] + counts["further_trips"]
+        counts["posts_fetched"] = counts["posts_read"] * caches.posts_missed
+        counts["further_trips"] = self._reads @ _any_of(page, caches.posts_missed)
+        if has_inbox and not work.setup.has_caches:
+            # Nothing then tells a process that the reader hides nobody, so it asks.
+            counts["store_calls"] = self._reads @ np.minimum(page, 1)
 
-    def _fill_timelines(self, work: Work, setup: Setup, pulling: Floats | float) -> None:
-        loads = self._population.authors.many * timeline_loads(self.scenario, setup.api_processes, pulling)
-        lengths = np.minimum(self._timelines.posts, self._asked)
-        work.reading["entries_read"] += (1 - self._uncached_authors) * (loads @ lengths)
-
-    def _merge_lists(self, work: Work, setup: Setup, listed: Chosen) -> None:
-        scenario, authors, counts = self.scenario, self._population.authors, work.reading
-        in_set = listed * self._timelines.has_post
-        loads = authors.many * in_set * list_loads(scenario, setup.api_processes)
-        lengths = np.clip(self._timelines.posts, 1, setup.celebrity_list_size)
-        counts["list_lookups"] = (authors.many * in_set) @ authors.audience * scenario.reads
-        counts["entries_read"] += loads @ lengths
-        counts["timelines"] = loads.sum()
-        counts["further_trips"] = scenario.reads * -np.expm1(-loads.sum() / (scenario.reads or 1))
-        counts["list_reads"] = scenario.reads
-        counts["intersected"] = self._reads @ np.minimum(self._followees, authors.many @ in_set)
-        refreshes = wakeups(scenario.reads, scenario.duration_s, setup.api_processes)
-        counts["store_calls"] += scenario.reads + refreshes + counts["further_trips"]
-        work.held["listed_entries"] = setup.api_processes * (authors.many * in_set) @ lengths
-
-    def _post(self, work: Work, impl: str, setup: Setup, has_job: Chosen) -> None:
-        posts, counts = self._population.authors.many * self._posts, work.posting
-        counts["posts"] = posts.sum()
-        counts["store_calls"] = posts.sum() * (1 + (impl == HYBRID))
-        counts["threshold_checks"] = posts.sum() * (impl == HYBRID)
-        if impl == PULL:
+    def _pull(self, work: Work, caches: Caches, pulled: Pulled, pulling: Floats | float) -> None:
+        """`pulling` is the share of each author's audience that pulls."""
+        counts, missed, reads, timelines = work.answering, caches.authors_missed, self._reads, self._timelines
+        counts["pulls"], counts["follows_read"] = self.scenario.reads, reads @ pulled.sources
+        counts["sources"] = counts["follows_read"]
+        counts["looks"], counts["timelines"] = counts["sources"] * missed, reads @ pulled.opened * missed
+        counts["merges"] = reads @ _any_of(pulled.sources, 1 - missed)
+        counts["merged_entries"] = reads @ pulled.entries
+        counts["further_trips"] += reads @ (_any_of(pulled.sources, missed) - np.expm1(-1.5 * pulled.opened * missed))
+        keen = timelines.of_keen_reader(pulled.sources)
+        work.keen_read.update(sources=keen, looks=keen * missed)
+        if work.setup.is_replicated:
+            many, audience = self._authors.many, self._authors.audience * pulling
+            # An author is the likelier to be opened, the more posts it has.
+            weights = many * audience * np.minimum(timelines.posts, _CHAIN)
+            chain = weights @ np.clip(timelines.posts, 1, _CHAIN) / (weights.sum() or 1)
+            counts["entries_read"] += reads @ (pulled.sources + np.maximum(pulled.opened * chain, pulled.entries))
             return
-        groups, in_jobs = groups_of(work.pushed, impl, setup)
-        size = work.pushed / np.maximum(groups, 1)
+        counts["entries_read"] += reads @ (pulled.latest + pulled.entries)
+        if missed < 1:
+            loads = (1 - missed) * self._authors.many * first_loads(self.scenario, work.setup.api_processes, pulling)
+            self._load(work, loads, np.minimum(timelines.posts, timelines.asked))
+
+    def _merge_lists(self, work: Work, listed: Chosen) -> None:
+        scenario, authors, counts, setup = self.scenario, self._authors, work.answering, work.setup
+        timelines, found = self._timelines, self._timelines.listed(setup.celebrity_threshold)
+        in_set = authors.many * listed * timelines.has_post
+        if setup.api_processes not in self._known_loads:
+            self._known_loads[setup.api_processes] = list_loads(scenario, setup.api_processes)
+        lengths = np.minimum(timelines.posts / np.maximum(timelines.has_post, 1e-9), setup.celebrity_list_size)
+        self._load(work, in_set * self._known_loads[setup.api_processes], lengths)
+        counts["list_reads"], counts["list_lookups"] = scenario.reads, in_set @ authors.audience * scenario.reads
+        counts["lists_opened"], counts["listed_entries"] = self._reads @ found.opened, self._reads @ found.entries
+        counts["intersected"] = self._reads @ timelines.followees
+        keen = timelines.of_keen_reader(timelines.followees) / (counts["intersected"] or 1)
+        work.keen_read.update(
+            {name: keen * counts[name] for name in ("list_lookups", "lists_opened", "listed_entries")}
+        )
+        work.held["lists"], work.held["listed_entries"] = in_set.sum(), in_set @ lengths
+
+    def _load(self, work: Work, loads: Floats, lengths: Floats) -> None:
+        """Timelines are read into a cache, so many times and with so many entries for each row of authors."""
+        counts, reads, total = work.answering, self.scenario.reads, loads.sum()
+        counts["entries_read"] += loads @ lengths
+        counts["timelines"] += total
+        counts["timelines_cached"] += total
+        counts["further_trips"] += reads * -math.expm1(-total / (reads or 1))
+
+    def _post(self, work: Work) -> None:
+        counts, posts = work.answering, self.scenario.posts + len(self._bursts)
+        counts["posts"], counts["threshold_checks"] = posts, posts * (work.impl == HYBRID)
+        counts["posts_heard"] = posts * work.setup.api_processes * (work.setup.has_caches or work.setup.is_replicated)
+
+    def _call(self, work: Work) -> None:
+        """The commands that requests send to the store."""
+        counts, setup, scenario = work.answering, work.setup, self.scenario
+        if setup.is_replicated:
+            counts["further_trips"], counts["store_calls"] = 0, counts["posts"]
+            return
+        # A read asks every shard what has changed. The more shards there are, the more reads share each question.
+        asking = shared(scenario.reads * setup.stores, scenario.duration_s * setup.api_processes, _SHARING_S)
+        asks = setup.has_caches + (work.impl == HYBRID)
+        counts["other_shards"] = min(asks, 1) * asking * (1 - 1 / setup.stores)
+        sent = ("inbox_reads", "pulls", "list_reads", "further_trips", "posts", "threshold_checks")
+        counts["store_calls"] += asks * asking + sum(counts[name] for name in sent)
+
+    def _deliver(self, work: Work, has_job: Chosen) -> None:
+        setup, pushed = work.setup, work.pushed
+        groups, in_jobs = groups_of(pushed, work.impl, setup)
+        size = pushed / np.maximum(groups, 1)
         pages = np.maximum(np.ceil(size / setup.scan_size), 1)
         writes = groups * np.minimum(pages * np.maximum(1, np.rint(size / pages / setup.batch_size)), np.ceil(size))
         follow_ons = in_jobs * groups
-        if impl == GROUPED and setup.fair_scheduling:
-            follow_ons = (work.pushed > setup.scan_size) * groups * pages
-        progress = np.maximum(writes - np.maximum(follow_ons, 1), 0)
-        calls = 2 * (1 + follow_ons) + (impl == GROUPED) + groups * pages + writes + progress
-        counts["inbox_writes"] = counts["follows_read"] = counts["deliveries"] = posts @ work.pushed
-        counts["cold_deliveries"] = counts["deliveries"] * cache_miss_factor(self.scenario)
-        counts["jobs"] = posts @ (has_job * (1 + follow_ons))
-        counts["worker_calls"] = posts @ (has_job * calls)
-        counts["store_calls"] += counts["worker_calls"]
+        if takes_turns(work.impl, setup):
+            follow_ons = (pushed > setup.scan_size) * groups * pages
+        each = {"posts_queued": has_job, "jobs": has_job * (1 + follow_ons), "batches": writes, "deliveries": pushed}
+        each["deliveries_to_active"] = np.maximum(pushed - self._authors.passive, 0)
+        if not setup.is_replicated:
+            progress = np.maximum(writes - np.maximum(follow_ons, 1), 0)
+            calls = 2 * (1 + follow_ons) + (work.impl == GROUPED) + groups * pages + writes + progress
+            each["store_calls"] = has_job * calls
+        for name, by_author in each.items():
+            work.delivering[name] = setup.replicas * (self._posts @ by_author)
+            work.bursting[name] = setup.replicas * sum(float(by_author[author]) for author in self._bursts)
+        for counts in (work.delivering, work.bursting):
+            counts["inbox_writes"] = counts["follows_read"] = counts["deliveries"]
+            counts["splits"] = counts["posts_queued"] * (work.impl == GROUPED)
 
-    def _hold(self, work: Work, impl: str, setup: Setup, in_inbox: Floats) -> None:
-        population, held = self._population, work.held
-        authors, readers = population.authors, population.readers.many
-        has_inboxes = impl != PULL
+    def _hold(self, work: Work, caches: Caches, in_inbox: Floats) -> None:
+        population, held, setup, impl = self.scenario.population, work.held, work.setup, work.impl
+        authors, readers, has_inboxes = self._authors, population.readers.many, impl != PULL
         kept = (authors.followers if impl == HYBRID else work.pushed) * has_inboxes
-        # Followers beyond an author's first sequential group are also held in an index.
-        is_indexed = impl == GROUPED and setup.group_assignment == "sequential"
-        held["indexed_follows"] = is_indexed * authors.many @ np.maximum(kept - setup.group_size, 0)
-        held["follows"] = population.total_follows * (1 + has_inboxes)
+        if impl == GROUPED and setup.group_assignment == "sequential":
+            # Followers beyond an author's first sequential group are also held in an index.
+            held["indexed_follows"] = authors.many @ np.maximum(kept - setup.group_size, 0)
+        held["follows"], held["pushed_follows"] = population.total_follows, authors.many @ kept
         held["users"], held["inboxes"] = population.users, population.users * has_inboxes
-        held["posts"] = self._all_posts
-        cached_bytes = min(setup.post_cache_bytes, self._all_posts * _CACHED_POST_BYTES)
-        if impl in (PULL, ADAPTIVE):
-            cached_bytes += setup.timeline_cache_bytes * min(1, population.users / (setup.cached_timelines or 1))
-        held["cached_bytes"] = setup.api_processes * cached_bytes
-        held["inbox_entries"] = readers @ np.minimum(in_inbox, (setup.inbox_size + setup.inbox_kept) / 2)
-        held["api_processes"], held["workers"] = setup.api_processes, setup.workers * has_inboxes
-        held["stores"] = setup.stores
-
-    def _p99(self, by_reader: Floats) -> float:
-        return float(np.quantile(by_reader, 0.99, weights=self._reads + 1e-12, method="inverted_cdf"))
+        held["passive_users"], held["passive_inboxes"] = (
+            population.passive_users,
+            population.passive_users * has_inboxes,
+        )
+        held["posts"] = authors.many @ self._final_posts
+        passive = np.minimum(authors.passive, work.pushed)
+        held["passive_entries"] = passive @ self._final_posts
+        # The sampled readers give only the share that full inboxes cut off.
+        fitting = readers @ np.minimum(in_inbox, (setup.inbox_size + setup.inbox_kept) / 2) / (readers @ in_inbox or 1)
+        held["inbox_entries"] = fitting * (authors.many * (work.pushed - passive)) @ self._final_posts
+        held["cached_bytes"] = caches.posts_held * CACHED_POST_BYTES
+        if impl in (PULL, ADAPTIVE) and setup.has_caches and setup.cached_timelines:
+            held["cached_bytes"] += setup.timeline_cache_bytes * min(1, population.users / setup.cached_timelines)
+            held["timeline_caches"] = 1
+        is_saved = self.scenario.duration_s >= LONG_RUN_S or self.scenario.posts >= setup.snapshot_every
+        held["second_snapshots"] = setup.is_replicated and is_saved
 
 
 def _any_of(items: Floats, share: float) -> Floats:
     """The chance that some of so many items are among this share of all."""
     return np.asarray(np.minimum(items, 1) * (1 - (1 - share) ** np.maximum(items, 1)))
+
+
+def takes_turns(impl: str, setup: Setup) -> bool:
+    """Whether a large fan-out goes to the back of the queue after each page of followers."""
+    return impl == GROUPED and setup.fair_scheduling
 
 
 def groups_of(followers: Floats, impl: str, setup: Setup) -> tuple[Floats, Chosen]:
