@@ -29,49 +29,52 @@ from rig import print_machine
 
 # The fit starts from these. Microseconds are orders of magnitude, and bytes are counted from the layouts.
 _LISTS = {"list_reads": 3, "list_lookups": 0.2, "lists_opened": 0.4, "listed_entries": 0.2}
-_GENERATOR = {"requests": 40, "generator_wakings": 150, "api_seconds": 10_000}
+_GENERATOR = {"requests": 20, "api_wakings": 50, "cold_reads": 400, "reads": 30, "api_seconds": 5_000}
 _LISTS_HELD = {"lists": 300, "listed_entries": 130}
 GUESSES = {
     "redis": Costs(
         store="redis",
         cpu_us={
-            "api": {"reads": 30, "posts": 50, "posts_heard": 5, "api_wakings": 150, "api_seconds": 5_000}
+            "api": {"reads": 30, "posts": 50, "posts_heard": 5, "api_wakings": 50, "api_seconds": 2_000}
+            | {"cold_reads": 150, "cold_posts": 100, "posts_among_reads": 100}
             | {"threshold_checks": 20, "inbox_reads": 5, "posts_read": 0.3, "posts_fetched": 0.5, "further_trips": 20}
             | {"pulls": 5, "merges": 20, "sources": 0.05, "looks": 0.2, "timelines": 1.5, "merged_entries": 0.2}
             | {"timelines_cached": 4, "intersected": 0.02, "other_shards": 8, **_LISTS},
-            "store": {"reads": 8, "posts": 40, "store_wakings": 50, "api_seconds": 3_000, "threshold_checks": 10}
+            "store": {"reads": 8, "posts": 40, "store_wakings": 25, "api_seconds": 2_000, "threshold_checks": 10}
             | {"inbox_reads": 15, "posts_fetched": 0.4, "further_trips": 10, "pulls": 3, "list_reads": 5}
-            | {"looks": 0.2, "timelines": 3, "other_shards": 4, "worker_wakings": 60, "jobs": 50, "batches": 20}
+            | {"looks": 0.2, "timelines": 3, "other_shards": 4, "cold_jobs": 100, "jobs": 30, "batches": 20}
+            | {"cold_reads": 30, "posts_among_reads": 50, "jobs_among_reads": 50}
             | {"deliveries": 0.8, "deliveries_to_active": 0.4, "cold_deliveries": 0.3},
-            "worker": {"worker_seconds": 500, "worker_wakings": 200, "jobs": 150, "splits": 30, "batches": 60}
+            "worker": {"worker_seconds": 500, "cold_jobs": 300, "jobs_among_reads": 150, "jobs": 150, "splits": 30, "batches": 60}
             | {"deliveries": 0.3},
             "generator": _GENERATOR,
         },
         memory_bytes={
             "api": {"processes": 3.1e7, "timeline_caches": 1.5e7, "cached_bytes": 1, **_LISTS_HELD},
             "store": {"processes": 1.3e7, "users": 90, "posts": 400, "follows": 5, "pushed_follows": 6}
-            | {"indexed_follows": 8, "inboxes": 300, "inbox_entries": 19}
-            | {"passive_users": 90, "passive_inboxes": 155, "passive_entries": 19},
+            | {"indexed_follows": 8, "pulled_follows": 5, "inboxes": 300, "inbox_entries": 19}
+            | {"passive_users": 90, "passive_follows": 5, "passive_inboxes": 155, "passive_entries": 19},
             "worker": {"processes": 3.1e7},
         },
     ),
     "memory-log": Costs(
         store="memory-log",
         cpu_us={
-            "api": {"reads": 25, "posts": 80, "posts_heard": 30, "api_wakings": 100, "api_seconds": 8_000}
+            "api": {"reads": 25, "posts": 80, "posts_heard": 30, "api_wakings": 50, "api_seconds": 5_000}
+            | {"cold_reads": 150, "cold_posts": 100, "posts_among_reads": 100, "jobs_among_reads": 80}
             | {"store_wakings": 60, "inbox_reads": 3, "posts_read": 0.3, "pulls": 3, "merges": 20, "sources": 0.05}
             | {"timelines": 2, "intersected": 0.01, **_LISTS, "list_reads": 10}
             | {"posts_queued": 40, "jobs": 15, "splits": 10, "batches": 15}
             | {"deliveries": 0.03, "deliveries_to_active": 0.04, "cold_deliveries": 0.03},
-            "store": {"posts": 30, "posts_heard": 20, "store_wakings": 80, "api_seconds": 4_000},
+            "store": {"posts": 30, "posts_heard": 20, "store_wakings": 30, "posts_among_reads": 80, "api_seconds": 4_000},
             "generator": _GENERATOR,
         },
         memory_bytes={
             "api": {"processes": 5e7, "users": 200, "posts": 500, "follows": 5, "pushed_follows": 5, **_LISTS_HELD}
-            | {"indexed_follows": 1, "inboxes": 200, "inbox_entries": 6}
-            | {"passive_users": 45, "passive_inboxes": 20, "passive_entries": 6},
-            "store": {"processes": 1.3e7, "posts": 250, "follows": 5, "pushed_follows": 5, "inboxes": 10}
-            | {"inbox_entries": 5, "passive_users": 1},
+            | {"indexed_follows": 1, "pulled_follows": 4, "inboxes": 200, "inbox_entries": 6}
+            | {"passive_users": 45, "passive_follows": 5, "passive_inboxes": 20, "passive_entries": 6},
+            "store": {"processes": 1.3e7, "posts": 200, "follows": 4, "pushed_follows": 4, "inboxes": 10}
+            | {"inbox_entries": 4, "pulled_follows": 4, "passive_follows": 4},
         },
     ),
 }

@@ -6,10 +6,9 @@ from pathlib import Path
 from fanbench.advisor.forecast import Accuracy
 from fanbench.advisor.model.calibration import calibrated
 from fanbench.advisor.model.checking import model_errors
-from fanbench.advisor.model.costs import BUNDLED_STORES, Calibration, reference
+from fanbench.advisor.model.costs import BUNDLED_STORES, REDIS, Calibration, reference
 from fanbench.advisor.model.observations import Observation, observations_of
 from fanbench.advisor.model.question import Question
-from fanbench.advisor.model.scenario import REDIS
 from fanbench.archive.folder import folder_of, read_run
 from fanbench.core.errors import InputError
 

@@ -1,6 +1,6 @@
 """What the API processes' caches on Redis hold, and how often they go to the store to fill."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,32 +18,50 @@ _HALVINGS = 12
 class Caches:
     """A small dataset fits in them, and a real one does not."""
 
-    posts_missed: float
-    """The share of a page's posts that come from the store."""
+    posts_fetched: Floats
+    """Those of a page that come from the store, by reader."""
+    fetches: Floats
+    """The chance that some do."""
     posts_held: float
     authors_missed: float
     """The share of a pull's authors whose timelines have no room."""
 
 
 def caches_of(scenario: Scenario, setup: Setup, timelines: Timelines) -> Caches:
+    page = timelines.page
     if not setup.has_caches:
-        return Caches(float(not setup.is_replicated), 0, float(not setup.is_replicated))
+        missed = float(not setup.is_replicated)
+        return Caches(page * missed, np.minimum(page, 1) * missed, 0, missed)
     authors = scenario.population.authors
     posts, room = float(authors.many @ timelines.posts), setup.post_cache_bytes / CACHED_POST_BYTES
     fitting = min(1, room / (posts or 1))
-    cold = _first_fetches(scenario, setup.api_processes, timelines) / (timelines.reads @ timelines.page or 1)
-    return Caches(1 - fitting * (1 - min(cold, 1)), min(posts, room), _authors_missed(scenario, setup.cached_timelines))
+    cold, asked_for = _first_fetches(scenario, setup.api_processes, timelines)
+    fetched = page * (1 - fitting) + fitting * np.minimum(cold, page)
+    held = min(room, asked_for + scenario.posts)
+    return Caches(fetched, any_of(page, fetched / np.maximum(page, 1e-9)), held, _authors_missed(scenario, setup.cached_timelines))
 
 
-def _first_fetches(scenario: Scenario, api_processes: int, timelines: Timelines) -> float:
-    """A post of the history is fetched when a follower first reads a page that goes back as far as it."""
+def _first_fetches(scenario: Scenario, api_processes: int, timelines: Timelines) -> tuple[Floats, float]:
+    """Returns the posts that a reader's page is the first to need, and all those that a process ever fetches.
+
+    A post of the history is fetched when a follower first reads a page that goes back as far as it.
+    """
     authors, weights = scenario.population.authors, timelines.reads * timelines.followees
-    starts = np.concatenate([[0], _AGES[:-1]])
-    reach = timelines.asked / np.maximum(timelines.depth, 1e-9)
-    reaching = np.clip((reach - starts[:, None]) / (_AGES - starts)[:, None], 0, 1) @ weights / (weights.sum() or 1)
-    return float(
-        (_AGES - starts) @ first_loads(scenario, api_processes, reaching[:, None]) @ (authors.many * authors.history)
-    )
+    widths = np.diff(_AGES, prepend=0)[:, None]
+    new = 1 - float(authors.many @ authors.history / (authors.many @ timelines.posts or 1))
+    reach = (timelines.asked / np.maximum(timelines.depth, 1e-9) - new) / (1 - new or 1)
+    covered = np.clip((reach - _AGES[:, None]) / widths + 1, 0, 1)
+    reaching = (covered @ weights / (weights.sum() or 1))[:, None]
+    posts, on_page = widths * authors.many * authors.history, covered * timelines.depth
+    fetches = (posts * first_loads(scenario, api_processes, reaching)).sum(axis=1)
+    whole_time = replace(scenario, warmup_s=0, duration_s=scenario.warmup_s + scenario.duration_s)
+    ever = (posts * first_loads(whole_time, api_processes, reaching)).sum() / api_processes
+    return fetches / np.maximum(on_page @ timelines.reads, 1e-9) @ on_page, float(ever)
+
+
+def any_of(items: Floats, share: Floats | float) -> Floats:
+    """The chance that some of so many items are among this share of all."""
+    return np.asarray(np.minimum(items, 1) * (1 - np.maximum(1 - share, 0) ** np.maximum(items, 1)))
 
 
 def _authors_missed(scenario: Scenario, room: int) -> float:

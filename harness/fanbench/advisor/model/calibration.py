@@ -1,5 +1,6 @@
 """Fits the costs to trials."""
 
+import math
 import statistics
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +17,7 @@ from fanbench.core.errors import InputError
 
 # As natural logarithms: how much one role's figure scatters, and how much the machine's speed does between trials.
 _CPU_NOISE, _DRIFT, _MEMORY_NOISE = 0.07, 0.12, 0.03
-SAME_STORE, UNKNOWN = 0.3, 0.8
+SAME_STORE, UNKNOWN = 0.3, 0.6
 """Likewise, how far a price may be from the one that it starts at."""
 # Counted bytes leave less room for doubt than guessed microseconds.
 _MEMORY_SPREAD = 0.5
@@ -53,11 +54,12 @@ def calibrated(prior: Costs, observations: Sequence[Observation], spread: float 
 
 
 def _with_fan_outs_timed(costs: Costs, observations: Sequence[Observation]) -> Costs:
-    """A capped fan-out says nothing of how fast one can be."""
+    """A capped fan-out says nothing of how fast one can be, and a longer one is timed better."""
     timed = [(seen, at_s) for seen in observations if not seen.work.setup.delivery_cap and (at_s := completion_s(seen))]
     for _ in range(3 if timed else 0):
-        ratios = [at_s / fan_out_of(load_of(seen, costs)).completion_s for seen, at_s in timed]
-        costs = replace(costs, fan_out_factor=float(f"{costs.fan_out_factor * statistics.geometric_mean(ratios):.3g}"))
+        logs = [math.log(at_s / fan_out_of(load_of(seen, costs)).completion_s) for seen, at_s in timed]
+        factor = math.exp(statistics.fmean(logs, [math.sqrt(at_s) for _, at_s in timed]))
+        costs = replace(costs, fan_out_factor=float(f"{costs.fan_out_factor * factor:.3g}"))
     return costs
 
 

@@ -24,7 +24,7 @@ def model_errors(costs: Costs, observations: Sequence[Observation]) -> list[Mode
     side_by_side: defaultdict[object, list[float]] = defaultdict(list)
     for seen in observations:
         for figure, modelled, measured in compared(costs, seen):
-            ratios[figure].append(modelled / measured)
+            ratios[figure].append(float(modelled / measured))
             if figure == CPU:
                 side_by_side[seen.run, seen.trial.repeat].append(modelled / measured)
     for own in side_by_side.values():

@@ -7,11 +7,10 @@ from importlib.resources import files
 import msgspec
 
 from fanbench.advisor.forecast import Accuracy, ModelError
-from fanbench.advisor.model.scenario import MEMORY_LOG, REDIS
 
 API, STORE, WORKER, GENERATOR = "api", "store", "worker", "generator"
 SERVING = (API, STORE, WORKER)
-BUNDLED_STORES = (REDIS, MEMORY_LOG)
+BUNDLED_STORES = REDIS, MEMORY_LOG = ("redis", "memory-log")
 
 Prices = dict[str, float]
 

@@ -12,15 +12,18 @@ from fanbench.advisor.model.work import PULL, Work, shared, takes_turns
 Totals = dict[str, float]
 
 API_PROCESSES, SHARDS, WORKERS, CORES = "API processes", "store", "workers", "cores"
-# A process that has slept is slow to start. Events that come within this time of each other wake it only once.
-WAKING_S = 0.001
+# A process that has slept is slow to start. Requests that come within this time of each other wake it only once.
+WAKING_S = 0.0005
+# Code that has not run for about this long has left the processor's caches.
+COOLING_S = 0.03
+EVICTING_READS = 5
 # A job is taken, its followers are fetched, and it is finished. Each batch of writes takes one more.
 _TRIPS_OF_A_JOB = 3
 _WARM_USERS = 10_000
 _MOST_BUSY = 0.99
 _SATURATION_STEPS = 8
 _IDLING = ("api_seconds", "worker_seconds")
-_WAKINGS = ("api_wakings", "store_wakings", "worker_wakings", "generator_wakings")
+_WAKINGS = ("api_wakings", "store_wakings", "cold_reads", "cold_posts", "cold_jobs")
 
 
 def answering_amounts(work: Work, scenario: Scenario, polls: float = 0) -> Totals:
@@ -29,6 +32,10 @@ def answering_amounts(work: Work, scenario: Scenario, polls: float = 0) -> Total
     amounts = {name: float(amount) for name, amount in work.answering.items()}
     amounts["reads"] += polls
     amounts["requests"] = amounts["reads"] + amounts["posts"]
+    # A post among many reads finds that they have pushed its code and data out of the processor's caches.
+    between = amounts["reads"] / (amounts["reads"] + EVICTING_READS * amounts["posts"] or 1)
+    amounts["posts_among_reads"] = between * amounts["posts"]
+    amounts["jobs_among_reads"] = between * float(work.delivering.get("posts_queued", 0))
     amounts["api_seconds"] = setup.api_processes * duration_s
     amounts["worker_seconds"] = setup.workers * duration_s * _has_workers(work)
     return amounts | _wakings(amounts, work, duration_s, 1)
@@ -38,11 +45,17 @@ def _wakings(amounts: Mapping[str, float], work: Work, duration_s: float, times:
     """If the load were so many `times` as high. They grow more slowly than it does."""
     setup, requests = work.setup, amounts["requests"]
     trips = amounts["posts"] if setup.is_replicated else requests + amounts["other_shards"]
-    events = (requests, trips, work.delivering.get("posts_queued", 0), requests)
-    processes = (setup.api_processes, setup.stores, setup.replicas if setup.is_replicated else setup.workers, 1)
+    jobs, workers = work.delivering.get("posts_queued", 0), setup.replicas if setup.is_replicated else setup.workers
+    each = (
+        (requests, setup.api_processes, WAKING_S),
+        (trips, setup.stores, WAKING_S),
+        (amounts["reads"], setup.api_processes, COOLING_S),
+        (amounts["posts"], setup.api_processes, COOLING_S),
+        (jobs, workers, COOLING_S),
+    )
     return {
-        name: shared(times * float(count), duration_s * among, WAKING_S)
-        for name, count, among in zip(_WAKINGS, events, processes, strict=True)
+        name: shared(times * float(events), duration_s * processes, window_s)
+        for name, (events, processes, window_s) in zip(_WAKINGS, each, strict=True)
     }
 
 
@@ -99,11 +112,16 @@ class DeliveryPace:
         return _inverse(self.worker_s + self.store_s + self.waiting_s)
 
     @property
+    def shared_per_s(self) -> float:
+        """What the stores and the shared cores allow, for which separate workers queue."""
+        return min(self.setup.stores * _inverse(self.store_s), _inverse(self.cores_s))
+
+    @property
     def by_cpu_per_s(self) -> float:
         """What the workers' and the stores' cores allow to all jobs together."""
         setup = self.setup
         processes = 1 if setup.is_replicated else setup.workers
-        return min(processes * _inverse(self.worker_s), setup.stores * _inverse(self.store_s), _inverse(self.cores_s))
+        return min(processes * _inverse(self.worker_s), self.shared_per_s)
 
     @property
     def by_rule_per_s(self) -> float:

@@ -6,12 +6,12 @@ import math
 import numpy as np
 
 from fanbench.advisor.forecast import FanOut
-from fanbench.advisor.model.demand import CpuLoad
+from fanbench.advisor.model.demand import WORKERS, CpuLoad
 from fanbench.advisor.model.work import GROUPED, groups_of, takes_turns
 from fanbench.systems.feed.api.habits import ACTIVE, TIERS, tiers_of
 
 # Jobs queue for the store before it is full. The higher this power, the more sharply one bound gives way to the other.
-_SHARPNESS = 3
+_SHARPNESS = 1.5
 _LEAST_SHARE = 1e-6
 
 
@@ -34,16 +34,16 @@ class Spreading:
         # A last round that few workers share takes as long as a full one.
         rounds = math.ceil(sum(groups) / setup.slots)
         in_series = max([rounds * self.deliveries / (sum(groups) or 1), *np.divide(posts, groups).tolist()])
-        own_s, by_cpu_s = in_series / pace.unhindered_per_s, self.deliveries / pace.by_cpu_per_s
-        queued_s = (
-            max(own_s, by_cpu_s) if at_once < 2 else (own_s**_SHARPNESS + by_cpu_s**_SHARPNESS) ** (1 / _SHARPNESS)
-        )
-        ordinary_per_s = load.work.delivering.get("deliveries", 0) / setup.replicas / load.scenario.duration_s
+        own_s = in_series / pace.unhindered_per_s
+        if at_once > 1 and not setup.is_replicated:
+            own_s = (own_s**_SHARPNESS + (self.deliveries / pace.shared_per_s) ** _SHARPNESS) ** (1 / _SHARPNESS)
+        queued_s = max(own_s, self.deliveries / pace.by_cpu_per_s)
+        ordinary_per_s = float(load.work.delivering.get("deliveries", 0)) / setup.replicas / load.scenario.duration_s
         if self.holds_others_up:
             ordinary_per_s = 0
         # Ordinary posts take their share of whatever the burst fills.
         by_rule_s = self.deliveries / pace.by_rule_per_s / _left(ordinary_per_s / pace.by_rule_per_s)
-        of_slots = ordinary_per_s / pace.alone_per_s / setup.slots * (at_once == setup.slots)
+        of_slots = load.busy[WORKERS] * (at_once == setup.slots and in_turns)
         queued_s /= _left(max(ordinary_per_s / pace.by_cpu_per_s, of_slots))
         self.seconds: float = max(queued_s, by_rule_s, in_series / pace.alone_per_s)
 

@@ -18,6 +18,7 @@ Chosen = NDArray[np.bool_]
 
 _WHOLE_PAST = 1 - 1e-12
 _NEWTON_STEPS = 4
+_CHAIN = 8
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Pulled:
     latest: Floats
     opened: Floats
     entries: Floats
+    chained: Floats
+    """The entries that memory-log takes, which are a few of each timeline that it opens."""
 
 
 @dataclass(frozen=True)
@@ -136,9 +139,12 @@ class Timelines:
         if in_inbox is not None:
             inbox_reach = np.minimum(asked / (in_inbox + 1), _WHOLE_PAST)
             crowded, reach = crowded & (reach < inbox_reach), np.minimum(reach, inbox_reach)
-        opened = sources - by_reader(silent_within(reach)) - crowded
+        is_opened = 1 - silent_within(reach)
+        opened = by_reader(is_opened) - crowded
+        lengths = np.minimum(self.posts / np.maximum(self.has_post, 1e-9), _CHAIN)[follows.authors[chosen]]
+        chained = by_reader(is_opened * lengths) * np.where(crowded, asked / (asked + 1), 1)
         entries = by_reader(np.minimum(posts * reach[readers], asked)) - crowded
-        return Pulled(sources, latest, np.maximum(opened, 0), np.maximum(entries, 0))
+        return Pulled(sources, latest, np.maximum(opened, 0), np.maximum(entries, 0), np.maximum(chained, entries))
 
     def of_keen_reader(self, by_reader: Floats) -> float:
         """The figure of the reader at the 99th percentile of reads, where readers are ranked by their followees."""

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from fanbench.advisor.forecast import Choice
+from fanbench.advisor.model.costs import MEMORY_LOG, REDIS
 from fanbench.advisor.model.population import Population
 from fanbench.core.units import Count, Duration, Rate, Size
 from fanbench.core.workload import Workload
@@ -16,7 +17,6 @@ from fanbench.systems.feed.api.settings import CACHED_STORES, Settings
 from fanbench.systems.feed.dataset import views_and_posts
 from fanbench.systems.feed.spec import Operation
 
-REDIS, MEMORY_LOG = "redis", "memory-log"
 MOST_PROCESSES = 100_000
 LONG_RUN_S = 600
 Many = Annotated[Count, Meta(ge=1, le=MOST_PROCESSES)]

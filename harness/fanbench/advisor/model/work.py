@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fanbench.advisor.forecast import Choice
-from fanbench.advisor.model.caches import CACHED_POST_BYTES, Caches, caches_of, first_loads, list_loads
+from fanbench.advisor.model.caches import CACHED_POST_BYTES, Caches, any_of, caches_of, first_loads, list_loads
 from fanbench.advisor.model.population import Floats
 from fanbench.advisor.model.reading import Chosen, Pulled, Timelines
 from fanbench.advisor.model.scenario import LONG_RUN_S, Scenario, Setup
@@ -20,8 +20,6 @@ COUNTED = ("inbox_writes", "follows_read", "entries_read", "posts_read", "jobs",
 
 # Reads that arrive this close together share a question for what has changed.
 _SHARING_S = 0.00008
-# The posts of an author that memory-log's merge takes in one step.
-_CHAIN = 8
 
 Amounts = defaultdict[str, Any]
 """Python's numbers and numpy's."""
@@ -123,11 +121,10 @@ class WorkModel:
         reads, page, counts, has_inbox = self.scenario.reads, self._timelines.page, work.answering, work.impl != PULL
         counts["reads"], counts["inbox_reads"] = reads, reads * has_inbox
         counts["posts_read"] = self._reads @ page
-        counts["entries_read"] = counts["inbox_entries_read"] = self._reads @ np.minimum(
+        counts["entries_read"] = self._reads @ np.minimum(
             in_inbox, self._timelines.asked
         )
-        counts["posts_fetched"] = counts["posts_read"] * caches.posts_missed
-        counts["further_trips"] = self._reads @ _any_of(page, caches.posts_missed)
+        counts["posts_fetched"], counts["further_trips"] = self._reads @ caches.posts_fetched, self._reads @ caches.fetches
         if has_inbox and not work.setup.has_caches:
             # Nothing then tells a process that the reader hides nobody, so it asks.
             counts["store_calls"] = self._reads @ np.minimum(page, 1)
@@ -138,17 +135,13 @@ class WorkModel:
         counts["pulls"], counts["follows_read"] = self.scenario.reads, reads @ pulled.sources
         counts["sources"] = counts["follows_read"]
         counts["looks"], counts["timelines"] = counts["sources"] * missed, reads @ pulled.opened * missed
-        counts["merges"] = reads @ _any_of(pulled.sources, 1 - missed)
+        counts["merges"] = reads @ any_of(pulled.sources, 1 - missed)
         counts["merged_entries"] = reads @ pulled.entries
-        counts["further_trips"] += reads @ (_any_of(pulled.sources, missed) - np.expm1(-1.5 * pulled.opened * missed))
+        counts["further_trips"] += reads @ (any_of(pulled.sources, missed) - np.expm1(-1.5 * pulled.opened * missed))
         keen = timelines.of_keen_reader(pulled.sources)
         work.keen_read.update(sources=keen, looks=keen * missed)
         if work.setup.is_replicated:
-            many, audience = self._authors.many, self._authors.audience * pulling
-            # An author is the likelier to be opened, the more posts it has.
-            weights = many * audience * np.minimum(timelines.posts, _CHAIN)
-            chain = weights @ np.clip(timelines.posts, 1, _CHAIN) / (weights.sum() or 1)
-            counts["entries_read"] += reads @ (pulled.sources + np.maximum(pulled.opened * chain, pulled.entries))
+            counts["entries_read"] += reads @ (pulled.sources + pulled.chained)
             return
         counts["entries_read"] += reads @ (pulled.latest + pulled.entries)
         if missed < 1:
@@ -227,7 +220,10 @@ class WorkModel:
         if impl == GROUPED and setup.group_assignment == "sequential":
             # Followers beyond an author's first sequential group are also held in an index.
             held["indexed_follows"] = authors.many @ np.maximum(kept - setup.group_size, 0)
-        held["follows"], held["pushed_follows"] = population.total_follows, authors.many @ kept
+        held["passive_follows"] = authors.passive.sum()
+        held["follows"] = population.total_follows - held["passive_follows"]
+        held["pushed_follows"] = authors.many @ kept - held["passive_follows"] * has_inboxes
+        held["pulled_follows"] = (held["follows"] - held["pushed_follows"]) * (impl == ADAPTIVE)
         held["users"], held["inboxes"] = population.users, population.users * has_inboxes
         held["passive_users"], held["passive_inboxes"] = (
             population.passive_users,
@@ -245,11 +241,6 @@ class WorkModel:
             held["timeline_caches"] = 1
         is_saved = self.scenario.duration_s >= LONG_RUN_S or self.scenario.posts >= setup.snapshot_every
         held["second_snapshots"] = setup.is_replicated and is_saved
-
-
-def _any_of(items: Floats, share: float) -> Floats:
-    """The chance that some of so many items are among this share of all."""
-    return np.asarray(np.minimum(items, 1) * (1 - (1 - share) ** np.maximum(items, 1)))
 
 
 def takes_turns(impl: str, setup: Setup) -> bool:
