@@ -13,10 +13,10 @@ Totals = dict[str, float]
 
 API_PROCESSES, SHARDS, WORKERS, CORES = "API processes", "store", "workers", "cores"
 # A process that has slept is slow to start. Requests that come within this time of each other wake it only once.
-WAKING_S = 0.0005
+_WAKING_S = 0.0005
 # Code that has not run for about this long has left the processor's caches.
-COOLING_S = 0.03
-EVICTING_READS = 5
+_COOLING_S = 0.03
+_EVICTING_READS = 5
 # A job is taken, its followers are fetched, and it is finished. Each batch of writes takes one more.
 _TRIPS_OF_A_JOB = 3
 _WARM_USERS = 10_000
@@ -33,7 +33,7 @@ def answering_amounts(work: Work, scenario: Scenario, polls: float = 0) -> Total
     amounts["reads"] += polls
     amounts["requests"] = amounts["reads"] + amounts["posts"]
     # A post among many reads finds that they have pushed its code and data out of the processor's caches.
-    between = amounts["reads"] / (amounts["reads"] + EVICTING_READS * amounts["posts"] or 1)
+    between = amounts["reads"] / (amounts["reads"] + _EVICTING_READS * amounts["posts"] or 1)
     amounts["posts_among_reads"] = between * amounts["posts"]
     amounts["jobs_among_reads"] = between * float(work.delivering.get("posts_queued", 0))
     amounts["api_seconds"] = setup.api_processes * duration_s
@@ -47,11 +47,11 @@ def _wakings(amounts: Mapping[str, float], work: Work, duration_s: float, times:
     trips = amounts["posts"] if setup.is_replicated else requests + amounts["other_shards"]
     jobs, workers = work.delivering.get("posts_queued", 0), setup.replicas if setup.is_replicated else setup.workers
     each = (
-        (requests, setup.api_processes, WAKING_S),
-        (trips, setup.stores, WAKING_S),
-        (amounts["reads"], setup.api_processes, COOLING_S),
-        (amounts["posts"], setup.api_processes, COOLING_S),
-        (jobs, workers, COOLING_S),
+        (requests, setup.api_processes, _WAKING_S),
+        (trips, setup.stores, _WAKING_S),
+        (amounts["reads"], setup.api_processes, _COOLING_S),
+        (amounts["posts"], setup.api_processes, _COOLING_S),
+        (jobs, workers, _COOLING_S),
     )
     return {
         name: shared(times * float(events), duration_s * processes, window_s)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fanbench.advisor.forecast import FanOut
 from fanbench.advisor.model.demand import WORKERS, CpuLoad
-from fanbench.advisor.model.work import GROUPED, groups_of, takes_turns
+from fanbench.advisor.model.work import GROUPED, groups_of, largest_group, takes_turns
 from fanbench.systems.feed.api.habits import ACTIVE, TIERS, tiers_of
 
 # Jobs queue for the store before it is full. The higher this power, the more sharply one bound gives way to the other.
@@ -33,7 +33,8 @@ class Spreading:
         self.holds_others_up = at_once == setup.slots and not in_turns
         # A last round that few workers share takes as long as a full one.
         rounds = math.ceil(sum(groups) / setup.slots)
-        in_series = max([rounds * self.deliveries / (sum(groups) or 1), *np.divide(posts, groups).tolist()])
+        largest = largest_group(max(posts, default=0), impl, setup)
+        in_series = max(rounds * self.deliveries / (sum(groups) or 1), largest)
         own_s = in_series / pace.unhindered_per_s
         if at_once > 1 and not setup.is_replicated:
             own_s = (own_s**_SHARPNESS + (self.deliveries / pace.shared_per_s) ** _SHARPNESS) ** (1 / _SHARPNESS)

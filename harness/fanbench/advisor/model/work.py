@@ -252,9 +252,21 @@ def groups_of(followers: Floats, impl: str, setup: Setup) -> tuple[Floats, Chose
     """How many groups each author's followers are in, and whether each of those is a job of its own."""
     if impl != GROUPED:
         return np.ones_like(followers), np.zeros(len(followers), dtype=bool)
-    is_hashed = setup.group_assignment == "hash"
-    lanes = setup.hash_groups if is_hashed else setup.group_zones * (len(TIERS) if setup.group_tiers else 1)
+    lanes = _lanes(setup)
     occupied = np.rint(lanes * (1 - (1 - 1 / lanes) ** followers))
-    if is_hashed:
+    if setup.group_assignment == "hash":
         return occupied, occupied > 1
     return occupied * np.ceil(followers / lanes / setup.group_size), followers > setup.group_size
+
+
+def largest_group(followers: float, impl: str, setup: Setup) -> float:
+    if impl != GROUPED:
+        return followers
+    return min(followers / _lanes(setup), math.inf if setup.group_assignment == "hash" else setup.group_size)
+
+
+def _lanes(setup: Setup) -> int:
+    """The hash groups, or the pairs of a zone and a tier, each of which fills sequential groups of its own."""
+    if setup.group_assignment == "hash":
+        return setup.hash_groups
+    return setup.group_zones * (len(TIERS) if setup.group_tiers else 1)
