@@ -45,7 +45,14 @@ GUESSES = {
             | {"looks": 0.2, "timelines": 3, "other_shards": 4, "cold_jobs": 100, "jobs": 30, "batches": 20}
             | {"cold_reads": 30, "posts_among_reads": 50, "jobs_among_reads": 50}
             | {"deliveries": 0.8, "deliveries_to_active": 0.4, "cold_deliveries": 0.3},
-            "worker": {"worker_seconds": 500, "cold_jobs": 300, "jobs_among_reads": 150, "jobs": 150, "splits": 30, "batches": 60}
+            "worker": {
+                "worker_seconds": 500,
+                "cold_jobs": 300,
+                "jobs_among_reads": 150,
+                "jobs": 150,
+                "splits": 30,
+                "batches": 60,
+            }
             | {"deliveries": 0.3},
             "generator": _GENERATOR,
         },
@@ -66,13 +73,19 @@ GUESSES = {
             | {"timelines": 2, "intersected": 0.01, **_LISTS, "list_reads": 10}
             | {"posts_queued": 40, "jobs": 15, "splits": 10, "batches": 15}
             | {"deliveries": 0.03, "deliveries_to_active": 0.04, "cold_deliveries": 0.03},
-            "store": {"posts": 30, "posts_heard": 20, "store_wakings": 30, "posts_among_reads": 80, "api_seconds": 4_000},
+            "store": {
+                "posts": 30,
+                "posts_heard": 20,
+                "store_wakings": 30,
+                "posts_among_reads": 80,
+                "api_seconds": 4_000,
+            },
             "generator": _GENERATOR,
         },
         memory_bytes={
             "api": {"processes": 5e7, "users": 200, "posts": 500, "follows": 5, "pushed_follows": 5, **_LISTS_HELD}
             | {"indexed_follows": 1, "pulled_follows": 4, "inboxes": 200, "inbox_entries": 6}
-            | {"passive_users": 45, "passive_follows": 5, "passive_inboxes": 20, "passive_entries": 6},
+            | {"passive_users": 45, "passive_follows": 5, "passive_inboxes": 20, "passive_cells": 4},
             "store": {"processes": 1.3e7, "posts": 200, "follows": 4, "pushed_follows": 4, "inboxes": 10}
             | {"inbox_entries": 4, "pulled_follows": 4, "passive_follows": 4},
         },

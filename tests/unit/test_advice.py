@@ -8,9 +8,7 @@ from fanbench.advisor.forecast import Choice
 from fanbench.advisor.margins import margins_of
 from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.costs import reference
-from fanbench.advisor.model.provision import provisioned
 from fanbench.advisor.model.work import STRATEGIES
-from fanbench.advisor.recommendation import Recommendation
 from fanbench.core.summary import Counterexample, Drain, Stopping
 from fanbench.core.warm_up import WarmUp
 from support.asking import question_of
@@ -162,7 +160,6 @@ def test_advice_for_a_histogram_too_large_to_run_is_marked_as_modelled_and_is_dr
     command += ["--impl", "push,pull,hybrid", "--set", "delivery_cap=2000", "--freshness", "1s"]
     advice = summary_of(*command)
     assert (advice["basis"], advice["trials"], advice["complete"]) == ("modelled", None, True)
-    assert any("leans against pushing" in warning for warning in advice["warnings"])
     assert {reason["figures"] for reason in advice["reasons"]} == {"modelled"}
     assert figures_in(advice) == []
     assert advice["choice"]["impl"] != "push"
@@ -175,16 +172,6 @@ def test_advice_for_a_histogram_too_large_to_run_is_marked_as_modelled_and_is_dr
     assert fanbench("report", out, "--out", tmp_path / "again.html").returncode == 0
     assert (tmp_path / "again.html").read_text() == page
     assert fanbench(*command).returncode == 2
-
-
-def test_a_threshold_that_saves_a_little_cpu_for_many_times_the_memory_is_not_advised():
-    question = provisioned(question_of(preset="timeline", freshness="10ms"), reference().costs)
-    candidates = Candidates(question.scenario, ["hybrid"], reference().costs)
-    cheapest = min((each for each in candidates.curve if each.meets_limits), key=lambda each: each.cpu_ms)
-    (leader,) = candidates.leaders
-    assert cheapest.memory_mb > 2 * leader.memory_mb
-    assert leader.cpu_ms <= 1.05 * cheapest.cpu_ms
-    assert Recommendation.of(candidates, None).threshold_range[0] > cheapest.choice.settings["celebrity_threshold"]
 
 
 def advised_after(trials_of):

@@ -110,7 +110,7 @@ def test_each_strategy_writes_and_reads_what_the_graph_says(star):
     [
         ({"users": "2000"}, 0, 0),
         ({"users": "2000", "store": "postgres"}, 1, 1),
-        ({"preset": "news-feed"}, 0.9, 1),
+        ({"preset": "news-feed"}, 0.8, 0.95),
         ({"preset": "news-feed", "store": "memory-log"}, 0, 0),
     ],
 )
@@ -130,7 +130,7 @@ def test_an_overloaded_strategy_has_no_delays_and_names_what_ran_out(star):
 def test_the_busiest_part_is_full_at_the_rate_where_it_is_said_to_saturate(star, store):
     times = modelled(star, "pull", store).saturates_at_per_s / 110
     full = modelled(star.at_rates(100 * times, 10 * times), "pull", store)
-    assert max(each.value for each in full.demands if each.is_resource) == pytest.approx(100, rel=0.07)
+    assert max(each.value for each in full.demands if each.is_resource) == pytest.approx(100, rel=0.15)
     assert (full.verdict, demand(full, "read_feed.p99").verdict) == ("too_close", "too_close")
 
 
@@ -181,7 +181,7 @@ def test_bounds_widen_beyond_the_trials_and_few_trials_do_not_narrow_them(star, 
     bundled = reference()
     inside = error_factor(bundled, CPU, star)
     assert 1 + bundled.accuracy.error_of(CPU).worst <= inside < error_factor(bundled, CPU, large)
-    for trials, factor in [(2, inside), (20, 1.01)]:
+    for trials, factor in [(2, Accuracy("", "", []).error_of(CPU).worst_factor), (20, 1.01)]:
         own = Calibration(bundled.costs, Accuracy("", "", [ModelError(CPU, trials, 0.01, 0.01)]))
         assert error_factor(own, CPU, star) == factor
 

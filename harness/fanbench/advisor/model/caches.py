@@ -38,7 +38,9 @@ def caches_of(scenario: Scenario, setup: Setup, timelines: Timelines) -> Caches:
     cold, asked_for = _first_fetches(scenario, setup.api_processes, timelines)
     fetched = page * (1 - fitting) + fitting * np.minimum(cold, page)
     held = min(room, asked_for + scenario.posts)
-    return Caches(fetched, any_of(page, fetched / np.maximum(page, 1e-9)), held, _authors_missed(scenario, setup.cached_timelines))
+    return Caches(
+        fetched, any_of(page, fetched / np.maximum(page, 1e-9)), held, _authors_missed(scenario, setup.cached_timelines)
+    )
 
 
 def _first_fetches(scenario: Scenario, api_processes: int, timelines: Timelines) -> tuple[Floats, float]:

@@ -100,7 +100,8 @@ class Delays:
         is_timed = 1000 * likely_s >= LEAST_TIMED_MS and self._busiest < 1
         if not is_timed:
             return Delay(None, 0, high_ms)
-        return Delay(1000 * likely_s, 1000 * likely_s / self._factor, high_ms)
+        # While several groups are under way, the first followers are reached sooner than evenly.
+        return Delay(1000 * likely_s, 1000 * share * likely_s / self._factor, high_ms)
 
     @cached_property
     def slowest_post_s(self) -> float:

@@ -164,7 +164,7 @@ def of_histogram(histogram: Histogram, spec: DatasetSpec, seed: int) -> Populati
     chosen, many = _sample(sizes, views, SAMPLED_FOLLOWS)
     readers, _, chance = _thinned(sizes[chosen], SAMPLED_FOLLOWS)
     # At even steps, so that each class of authors gets its share of the sample.
-    steps = (random.permutation(len(readers)) + 0.5) / max(1, len(readers))
+    steps = (random.permutation(len(readers)) + 0.5) / (len(readers) or 1)
     followed = np.searchsorted(np.cumsum(_shares(reach))[:-1], steps)
     habit = views[chosen] * _DRAWN_USERS / users
     return Population(
@@ -216,7 +216,7 @@ def _sample(followees: NDArray[np.int64], views: Floats, most_follows: int) -> t
     if followees.sum() <= most_follows and len(views) <= most_readers:
         return np.arange(len(views)), np.ones(len(views))
     weights = _shares((views + views.mean()) * np.sqrt(followees + (followees.mean() or 1)))
-    count = int(np.clip(most_follows / max(1, weights @ followees), _LEAST_READERS, most_readers))
+    count = int(np.clip(most_follows / max(1, float(weights @ followees)), _LEAST_READERS, most_readers))
     order = np.lexsort((views, _class_of(followees.astype(np.float64)) // 2))
     steps = np.searchsorted(np.cumsum(weights[order]), (np.arange(count) + 0.5) / count)
     chosen, times = np.unique(order[steps], return_counts=True)

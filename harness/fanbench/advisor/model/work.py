@@ -121,10 +121,11 @@ class WorkModel:
         reads, page, counts, has_inbox = self.scenario.reads, self._timelines.page, work.answering, work.impl != PULL
         counts["reads"], counts["inbox_reads"] = reads, reads * has_inbox
         counts["posts_read"] = self._reads @ page
-        counts["entries_read"] = self._reads @ np.minimum(
-            in_inbox, self._timelines.asked
+        counts["entries_read"] = self._reads @ np.minimum(in_inbox, self._timelines.asked)
+        counts["posts_fetched"], counts["further_trips"] = (
+            self._reads @ caches.posts_fetched,
+            self._reads @ caches.fetches,
         )
-        counts["posts_fetched"], counts["further_trips"] = self._reads @ caches.posts_fetched, self._reads @ caches.fetches
         if has_inbox and not work.setup.has_caches:
             # Nothing then tells a process that the reader hides nobody, so it asks.
             counts["store_calls"] = self._reads @ np.minimum(page, 1)
@@ -232,6 +233,9 @@ class WorkModel:
         held["posts"] = authors.many @ self._final_posts
         passive = np.minimum(authors.passive, work.pushed)
         held["passive_entries"] = passive @ self._final_posts
+        # On memory-log, an inbox has a block of a power of two entries. Those of passive users all round up alike.
+        length = held["passive_entries"] / (population.passive_users or 1)
+        held["passive_cells"] = held["passive_inboxes"] * max(4, 2 ** math.ceil(math.log2(max(length, 1))))
         # The sampled readers give only the share that full inboxes cut off.
         fitting = readers @ np.minimum(in_inbox, (setup.inbox_size + setup.inbox_kept) / 2) / (readers @ in_inbox or 1)
         held["inbox_entries"] = fitting * (authors.many * (work.pushed - passive)) @ self._final_posts
