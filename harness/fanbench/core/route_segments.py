@@ -26,6 +26,7 @@ BEFORE_SECRET = re.compile(
 TERM = re.compile(r"v\d\d?(?:(?:alpha|beta)\d?)?|oauth2|s3|ec2|2fa|i18n|k8s|utf8|base64|ipv[46]|html5")
 HUMPS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _WORD = re.compile(r"[A-Z]{1,7}|(?:[A-Z]{0,4}[a-z]{2,20}|[a-z])(?:[A-Z][a-z]{2,20}|By|Id|In|To|Up)*(?:[A-Z]{2,4})?")
+_SEPARATOR = re.compile(r"([-_.])")
 _RANDOM = re.compile(r"[b-df-hj-np-tv-xz]{6}|q[^ul]..|^[a-f]{7,}$")
 
 
@@ -52,14 +53,14 @@ def _read(segment: str) -> tuple[str, bool]:
     suffix = extension(segment)
     stem = segment.removesuffix(suffix)
     words = HUMPS.findall(stem)
-    return _mask(stem) + suffix, any(BEFORE_SECRET.fullmatch(word.lower()) for word in words)
+    return _mask(stem) + suffix, any(map(BEFORE_SECRET.fullmatch, map(str.lower, words)))
 
 
 def _mask(stem: str) -> str:
     if len(stem) > _MAX_SEGMENT_CHARS:
         return ID
     # Separators stay, at the odd places.
-    pieces = re.split(r"([-_.])", stem)
+    pieces = _SEPARATOR.split(stem)
     words = [piece for piece in pieces[::2] if piece and not piece.isdigit()]
     if not all(map(is_word, words)) or (not words and stem.strip(".-_")):
         return ID
@@ -71,9 +72,12 @@ def is_word(piece: str) -> bool:
         return piece.isalpha()
     if TERM.fullmatch(piece):
         return True
-    return bool(_WORD.fullmatch(piece)) and not any(_looks_random(hump.lower()) for hump in HUMPS.findall(piece))
+    if not _WORD.fullmatch(piece):
+        return False
+    humps = [piece] if piece.islower() else map(str.lower, HUMPS.findall(piece))
+    return not any(map(_looks_random, humps))
 
 
 def _looks_random(letters: str) -> bool:
-    vowels = sum(letter in "aeiouy" for letter in letters)
-    return bool(_RANDOM.search(letters)) or (len(letters) >= 12 and vowels * 4 < len(letters))
+    has_few_vowels = len(letters) >= 12 and sum(map(letters.count, "aeiouy")) * 4 < len(letters)
+    return has_few_vowels or bool(_RANDOM.search(letters))

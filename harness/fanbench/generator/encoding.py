@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import quote
 
 import msgspec
@@ -32,29 +33,38 @@ def escape_target(target: str) -> str:
 
 def encode_request(method: str, target: str, headers: Iterable[tuple[str, str]] = (), body: bytes = b"") -> bytes:
     """`target` is a path with any query. Raises ValueError, with a message that repeats no value."""
-    if not _TOKEN.fullmatch(method) or method == "CONNECT":
+    if method not in SAFE_METHODS and (not _TOKEN.fullmatch(method) or method == "CONNECT"):
         raise ValueError("the method is not one that can be sent")
-    if not target.startswith("/"):
+    if not target or target[0] != "/":
         raise ValueError("the path must begin with /")
-    return framed(method, escape_target(target), header_lines(headers), body)
+    return framed(method, escape_target(target), header_lines(headers) if headers else "", body)
 
 
 def header_lines(headers: Iterable[tuple[str, str]]) -> str:
     lines = ""
     for name, value in headers:
-        if not _TOKEN.fullmatch(name):
-            raise ValueError("a header's name has a character that HTTP does not allow")
+        written = _written_name(name)
         if not value.isprintable() and CONTROL.search(value):
             raise ValueError(f"the header {name} has a line break or control character in its value")
-        if name.lower() not in _FRAMING:
-            lines += f"{'Connection' if name.lower() == 'connection' else name}: {value.strip()}\r\n"
+        if written:
+            lines += f"{written}: {value.strip()}\r\n"
     return lines
+
+
+@lru_cache(maxsize=256)
+def _written_name(name: str) -> str:
+    """Returns "" for a header that is left out."""
+    if not _TOKEN.fullmatch(name):
+        raise ValueError("a header's name has a character that HTTP does not allow")
+    if name.lower() in _FRAMING:
+        return ""
+    return "Connection" if name.lower() == "connection" else name
 
 
 def framed(method: str, target: str, lines: str, body: bytes) -> bytes:
     """Joins parts that have been checked and escaped."""
     length = f"Content-Length: {len(body)}\r\n" if body or method in ("POST", "PUT", "PATCH") else ""
-    return f"{method} {target} HTTP/1.1\r\n{lines}{length}\r\n".encode(errors="surrogateescape") + body
+    return f"{method} {target} HTTP/1.1\r\n{lines}{length}\r\n".encode("utf-8", "surrogateescape") + body
 
 
 def asks_to_close(request: bytes) -> bool:

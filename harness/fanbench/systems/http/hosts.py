@@ -20,8 +20,8 @@ class Hosts:
             raise InputError("--host (dataset.hosts) takes a name such as shop.test or localhost:3000, not a URL")
         self.were_named = bool(names)
         self._found: set[str] = set()
-        self.replayed: Counter[str] = Counter()
-        self.left_out: Counter[str] = Counter()
+        self.replayed: dict[str, int] = {}
+        self.left_out: dict[str, int] = {}
 
     def admits(self, record: Recorded) -> bool:
         if not record.host and not self._wanted:
@@ -36,12 +36,14 @@ class Hosts:
             is_chosen = not record.third_party
         if name:
             counts = self.replayed if is_chosen else self.left_out
-            counts[name if name in counts or len(counts) < _MAX_HOSTS else OTHER_HOSTS] += 1
+            if name not in counts and len(counts) >= _MAX_HOSTS:
+                name = OTHER_HOSTS
+            counts[name] = counts.get(name, 0) + 1
         return is_chosen
 
     @property
     def counts(self) -> dict[str, int]:
-        return dict((self.replayed + self.left_out).most_common())
+        return dict((Counter(self.replayed) + Counter(self.left_out)).most_common())
 
     def problem(self) -> str:
         """Says why the choice does not fit the recording that was read, if it does not."""

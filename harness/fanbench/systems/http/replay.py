@@ -100,7 +100,13 @@ class Replay:
     def _read(self, path: Path, spool: "_Spool") -> None:
         with closing(read_recording(path)) as records:
             for number, record in records:
-                if reason := record if isinstance(record, str) else self._left_out(record) or spool.add(record):
+                if isinstance(record, str):
+                    reason = record
+                elif record.status == 101:
+                    reason = WEBSOCKET
+                else:
+                    reason = spool.add(record) if self.hosts.admits(record) else ANOTHER_HOST
+                if reason:
                     self.skipped[reason] = self.skipped.get(reason, 0) + 1
                     self.first_skipped.setdefault(reason, number)
                     if number >= MAX_LEADING_SKIPS and not spool.stamps_ns and not self.hosts.left_out:
@@ -112,11 +118,6 @@ class Replay:
         if not spool.stamps_ns:
             causes = ", ".join(f"{reason}: {count:,}" for reason, count in Counter(self.skipped).most_common(3))
             raise file_error(path, None, f"no request found ({causes or 'it is empty'}); {_FORMATS}")
-
-    def _left_out(self, record: Recorded) -> str:
-        if record.status == 101:
-            return WEBSOCKET
-        return "" if self.hosts.admits(record) else ANOTHER_HOST
 
 
 class _Spool:
@@ -136,23 +137,24 @@ class _Spool:
         self.whole_seconds = bytearray()
         self.shapes = array("i")
 
-    def add(self, record: Recorded) -> str | None:
+    def add(self, record: Recorded) -> str:
         """Adds a request, or returns the reason why it cannot be sent."""
+        method, target, stamp, status = record.method, record.target, record.stamp, record.status
         headers = self._own_headers
         if record.headers:
             headers = _forwarded(record.headers, self._own_names) + headers
         try:
-            request = encode_request(record.method, record.target, headers, record.body)
+            request = encode_request(method, target, headers, record.body)
         except ValueError:
             return "a character that HTTP does not allow"
         self.offsets.append(self.offsets[-1] + self._file.write(request))
-        self.stamps_ns.append(record.stamp.ns)
-        self.whole_seconds.append(record.stamp.whole_second)
-        self.shapes.append(self.routes.shape(record.method, record.target))
+        self.stamps_ns.append(stamp.ns)
+        self.whole_seconds.append(stamp.whole_second)
+        self.shapes.append(self.routes.shape(method, target))
         self.formats[record.format] += 1
-        self.statuses.append(record.status if 200 <= record.status < 600 and record.status not in _NOT_REPLIES else 0)
-        self.methods[record.method if record.method in METHODS else OTHER] += 1
-        return None
+        self.statuses.append(status if 200 <= status < 600 and status not in _NOT_REPLIES else 0)
+        self.methods[method if method in METHODS else OTHER] += 1
+        return ""
 
 
 def _checked(spec: RecordingSpec) -> Path:
@@ -184,12 +186,19 @@ def _check_gaps(path: Path, stamps_ns: NDArray[np.int64]) -> None:
 
 
 def _forwarded(headers: Sequence[tuple[str, str]], replaced: set[str]) -> list[tuple[str, str]]:
-    names = [name.lower() for name, _ in headers]
-    # Connection names further headers that were meant for one hop.
-    if "connection" in names:
-        options = ",".join(value for name, value in headers if name.lower() == "connection")
-        replaced = replaced | {option.strip() for option in options.lower().split(",")}
-    return [header for name, header in zip(names, headers, strict=True) if name not in replaced and _may_forward(name)]
+    kept, for_one_hop = [], []
+    for header in headers:
+        name = header[0].lower()
+        if name == "connection":
+            # It names further headers that were meant for one hop.
+            for_one_hop += header[1].lower().split(",")
+        elif name not in replaced and _may_forward(name):
+            kept.append(header)
+    return _without(kept, set(map(str.strip, for_one_hop))) if for_one_hop else kept
+
+
+def _without(headers: list[tuple[str, str]], names: set[str]) -> list[tuple[str, str]]:
+    return [header for header in headers if header[0].lower() not in names]
 
 
 @lru_cache(maxsize=256)

@@ -39,14 +39,14 @@ class Routes:
         self._nodes = 0
         # Shape 0 is for what has no room or no name.
         self._shapes: dict[tuple[str, tuple[str, ...]], int] = {}
-        self._remembered = lru_cache(maxsize=8192)(self._place_numbers_alike)
-        self._remembered_alike = lru_cache(maxsize=8192)(self._place)
+        self._remembered = lru_cache(maxsize=8192)(self._place)
 
     def shape(self, method: str, target: str) -> int:
         path = target.partition("?")[0]
         if len(path) > _MAX_PATH_CHARS:
             path = f"{path[:_MAX_PATH_CHARS].rpartition('/')[0]}/{MORE}"
-        return self._remembered(method, path) if method in METHODS else 0
+        # Paths that differ only in a number have one shape, which is then worked out once.
+        return self._remembered(method, _NUMBER.sub("/0", path)) if method in METHODS else 0
 
     def named(self, requests: Sequence[int]) -> tuple[list[str], list[int]]:
         """Takes each shape's count. Returns the routes, most frequent first, and each shape's index among them."""
@@ -64,10 +64,6 @@ class Routes:
         places = {name: place for place, (name, _) in enumerate(kept.most_common())}
         other = places.get(OTHER, 0)
         return list(places), [places.get(names.get(number, OTHER), other) for number in range(len(requests))]
-
-    def _place_numbers_alike(self, method: str, path: str) -> int:
-        """Paths that differ only in a number have one shape, which is then worked out once."""
-        return self._remembered_alike(method, _NUMBER.sub("/0", path))
 
     def _place(self, method: str, path: str) -> int:
         node, segments = self._tree, []
@@ -91,6 +87,10 @@ def _collapsed(segment: str) -> str:
 
 
 def _names(shapes: list[_Shape], prefix: tuple[str, ...], child_limit: int) -> Iterator[tuple[int, str]]:
+    if len(shapes) == 1:
+        # With nothing to merge, the levels below need no visit.
+        yield shapes[0].number, f"{shapes[0].method} /{'/'.join(prefix + shapes[0].segments[len(prefix) :])}"
+        return
     children: defaultdict[str, list[_Shape]] = defaultdict(list)
     for shape in shapes:
         if len(shape.segments) == len(prefix):

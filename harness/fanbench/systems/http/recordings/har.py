@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from fanbench.inputs.text import file_error
 from fanbench.systems.http.recordings.har_entry import CACHED, SERVICE_WORKER, UNANSWERED, Entry, read_entry
-from fanbench.systems.http.recordings.recorded import Recorded, Skip, host_name, host_of
+from fanbench.systems.http.recordings.recorded import Recorded, host_name, host_of
 
 MAX_HAR_BYTES = 1_000_000_000
 
@@ -37,12 +37,6 @@ def har_entries(path: Path, blocks: Iterable[str]) -> list[Recorded | str]:
         case {"log": {"entries": list(entries)} as log}:
             return _requests([each if isinstance(each, Entry) else Entry("malformed entry") for each in entries], log)
     raise file_error(path, None, "the HAR file has no list at log.entries; export it again")
-
-
-def read_har_entry(entry: Recorded | str) -> Recorded:
-    if isinstance(entry, str):
-        raise Skip(entry)
-    return entry
 
 
 def _whole_text(path: Path, blocks: Iterable[str]) -> str:

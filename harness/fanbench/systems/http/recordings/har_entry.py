@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from fanbench.systems.http.recordings.har_bodies import PostData, sent_body
-from fanbench.systems.http.recordings.recorded import WEBSOCKET, Recorded, Skip, host_of, local_target, read_stamp
+from fanbench.systems.http.recordings.recorded import WEBSOCKET, Recorded, Skip, host_and_target, host_of, read_stamp
 
 CACHED = "answered by the browser's cache"
 SERVICE_WORKER = "answered by a service worker"
@@ -48,28 +48,30 @@ def read_entry(fields: dict[str, Any]) -> Entry:
     try:
         request = msgspec.convert(fields["request"], _Request)
         method = request.method.upper()
-        target = local_target(method, request.url)
+        host, target = host_and_target(method, request.url)
         stamp = read_stamp(fields.get("startedDateTime"))
     except msgspec.ValidationError:
         return Entry("malformed entry")
     except Skip as skip:
         return Entry(str(skip))
-    headers = [
-        (each.name, "" if each.value is None else str(each.value))
-        for each in request.headers or ()
-        if each.name[:1] != ":"
-    ]
-    named = {name.lower(): value for name, value in headers}
+    headers, named = [], {}
+    for each in request.headers or ():
+        name, value = each.name, "" if each.value is None else str(each.value)
+        if not name or name[0] != ":":
+            headers.append((name, value))
+            named[name.lower()] = value
     response = _table(fields.get("response"))
     status = _status(response.get("status"))
-    host = host_of(request.url) or named.get("host", "")
+    host = host or host_of(request.url) or named.get("host", "")
     outcome: Recorded | str = _not_for_a_server(fields, response, method, named, status)
     if not outcome:
         try:
             body, post = b"", request.post_data
             if method not in ("GET", "HEAD") or (post and (post.text or post.params)):
                 headers, body = _with_body(request, headers, named)
-            outcome = Recorded("HAR", stamp, method, target, headers, body, host, max(status or 0, 0))
+            outcome = Recorded(
+                "HAR", stamp, method, target, headers, body, host, status if status and status > 0 else 0
+            )
         except Skip as skip:
             outcome = str(skip)
         except UnicodeEncodeError:
@@ -104,7 +106,8 @@ def _not_for_a_server(
 ) -> str:
     """Returns why the entry is not a request and a server's reply, if it is not."""
     kind = fields.get("_resourceType")
-    if kind == "websocket" or "sec-websocket-version" in headers or headers.get("upgrade", "").lower() == "websocket":
+    upgrade = headers["upgrade"].lower() if "upgrade" in headers else ""
+    if kind == "websocket" or upgrade == "websocket" or "sec-websocket-version" in headers:
         return WEBSOCKET
     if kind == "eventsource" or (method == "GET" and headers.get("accept") == "text/event-stream"):
         return "an event stream, whose reply does not end"
@@ -152,9 +155,11 @@ def _has_firefox_cache_marks(fields: dict[str, Any]) -> bool:
 def _is_document(fields: dict[str, Any], response: dict[str, Any], headers: dict[str, str]) -> bool:
     if kind := headers.get("sec-fetch-dest") or fields.get("_resourceType"):
         return kind == "document"
-    if headers.get("accept", "").startswith("text/html"):
+    if "accept" in headers and headers["accept"].startswith("text/html"):
         return True
-    return "referer" not in headers and str(_table(response.get("content")).get("mimeType")).startswith("text/html")
+    if "referer" in headers or "content" not in response:
+        return False
+    return str(_table(response["content"]).get("mimeType")).startswith("text/html")
 
 
 def _location(response: dict[str, Any]) -> str:

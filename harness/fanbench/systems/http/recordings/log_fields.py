@@ -11,8 +11,7 @@ from fanbench.systems.http.recordings.recorded import (
     Recorded,
     Skip,
     Stamp,
-    host_of,
-    local_target,
+    host_and_target,
     read_stamp,
 )
 
@@ -58,6 +57,7 @@ class Layout:
             self._headers += [(name, name.removeprefix(prefix)) for name in names if name.startswith(prefix)]
         self._header_object = form.header_object if form.header_object in names else ""
         self._has_message = "msg" in names
+        self._has_only_request_line = bool(self._request) and not self._target
 
     def read(self, fields: Fields) -> Recorded:
         for name, beginning in self._only:
@@ -72,9 +72,11 @@ class Layout:
                 break
         if status == _SWITCHING_PROTOCOLS:
             raise Skip(WEBSOCKET)
-        method, url = self._method_and_url(fields)
-        target = local_target(method, url)
-        host = self._text(fields, self._host) if url[0] == "/" else host_of(url)
+        request = self._text(fields, self._request)
+        method, url = _split_request_line(request) if self._has_only_request_line else self._from_parts(fields, request)
+        host, target = host_and_target(method, url)
+        if url[0] == "/":
+            host = self._text(fields, self._host)
         body = self._text(fields, self._body).encode(errors="surrogateescape") if self._body else b""
         headers = self._sent(fields) if self._headers or self._header_object else []
         return Recorded(self._form.name, self._stamp(fields), method, target, headers, body, host, status)
@@ -86,8 +88,8 @@ class Layout:
                 return self._unescapes[name](value)
         return ""
 
-    def _method_and_url(self, fields: Fields) -> tuple[str, str]:
-        request = self._text(fields, self._request)
+    def _from_parts(self, fields: Fields, request: str) -> tuple[str, str]:
+        """Returns the method and the URL."""
         if self._target and (" " not in request or request[0] == "/"):
             method, url = self._text(fields, self._method).upper(), self._text(fields, self._target)
             if method and url:
@@ -158,4 +160,6 @@ def _split_request_line(request: str) -> tuple[str, str]:
     if not target:
         raise Skip("not an HTTP request")
     before, _, last = target.rpartition(" ")
-    return method, (before if last == "HTTP/1.1" or _PROTOCOL.fullmatch(last) else target).strip()
+    return method, (
+        before if last in ("HTTP/1.1", "HTTP/2.0", "HTTP/1.0") or _PROTOCOL.fullmatch(last) else target
+    ).strip()

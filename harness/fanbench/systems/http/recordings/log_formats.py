@@ -51,7 +51,8 @@ class LogFormat:
 
 
 def _quoted(name: str) -> str:
-    return rf'"(?P<{name}>[^"\\]*+(?:\\.[^"\\]*+)*+)"'
+    # The first form finds the same end several times faster, unless a backslash stands before the quote.
+    return rf'"(?P<{name}>(?>[^"]*+(?<!\\)|[^"\\]*+(?:\\.[^"\\]*+)*+))"'
 
 
 # To keep matching linear in a line's length, a repeat is possessive or bounded, or nothing after it can fail.

@@ -6,10 +6,9 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from fanbench.inputs.text import BadLine, file_error, lenient_lines, text_blocks
-from fanbench.systems.http.recordings.har import har_entries, is_har, read_har_entry
+from fanbench.systems.http.recordings.har import har_entries, is_har
 from fanbench.systems.http.recordings.log_fields import NotUnderstood
 from fanbench.systems.http.recordings.log_lines import LogReader
 from fanbench.systems.http.recordings.recorded import Recorded, Skip
@@ -28,8 +27,7 @@ def read_recording(path: Path) -> Generator[tuple[int, Recorded | str], None, No
         opening = next(rest, "")
         blocks = chain([opening], rest)
         if is_har(opening):
-            for number, entry in enumerate(har_entries(path, blocks), 1):
-                yield number, _har_record(entry)
+            yield from enumerate(har_entries(path, blocks), 1)
         elif _JSON_ARRAY.match(opening):
             raise file_error(path, None, "is a JSON array; write one object a line, as `jq -c '.[]'` does")
         else:
@@ -43,7 +41,7 @@ def _read_log(path: Path, blocks: Iterable[str]) -> Iterator[tuple[int, Recorded
     for number, line in enumerate(lenient_lines(path, blocks, MAX_LOG_LINE_CHARS), 1):
         record: Recorded | str
         try:
-            if isinstance(line, BadLine):
+            if not isinstance(line, str):
                 raise NotUnderstood(line.value)
             # Files that were joined keep each one's byte order mark.
             line = line.strip().removeprefix("\ufeff")
@@ -67,13 +65,6 @@ def _read_log(path: Path, blocks: Iterable[str]) -> Iterator[tuple[int, Recorded
             f"this is the first of {unknown.total():,} lines that are not understood ({causes}), and only "
             f"{requests:,} can be replayed; remove those lines, or log in one of the formats of docs/logs.md",
         )
-
-
-def _har_record(entry: Any) -> Recorded | str:
-    try:
-        return read_har_entry(entry)
-    except (Skip, UnicodeEncodeError) as skip:
-        return _reason(skip)
 
 
 def _reason(skip: Skip | UnicodeEncodeError) -> str:

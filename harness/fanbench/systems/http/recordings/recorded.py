@@ -2,24 +2,23 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import lru_cache
 
 from msgspec import Struct
 
-from fanbench.core.units import NS_PER_S
+from fanbench.core.units import NS_PER_S, SECONDS_PER_DAY
 
 OTHER_HOSTS = "(other)"
 WEBSOCKET = "a WebSocket handshake"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 _LATEST_S = 7_258_118_400  # The year 2200, which 64 bits of nanoseconds can hold.
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_LOG_TIME = re.compile(r"\[?(\d\d?)/([A-Za-z]{3})/(\d{4})[: ]([^]]*)\]?")
+_LOG_TIME = re.compile(r"\[?(\d\d?/[A-Za-z]{3}/\d{4})[: ]([^]]*)\]?")
 _NUMBER = re.compile(r"\d{1,19}(\.\d+)?", re.ASCII)
 _FRACTION = re.compile(r"[.,]\d")
-_ORIGIN = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+_ORIGIN = re.compile(r"https?://([^/?#]*)/?", re.IGNORECASE)
 _AUTHORITY = re.compile(r"(?:https?:)?//([^/?#]*)", re.IGNORECASE)
 _HOST = re.compile(r"([\w.-]{1,253}|\[[0-9a-f:.]{2,45}\])(:\d{1,5})?")
 _METHOD = re.compile(r"[A-Z][A-Z_-]{1,23}")
@@ -68,19 +67,20 @@ def host_name(written: str) -> str:
     return found[1].removesuffix(".") + ("" if found[2] in (None, ":80", ":443") else found[2])
 
 
-def local_target(method: str, target: str) -> str:
-    """Returns the path and query that `method` asked for, without scheme, user, host or fragment."""
+def host_and_target(method: str, target: str) -> tuple[str, str]:
+    """Returns the host if `target` is an HTTP URL, and the path and query that `method` asked for."""
+    host = ""
     if method != "GET" and not _METHOD.fullmatch(method):
         raise Skip("not an HTTP request")
     if method == "CONNECT":
         raise Skip("CONNECT request")
-    if not target.startswith("/"):
+    if not target or target[0] != "/":
         if target == "*" and method == "OPTIONS":
             raise Skip("OPTIONS * request")
         if not (origin := _ORIGIN.match(target)):
             raise Skip("not a path or an HTTP URL")
-        target = "/" + target[origin.end() :].removeprefix("/")
-    return target.partition("#")[0]
+        host, target = origin[1].rpartition("@")[2], "/" + target[origin.end() :]
+    return host, target.partition("#")[0] if "#" in target else target
 
 
 def read_stamp(value: object) -> Stamp:
@@ -106,14 +106,27 @@ def _unix_stamp(value: float) -> Stamp | None:
 @lru_cache(maxsize=4096)
 def _written_stamp(text: str) -> Stamp | None:
     text = text.strip()
-    if number := _NUMBER.fullmatch(text):
-        return _unix_stamp(float(text) if number[1] else int(text))
+    whole_second = not (("." in text or "," in text) and _FRACTION.search(text))
     try:
-        # Not strptime, whose month names follow the locale.
-        if parts := _LOG_TIME.fullmatch(text):
-            text = f"{parts[3]}-{_MONTHS.index(parts[2].lower()) + 1:02}-{parts[1]:0>2}T{parts[4]}"
-        moment = datetime.fromisoformat(text[:11].replace("/", "-") + text[11:].replace(" ", "").upper())
+        if "/" in text and (parts := _LOG_TIME.fullmatch(text)):
+            text = _iso_date(parts[1]) + parts[2]
+        if ":" not in text:
+            number = _NUMBER.fullmatch(text)
+            return _unix_stamp(float(text) if number[1] else int(text)) if number else None
+        if "/" in text or " " in text or not text.isupper():
+            text = text[:11].replace("/", "-") + text[11:].replace(" ", "").upper()
+        moment = datetime.fromisoformat(text)
     except ValueError:
         return None
-    ns = ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND * 1000
-    return Stamp(ns, not _FRACTION.search(text)) if ":" in text and 0 <= ns < _LATEST_S * NS_PER_S else None
+    since = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH
+    seconds = since.days * SECONDS_PER_DAY + since.seconds
+    if not 0 <= seconds < _LATEST_S:
+        return None
+    return Stamp(seconds * NS_PER_S + since.microseconds * 1000, whole_second)
+
+
+@lru_cache(maxsize=64)
+def _iso_date(written: str) -> str:
+    # Not strptime, whose month names follow the locale.
+    day, month, year = written.split("/")
+    return f"{year}-{_MONTHS.index(month.lower()) + 1:02}-{day:0>2}T"
