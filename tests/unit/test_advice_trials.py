@@ -12,8 +12,9 @@ from support.fakes import Behaviour
 
 pytestmark = pytest.mark.usefixtures("redis_service")
 
-ADVISE = ["advise", "--users", "200", "--reads", "30", "--posts", "60", "--duration", "300ms", "--warmup", "0"]
-ADVISE += ["--impl", "push,pull,grouped", "--set", "limits={}", "--set", "audit.lag=5s"]
+ON_BOTH = ["advise", "--users", "200", "--reads", "30", "--posts", "60", "--duration", "300ms", "--warmup", "0"]
+ON_BOTH += ["--set", "limits={}", "--set", "audit.lag=5s"]
+ADVISE = [*ON_BOTH, "--impl", "push,pull,grouped", "--store", "redis"]
 
 
 @pytest.fixture
@@ -75,3 +76,13 @@ def test_nothing_is_advised_on_a_machine_that_stays_busy(measured, tmp_path):
     advice = summary_of(*ADVISE, "--out", tmp_path, status=3)
     assert (advice["outcome"], advice["choice"], advice["complete"]) == ("untrusted", None, False)
     assert advice["headline"].startswith("Nothing can be concluded")
+
+
+def test_finalists_on_both_stores_are_calibrated_and_tried_at_the_given_round_trip(measured, fake_trials, tmp_path):
+    measured(lambda trial: 1 if (trial.impl, trial.store) == ("pull", "memory-log") else 3)
+    advice = summary_of(*ON_BOTH, "--impl", "pull", "--store-rtt", "500us", "--repeats", "2", "--out", tmp_path)
+    assert (advice["basis"], advice["choice"]["label"]) == ("measured", "pull on memory-log")
+    steps = {(spec.folder.relative_to(tmp_path).parts[0], spec.contender.store) for spec in fake_trials.specs}
+    on_both = {(step, store) for step in ("final-burst", "final") for store in ("redis", "memory-log")}
+    assert steps == {("calibration", "redis"), ("calibration-memory-log", "memory-log"), *on_both}
+    assert {spec.workload.store.rtt_s for spec in fake_trials.specs} == {0.0005}

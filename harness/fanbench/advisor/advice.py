@@ -117,10 +117,23 @@ class Tried(Struct, frozen=True, kw_only=True):
     outcome: Literal["worse", "equivalent", "undecided"] | None = None
     """Against that cheapest one. Null for the cheapest itself, and for those that miss a limit."""
     limited_ms: dict[str, float | None]
-    """What each limit is about: the median over the trials, or the rare burst's if that is more."""
+    """What each limit is about: as a run reports it, or the rare burst's if that is more."""
     memory_mb: float | None
     cost: float | None = None
     """A month, of the CPU and the memory that it used."""
+
+
+class TopPost(Struct, frozen=True, kw_only=True):
+    """One post by the top account of a feed that is too large to run, delivered to as many passive followers."""
+
+    figures: Literal["measured"] = "measured"
+    choice: Choice
+    followers: int
+    limited_ms: dict[str, float | None]
+    """What each limit on freshness is about. Null if the post was never seen."""
+    missed: list[str]
+    is_like_deployment: bool
+    """If not, the deployment spreads the delivery over more workers or shards, so a miss says nothing about it."""
 
 
 class Confirmation(Struct, frozen=True, kw_only=True):
@@ -134,6 +147,7 @@ class Confirmation(Struct, frozen=True, kw_only=True):
     stand_in: str = ""
     """What was run, if it was not the thing asked about."""
     tried: list[Tried]
+    top_posts: list[TopPost] = []
 
 
 class Reason(Struct, frozen=True):

@@ -8,21 +8,21 @@ import msgspec
 from msgspec.structs import replace
 
 from fanbench.advisor.forecast import Choice, Forecast
-from fanbench.advisor.model.candidates import Candidates, costs_more
+from fanbench.advisor.model.candidates import Candidates, strategy_of
 from fanbench.advisor.model.question import Question, about_dataset
-from fanbench.advisor.model.scenario import RARE_BURST_AT
+from fanbench.advisor.model.scenario import RARE_BURST_AT, Scenario
 from fanbench.advisor.model.work import HYBRID
 from fanbench.core.units import format_number
-from fanbench.core.workload import Event, Workload
+from fanbench.core.workload import Contender, Event, Workload
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import views_and_posts
 from fanbench.systems.feed.spec import DatasetSpec, Operation
 
 LEAST_POSTS = 50
 _LONGEST_TRIAL_S = 60
-_MOST_FINALISTS = 4
-# As multiples of the least CPU, or of a limit.
-_WORTH_CALIBRATING, _WORTH_TRYING, _NEAR_MISS, _MOST_OVERLOAD = 3, 1.5, 1.5, 1.5
+_MOST_FINALISTS, _MOST_CLOSE_CALLS, _MOST_TO_CALIBRATE = 4, 2, 3
+# As multiples of the least cost, or of what a resource can do.
+_WORTH_CALIBRATING, _WORTH_TRYING, _MOST_OVERLOAD = 3, 1.5, 1.5
 _MOST_BUSY_PERCENT = 60
 _OTHER_STORES_SLOWER = 5
 _STAND_IN_USERS, _STAND_IN_FOLLOWERS, _STAND_IN_WORKERS = 10_000, 200, 4
@@ -30,62 +30,81 @@ _STAND_IN_USERS, _STAND_IN_FOLLOWERS, _STAND_IN_WORKERS = 10_000, 200, 4
 
 @dataclass(frozen=True)
 class Experiment:
-    """The contenders to try, and the workload to try them on."""
+    """The choices to try, and the workload to try them on."""
 
     workload: Workload
     choices: Sequence[Choice]
+    extra_s: float = 0
+    """What each trial is expected to take beyond its load and the usual start."""
+
+    @property
+    def contenders(self) -> list[Contender]:
+        settings = self.workload.settings
+        return [Contender(each.label, each.impl, each.store, settings | each.settings) for each in self.choices]
+
+    def repeated(self, repeats: int | None) -> Workload:
+        """Returns the workload of the run, which names the choices' strategies and stores."""
+        impls = list(dict.fromkeys(each.impl for each in self.choices))
+        store = replace(self.workload.store, name=",".join(dict.fromkeys(each.store for each in self.choices)))
+        return replace(self.workload, repeats=repeats, impls=impls, store=store, find_sustained=False)
 
 
-def calibration_experiment(question: Question, candidates: Candidates, cores: int) -> Experiment:
+def calibration_experiment(question: Question, candidates: Candidates, store: str, cores: int) -> Experiment:
     """Runs only what the model covers, at a rate that overloads no contender."""
-    runnable = _plain(question.workload) if question.can_be_run else _stand_in(question)
-    own = candidates.at(about_dataset(runnable, {}, cores).scenario)
-    by_cost = sorted(own.forecasts, key=lambda each: each.cpu_ms)
-    cheapest = {each.choice.impl: each for each in reversed(by_cost)}
-    chosen = [each for each in cheapest.values() if each.cpu_ms <= _WORTH_CALIBRATING * by_cost[0].cpu_ms]
-    if HYBRID in cheapest:
-        # Two thresholds far apart tell the price of a list from that of a delivery.
-        chosen.append(max(own.curve, key=lambda each: _distance(each, cheapest[HYBRID])))
+    runnable = _plain(question.workload) if question.can_be_run else stand_in_for(question)
+    own = _forecast_here(_scenario_here(runnable, cores), candidates, [store])
+    by_cost = sorted(own.forecasts, key=own.cost)
+    cheapest: dict[str, Forecast] = {}
+    for each in by_cost:
+        if own.cost(each) <= _WORTH_CALIBRATING * own.cost(by_cost[0]) or len(cheapest) < 2:
+            cheapest.setdefault(each.choice.impl, each)
+    chosen = list(cheapest.values())[:_MOST_TO_CALIBRATE]
+    # Two that pull very different shares tell the price of a list from that of a delivery.
+    affordable = [each for each in by_cost if own.cost(each) <= _WORTH_CALIBRATING * own.cost(by_cost[0])]
+    chosen.append(max(affordable, key=lambda each: min(abs(each.pulled_share - it.pulled_share) for it in chosen)))
     choices = list({each.choice.label: each.choice for each in chosen}.values())
-    return Experiment(_below_saturation(runnable, own, choices), choices)
+    return Experiment(at_most_busy(runnable, candidates, choices, cores), choices)
 
 
 def finalists(candidates: Candidates) -> list[Choice]:
-    """The leaders that could win, and a cheaper one that the model rules out by little."""
-    leaders = candidates.leaders
-    if not leaders[0].meets_limits:
-        return [each.choice for each in leaders[:2] if _busiest_percent(each) <= 100 * _MOST_OVERLOAD]
-    meeting = [each for each in leaders if each.meets_limits]
-    close = meeting[:2] + [each for each in meeting[2:] if each.cpu_ms <= _WORTH_TRYING * meeting[0].cpu_ms]
-    cheaper = [each for each in candidates.forecasts if costs_more(meeting[0].cpu_ms, each.cpu_ms)]
-    near = sorted((each for each in cheaper if each.tightest.use <= _NEAR_MISS), key=lambda each: each.cpu_ms)[:1]
-    return [each.choice for each in close[: _MOST_FINALISTS - len(near)] + near]
+    """First those that would win if they met a limit that is too close to call, then the leaders that could win."""
+    leaders, chosen = candidates.leaders, candidates.close_calls[:_MOST_CLOSE_CALLS]
+    if meeting := [each for each in leaders if each.meets_limits]:
+        most = _WORTH_TRYING * candidates.cost(meeting[0])
+        chosen += meeting[:2] + [each for each in meeting[2:] if candidates.cost(each) <= most]
+    else:
+        chosen += [each for each in leaders[:2] if _busiest_percent(each) <= 100 * _MOST_OVERLOAD]
+    return list({each.choice.label: each.choice for each in chosen}.values())[:_MOST_FINALISTS]
 
 
 def fallbacks(candidates: Candidates, tried: Sequence[Choice]) -> list[Choice]:
     """For when every finalist has failed: of each strategy, the one with the most room under the limits."""
-    left = [each for each in candidates.forecasts if each.meets_limits and each.choice not in tried]
-    left.sort(key=lambda each: each.tightest.use, reverse=True)
-    return list({each.choice.impl: each.choice for each in left}.values())
+    left = [each for each in candidates.forecasts if each.verdict != "misses" and each.choice not in tried]
+    found: dict[tuple[str, str], Choice] = {}
+    for each in sorted(left, key=lambda each: (not each.meets_limits, each.tightest.use)):
+        found.setdefault(strategy_of(each.choice), each.choice)
+    return list(found.values())[:_MOST_FINALISTS]
 
 
 def stand_in_experiment(question: Question, candidates: Candidates, cores: int) -> tuple[Experiment, Candidates, str]:
     """Puts the two best strategies on a small graph of the same shape. Also returns the forecasts and a description."""
-    workload = _stand_in(question)
-    small = candidates.at(about_dataset(workload, {}, cores).scenario)
+    workload, best = stand_in_for(question), candidates.leaders[:2]
+    stores = [each.choice.store for each in best]
+    small = _forecast_here(_scenario_here(workload, cores), candidates, stores)
 
     def counterpart(large: Forecast) -> Choice:
         if large.choice.impl != HYBRID:
             return large.choice
-        return min(small.curve, key=lambda each: abs(each.pulled_share - large.pulled_share)).choice
+        variants = [each for each in small.forecasts if strategy_of(each.choice) == strategy_of(large.choice)]
+        return min(variants, key=lambda each: abs(each.pulled_share - large.pulled_share)).choice
 
-    choices = [counterpart(each) for each in candidates.leaders[:2]]
-    workload = _below_saturation(workload, small, choices)
+    choices = list(map(counterpart, best))
+    workload = at_most_busy(workload, candidates, choices, cores)
     words = (
         f"a generated graph of {workload.dataset['users']:,} users, at {format_number(workload.load.rate)} operations "
         "a second in the same mix, with no cap on deliveries; a threshold is set to pull the same share of follows"
     )
-    return Experiment(workload, choices), candidates.at(about_dataset(workload, {}, cores).scenario), words
+    return Experiment(workload, choices), _forecast_here(_scenario_here(workload, cores), candidates, stores), words
 
 
 def posts_in(workload: Workload) -> float:
@@ -109,10 +128,6 @@ def with_rare_burst(workload: Workload) -> Workload:
     return replace(workload, events=[*workload.events, burst])
 
 
-def _distance(each: Forecast, best: Forecast) -> float:
-    return abs(each.pulled_share - best.pulled_share) * (each.cpu_ms <= _WORTH_TRYING * best.cpu_ms)
-
-
 def _plain(workload: Workload) -> Workload:
     per_second = {each.name: workload.load.per_second[each.name] for each in (Operation.read_feed, Operation.publish)}
     settings = workload.settings | dict.fromkeys(("page_cache", "skip_inactive_after", "replica_lag"), 0)
@@ -120,34 +135,49 @@ def _plain(workload: Workload) -> Workload:
     return replace(workload, load=load, settings=settings, events=[], limits={})
 
 
-def _stand_in(question: Question) -> Workload:
+def stand_in_for(question: Question) -> Workload:
+    """A small feed of the same shape, on one server that is as far away as the store that was asked about."""
     workload, population, setup = _plain(question.workload), question.scenario.population, question.scenario.setup
     users = min(population.users, _STAND_IN_USERS)
     mean = max(1, min(population.total_follows / population.users, _STAND_IN_FOLLOWERS, users / 10))
     celebrity = min(users - 1, round(max(population.celebrity_followers * users / population.users, 4 * mean)))
     spec = msgspec.convert(workload.dataset, DatasetSpec)
     spec = replace(spec, users=users, mean_followers=mean, celebrities=[celebrity])
-    spec = replace(spec, graph=None, undirected=False, columns=msgspec.UNSET)
+    spec = replace(spec, passive_users=0, graph=None, undirected=False, columns=msgspec.UNSET)
     settings = replace(
         msgspec.convert(workload.settings, Settings),
         api_processes=1,
         workers=min(setup.workers, _STAND_IN_WORKERS),
         delivery_cap=0,
     )
-    return replace(workload, dataset=msgspec.to_builtins(spec), settings=msgspec.to_builtins(settings))
+    dataset, store = msgspec.to_builtins(spec), replace(workload.store, shards=None)
+    return replace(workload, dataset=dataset, settings=msgspec.to_builtins(settings), store=store, auto=[])
 
 
-def _below_saturation(workload: Workload, candidates: Candidates, choices: Sequence[Choice]) -> Workload:
-    is_calibrated = candidates.costs.store == workload.store.name
+def at_most_busy(workload: Workload, candidates: Candidates, choices: Sequence[Choice], cores: int) -> Workload:
+    """Lowers the rate until none of the choices is near saturation on this machine."""
+    stores = [each.store for each in choices]
+    is_calibrated = all(candidates.calibrations[store].costs.store == store for store in stores)
     most_percent = _MOST_BUSY_PERCENT / (1 if is_calibrated else _OTHER_STORES_SLOWER)
-    scenario, rate = candidates.scenario, workload.load.rate
-    while (percent := max(_busiest_percent(candidates[each.label]) for each in choices)) > most_percent and rate > 1:
-        # At least a tenth less each time; a busier resource slows the others, so the first guess is too low.
-        rate = float(f"{rate * min(0.9, max(0.5, most_percent / percent)):.2g}")
+    scenario, rate = _scenario_here(workload, cores), workload.load.rate
+    while rate > 1:
         share = rate / workload.load.rate
         slower = scenario.at_rates(share * scenario.reads_per_s, share * scenario.posts_per_s)
-        candidates = Candidates(slower, {each.impl for each in choices}, candidates.costs)
+        here = _forecast_here(slower, candidates, stores)
+        if (percent := max(_busiest_percent(here[each.label]) for each in choices)) <= most_percent:
+            break
+        # At least a tenth less each time; a busier resource slows the others, so the first guess is too low.
+        rate = float(f"{rate * min(0.9, max(0.5, most_percent / percent)):.2g}")
     return replace(workload, load=workload.load.at_rate(rate))
+
+
+def _scenario_here(workload: Workload, cores: int) -> Scenario:
+    return about_dataset(workload, {}, cores).scenario
+
+
+def _forecast_here(scenario: Scenario, like: Candidates, stores: Sequence[str]) -> Candidates:
+    """With the scenario's own numbers of processes, as a trial has."""
+    return Candidates(scenario, like.impls, {store: like.calibrations[store] for store in stores}, like.prices)
 
 
 def _busiest_percent(each: Forecast) -> float:

@@ -1,6 +1,6 @@
-"""Ranks the finalists by their trials. They get the same trace in a repeat, so their trials are paired."""
+"""Ranks the finalists by what their trials cost. They get the same trace in a repeat, so their trials are paired."""
 
-import statistics
+import math
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,28 +8,44 @@ from msgspec.structs import replace
 
 from fanbench.advisor.advice import Tried
 from fanbench.advisor.forecast import MEMORY, Choice
-from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_conclusive
-from fanbench.analysis.comparison import estimate, was_still_warming_up
+from fanbench.advisor.prices import Prices
+from fanbench.analysis.capacity.passing import BREAKDOWNS, causes_of_failing, is_miss
+from fanbench.analysis.comparison import (
+    MOST_NOT_OK,
+    estimate,
+    failing_operations,
+    judged_on_limits,
+    share_not_ok,
+    was_still_warming_up,
+)
+from fanbench.analysis.findings import limit_value
+from fanbench.analysis.limits import missed_limits, results_by_limit
 from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
+from fanbench.analysis.overload import OVERLOADED, is_overloaded
 from fanbench.analysis.pairs import risk_of
 from fanbench.analysis.ratios import Ratio, paired
-from fanbench.core.capacity import WRONG
+from fanbench.analysis.unsampled import without_unsampled_limits
+from fanbench.core.capacity import BACKLOG, ERRORS, WRONG
 from fanbench.core.summary import Stopping, Trial
+
+_BYTES_PER_MB = 1e6
 
 
 def ranked(
     choices: Sequence[Choice],
     steady: Sequence[Trial],
-    bursts: Sequence[Trial],
+    bursts: Sequence[Trial] | None,
     memory_limit_bytes: int | None,
+    prices: Prices,
     stopping: Stopping | None = None,
 ) -> list[Tried]:
-    """The cheapest that meets the limits comes first. `bursts` have a rare burst, so their CPU is not typical."""
-    found = [
-        _tried(choice, _own(steady, choice), _own(bursts, choice), memory_limit_bytes or float("inf"))
-        for choice in choices
-    ]
-    costs = {choice.label: _cpu_by_repeat(steady, choice) for choice in choices}
+    """The cheapest that meets the limits comes first.
+
+    In `bursts` the top account posts, which is rare, so their cost is left out. They are None if none is needed.
+    """
+    kinds = [steady] if bursts is None else [steady, bursts]
+    found = [_tried(each, [_own(kind, each) for kind in kinds], memory_limit_bytes, prices) for each in choices]
+    costs = {each.label: {trial.repeat: cost_of(trial, prices) for trial in _priced(steady, each)} for each in choices}
 
     def ratio(each: Tried, base: Tried) -> Ratio | None:
         labels = base.choice.label, each.choice.label
@@ -41,7 +57,7 @@ def ranked(
     def place(each: Tried) -> tuple[bool, int, float]:
         # One that was settled early has had other traces than the rest, so its mean alone would not be a fair guide.
         ratios = [ratio(each, other) for other in found if other.meets_limits]
-        return not each.meets_limits, sum(own.value > 1 for own in ratios if own), each.cpu_ms or float("inf")
+        return not each.meets_limits, sum(own.value > 1 for own in ratios if own), each.cost or math.inf
 
     best, *others = sorted(found, key=place)
     first = replace(_with_ratio(best, ratio(best, best), best), outcome=None)
@@ -54,6 +70,15 @@ def still_undecided(tried: Sequence[Tried]) -> list[str]:
     return [tried[0].choice.label, *rivals] if rivals else []
 
 
+def cost_of(trial: Trial, prices: Prices) -> float:
+    """A month, of the cores that its load kept busy and of its peak memory."""
+    return prices.cost((trial.metrics.get("cpu") or 0) * trial.offered_per_s / 1000, _memory_bytes(trial))
+
+
+def _memory_bytes(trial: Trial) -> float:
+    return _BYTES_PER_MB * (trial.metrics.get("memory") or 0)
+
+
 def _own(trials: Sequence[Trial], choice: Choice) -> list[Trial]:
     return [trial for trial in trials if trial.contender == choice.label]
 
@@ -62,57 +87,63 @@ def _valid(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.verdict == "valid"]
 
 
-def _tried(choice: Choice, steady: list[Trial], bursts: list[Trial], memory_limit_bytes: float) -> Tried:
-    def causes(trial: Trial) -> list[str]:
-        return causes_of_failing(trial) + [MEMORY] * (1e6 * (trial.metrics.get("memory") or 0) > memory_limit_bytes)
+def _priced(trials: Sequence[Trial], choice: Choice) -> list[Trial]:
+    """A contender that was still getting faster took more CPU than it will, so that trial is not compared."""
+    return [each for each in _valid(_own(trials, choice)) if each.metrics.get("cpu") and not was_still_warming_up(each)]
 
-    def passes(trials: list[Trial]) -> int:
-        return sum(not causes(trial) for trial in trials)
 
-    burst_is_unknown = bool(bursts) and not any(map(is_conclusive, bursts))
-    steady, bursts = (list(filter(is_conclusive, trials)) for trials in (steady, bursts))
-    found = Counter(name for trial in steady + bursts for name in causes(trial))
+def _tried(choice: Choice, kinds: list[list[Trial]], memory_limit_bytes: int | None, prices: Prices) -> Tried:
+    """`kinds` has its steady trials, and then those of the burst. It must pass them all, and have some of each."""
+    shown = [judged_on_limits(_valid(kind)) for kind in kinds]
+    trials = without_unsampled_limits([trial for kind in shown for trial in kind])
+    trials += [trial for kind in kinds for trial in kind if trial.verdict != "valid" and is_miss(trial)]
+    is_judged = all(map(judged_on_limits, kinds))
+    if not is_judged:
+        # The trials that are lacking might have had the samples.
+        trials = [replace(trial, limits=[each for each in trial.limits if each.has_samples]) for trial in trials]
+    causes = [_causes(trial, memory_limit_bytes or math.inf) for trial in trials]
+    found, priced = Counter(name for own in causes for name in own), _priced(kinds[0], choice)
+    if not found and not (is_judged and priced):
+        # It is not known to meet the limits or to miss them, so it stands as not measured.
+        trials, causes, shown, priced = [], [], [], []
     fatal = [name for name in (WRONG, *BREAKDOWNS) if name in found]
-    passes_steady = not fatal and passes(steady) > len(steady) / 2
-    if passes_steady and burst_is_unknown:
-        # Steady trials alone cannot show that it meets the limits, so it stands as not measured.
-        return _tried(choice, [], [], memory_limit_bytes)
-    warm = [trial for trial in _valid(steady) if not was_still_warming_up(trial)] or _valid(steady)
-    costs = [cost for trial in warm if (cost := trial.metrics.get("cpu"))]
-    cpu = estimate(costs) if costs else None
-    names = dict.fromkeys(limit.name for trial in steady + bursts for limit in trial.limits if limit.has_samples)
+    cpu = estimate([trial.metrics["cpu"] or 0 for trial in priced]) if priced else None
     return Tried(
         choice=choice,
-        trials=len(steady + bursts),
-        passed=passes(steady + bursts),
+        trials=len(trials),
+        passed=sum(not own for own in causes),
         wrong=WRONG in found,
-        meets_limits=passes_steady and cpu is not None and passes(bursts) == len(bursts),
+        meets_limits=bool(trials) and not found,
         causes=fatal + [name for name, _ in found.most_common() if name not in fatal],
         cpu_ms=round(cpu.value, 5) if cpu else None,
         cpu_interval_ms=(round(cpu.low, 5), round(cpu.high, 5)) if cpu and cpu.low and cpu.high else None,
-        limited_ms={name: _limited_ms(name, steady, bursts) for name in names},
-        memory_mb=max((trial.metrics.get("memory") or 0 for trial in steady + bursts), default=None),
+        limited_ms=_limited_ms(shown),
+        memory_mb=max((_memory_bytes(trial) / _BYTES_PER_MB for trial in trials), default=None),
+        cost=round(estimate([cost_of(trial, prices) for trial in priced]).value, 4) if priced else None,
     )
 
 
-def _limited_ms(name: str, *kinds: list[Trial]) -> float | None:
-    by_kind = [
-        [
-            float("inf") if limit.measured_ms is None else limit.measured_ms
-            for trial in trials
-            for limit in trial.limits
-            if limit.name == name and limit.has_samples
-        ]
-        for trials in kinds
-    ]
-    most = max(map(statistics.median_high, filter(None, by_kind)))
-    return most if most < float("inf") else None
+def _causes(trial: Trial, memory_limit_bytes: float) -> list[str]:
+    """Beside the limits, there is what leaves a contender without a rank in a run."""
+    if trial.verdict != "valid":
+        return causes_of_failing(trial)
+    others = {
+        MEMORY: _memory_bytes(trial) > memory_limit_bytes,
+        BACKLOG: trial.drain is not None and not trial.drain.drained,
+        OVERLOADED: is_overloaded(trial),
+        ERRORS: share_not_ok([trial]) > MOST_NOT_OK or bool(failing_operations([trial])),
+    }
+    return [*missed_limits([trial]), *(cause for cause, applies in others.items() if applies)]
 
 
-def _cpu_by_repeat(trials: Sequence[Trial], choice: Choice) -> dict[int, float]:
-    """A contender that was still getting faster took more CPU than it will, so that trial is not compared."""
-    warm = [trial for trial in _valid(_own(trials, choice)) if not was_still_warming_up(trial)]
-    return {trial.repeat: cost for trial in warm if (cost := trial.metrics.get("cpu"))}
+def _limited_ms(kinds: Sequence[Sequence[Trial]]) -> dict[str, float | None]:
+    """The figure that a run would report, for the kind of trial in which it is highest."""
+    found: dict[str, list[float]] = {}
+    for name, results in (pair for kind in kinds for pair in results_by_limit(kind).items()):
+        if sampled := [each for each in results if each.has_samples]:
+            value = limit_value(sampled)
+            found.setdefault(name, []).append(math.inf if value is None else value)
+    return {name: round(max(values), 3) if max(values) < math.inf else None for name, values in found.items()}
 
 
 def _with_ratio(each: Tried, ratio: Ratio | None, best: Tried) -> Tried:

@@ -1,32 +1,33 @@
 """The advisor's trials. Each step is an ordinary run in a folder of its own, so a stopped search goes on from there."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
 
-from fanbench.advisor import experiments
-from fanbench.advisor.advice import Confirmation, Tried
+from fanbench.advisor import experiments, top_post
+from fanbench.advisor.advice import Confirmation, TopPost, Tried
 from fanbench.advisor.experiments import LEAST_POSTS, Experiment, posts_in, with_enough_posts, with_rare_burst
 from fanbench.advisor.finalists import ranked, still_undecided
-from fanbench.advisor.forecast import COMPLETION, Accuracy, Choice
+from fanbench.advisor.forecast import Accuracy, Choice
 from fanbench.advisor.model.calibration import calibrated
 from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.checking import model_errors
-from fanbench.advisor.model.costs import Calibration, reference
+from fanbench.advisor.model.costs import Calibration
 from fanbench.advisor.model.observations import observations_of
 from fanbench.advisor.model.question import Question
 from fanbench.analysis.combining import describe_machine
-from fanbench.analysis.failures import ends_the_run
+from fanbench.analysis.questions import Undecided, to_repeat
 from fanbench.archive.folder import SUMMARY, is_unfinished, read_run
 from fanbench.core.summary import Run, Stopping, Summary, Trial
 from fanbench.core.workload import Contender, Workload
-from fanbench.runner.attempts import alternating, run_and_save
 from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig
+from fanbench.runner.fitting import TooLargeError
 from fanbench.runner.provenance import this_machine
+from fanbench.runner.run import run_rounds
 from fanbench.runner.session import RunSession, run_session
 
 _LEAST_TO_CALIBRATE = 2
@@ -35,7 +36,6 @@ _STOPPED_BY_OTHERS = "No more repeats were added, because other work on this mac
 
 ConfigOf = Callable[[Workload, Sequence[Contender], Path], RunConfig]
 """Configures a run of these contenders into a folder, or the resumption of the run that is there."""
-_Undecided = Callable[[Summary], list[str]]
 
 
 class DisturbedError(Exception):
@@ -50,40 +50,34 @@ class Trials:
     progress: Progress
     warnings: list[str] = field(default_factory=list)
     _runs: list[Run] = field(default_factory=list)
-    """All but the calibration."""
+    """Those of the finalists, or of the stand-in."""
     _steady: list[Trial] = field(default_factory=list)
     _bursts: list[Trial] = field(default_factory=list)
     _overhead_s: float = 0
-    """The time that the last trial took beyond its load, mostly to start and to check."""
+    """The time that each trial of the last step took beyond its load, mostly to start and to check."""
 
-    def calibrate(self, question: Question, candidates: Candidates, prior: Calibration) -> Calibration:
-        machine = this_machine()
-        experiment = experiments.calibration_experiment(question, candidates, machine.cores)
-        # The finalists run on the given seed, so the model's error is measured on trials that it was not fitted to.
-        other_seed = msgspec.structs.replace(experiment.workload, seed=experiment.workload.seed + 1)
-        run = self._run("calibration", replace(experiment, workload=other_seed), 1)
-        observations = observations_of(run, "the calibration") if run else []
-        if len(observations) < min(_LEAST_TO_CALIBRATE, len(experiment.choices)):
-            self.warnings.append(
-                f"Too few trials could be used to calibrate, so the costs are those of {prior.costs.store} on "
-                "another machine. They must be valid, and on servers that fanbench starts."
-            )
-            return prior
-        described = f"{len(observations)} trials on {describe_machine(machine)}"
-        return Calibration(calibrated(prior.costs, observations), Accuracy(described, "", []))
+    def calibrate(
+        self, question: Question, candidates: Candidates, priors: Mapping[str, Calibration]
+    ) -> dict[str, Calibration]:
+        """Every store is calibrated, since costs from two machines could not show which of them has the finalists."""
+        found = {}
+        for number, (store, prior) in enumerate(priors.items()):
+            experiment = experiments.calibration_experiment(question, candidates, store, this_machine().cores)
+            found[store] = self._calibrated(f"calibration-{store}" if number else "calibration", experiment, prior)
+        return found
 
     def confirm(self, question: Question, candidates: Candidates) -> Confirmation | None:
-        machine, stand_in = this_machine(), ""
+        machine, stand_in, top_posts = this_machine(), "", []
         if not question.can_be_run:
             experiment, expected, stand_in = experiments.stand_in_experiment(question, candidates, machine.cores)
             # The model decides here, so the usual repeats are enough.
             summary = self._measure("stand-in", experiment, question.workload.least_repeats)
-            tried = ranked(experiment.choices, summary.trials if summary else [], [], None)
+            tried = ranked(experiment.choices, summary.trials if summary else [], None, None, question.prices)
             self._check_prediction(expected, tried)
+            top_posts = list(self._top_posts(question, candidates))
         elif choices := experiments.finalists(candidates):
             tried = self._round("final", question, choices, [])
-            all_failed = not tried[0].meets_limits and all(each.causes for each in tried)
-            if all_failed and (more := experiments.fallbacks(candidates, choices)):
+            if all(each.causes for each in tried) and (more := experiments.fallbacks(candidates, choices)):
                 tried = self._round("reserve", question, more, choices)
             self._check_posts(question)
         else:
@@ -96,44 +90,75 @@ class Trials:
             machine=describe_machine(machine),
             stand_in=stand_in,
             tried=tried,
+            top_posts=top_posts,
         )
 
     def accuracy(self, question: Question, calibration: Calibration) -> Accuracy:
-        """The model's error on the finalists' trials, unless they ran something that it leaves out."""
+        """The model's error on the finalists' trials on this store, unless they ran something that it leaves out."""
         runs = [] if question.can_be_run and question.warnings else self._runs
         observations = [seen for run in runs for seen in observations_of(run, "the finalists' run")]
-        if not observations or observations[0].trial.store != calibration.costs.store:
+        if not (own := [seen for seen in observations if seen.trial.store == calibration.costs.store]):
             return calibration.accuracy
         subject = "the finalists" if question.can_be_run else "the stand-in, which is far smaller than your feed"
-        checked_on = f"the {len(observations)} usable trials of {subject}"
-        found = model_errors(calibration.costs, observations)
-        if COMPLETION not in [error.figure for error in found]:
-            # It decides freshness, and these trials had no fan-out long enough to time.
-            shipped = [error for error in reference().accuracy.misses if error.figure == COMPLETION]
-            found += [
-                msgspec.structs.replace(error, figure=f"{COMPLETION}, in fanbench's own runs") for error in shipped
-            ]
-        return Accuracy(calibration.accuracy.calibrated_on, checked_on, found)
+        checked_on = f"the {len(own)} usable trials of {subject}"
+        return Accuracy(calibration.accuracy.calibrated_on, checked_on, model_errors(calibration.costs, own))
 
     @property
     def _repeats(self) -> int:
         return max((trial.repeat + 1 for run in self._runs for trial in run.summary.trials), default=0)
 
+    def _calibrated(self, name: str, experiment: Experiment, prior: Calibration) -> Calibration:
+        # The finalists run on the given seed, so the model's error is measured on trials that it was not fitted to.
+        other_seed = msgspec.structs.replace(experiment.workload, seed=experiment.workload.seed + 1)
+        run = self._run(name, replace(experiment, workload=other_seed), 1)
+        observations = observations_of(run, "the calibration") if run else []
+        if len(observations) < min(_LEAST_TO_CALIBRATE, len(experiment.choices)):
+            self.warnings.append(
+                f"Too few trials could be used to calibrate, so the costs are those of {prior.costs.store} on "
+                "another machine. They must be valid, and on servers that fanbench starts."
+            )
+            return prior
+        described = f"{len(observations)} trials on {describe_machine(this_machine())}"
+        return Calibration(calibrated(prior.costs, observations), Accuracy(described, "", []))
+
     def _round(self, name: str, question: Question, choices: list[Choice], earlier: list[Choice]) -> list[Tried]:
         """The burst comes first, so that no repeats are added for a finalist that it rules out."""
-        workload, memory_limit_bytes = question.workload, question.scenario.memory_limit_bytes
-        if not question.scenario.regular_bursts:
+        workload, scenario = question.workload, question.scenario
+        if not scenario.regular_bursts:
             burst = self._measure(f"{name}-burst", Experiment(with_rare_burst(workload), choices), 1)
             self._bursts += burst.trials if burst else []
 
+        def rank(among: list[Choice], steady: Sequence[Trial], stopping: Stopping | None) -> list[Tried]:
+            bursts = None if scenario.regular_bursts else self._bursts
+            return ranked(among, steady, bursts, scenario.memory_limit_bytes, question.prices, stopping)
+
         def undecided(summary: Summary) -> list[str]:
-            return still_undecided(ranked(choices, summary.trials, self._bursts, memory_limit_bytes, summary.stopping))
+            return still_undecided(rank(choices, summary.trials, summary.stopping))
 
         steady = Experiment(with_enough_posts(workload, workload.least_repeats), choices)
         summary = self._measure(name, steady, workload.repeats, undecided)
         self._steady += summary.trials if summary else []
-        stopping = summary.stopping if summary else None
-        return ranked([*earlier, *choices], self._steady, self._bursts, memory_limit_bytes, stopping)
+        return rank([*earlier, *choices], self._steady, summary.stopping if summary else None)
+
+    def _top_posts(self, question: Question, candidates: Candidates) -> Iterator[TopPost]:
+        for number, choice in enumerate(top_post.worth_measuring(candidates), 1):
+            if (experiment := top_post.experiment_for(question, candidates, choice, this_machine().cores)) is None:
+                continue
+            name, lacking = f"top-post-{number}", f"The top account's post was not measured with {choice.label}"
+            # This step can take minutes, so it keeps to the budget even where the first repeats need not.
+            allowed = self.budget if self.budget.seconds else Budget(question.workload.budget_s)
+            if not self._is_done(name) and not allowed.has_time_for(needed_s := self._trial_s(experiment)):
+                self._warn(f"{lacking}: that takes about {needed_s:,.0f} s, which the budget has no room for.")
+                continue
+            try:
+                run = self._run(name, experiment, 1)
+            except TooLargeError:
+                self._warn(f"{lacking}: so many inboxes do not fit this machine.")
+                continue
+            if found := run and top_post.measured(candidates, experiment, run.summary.trials):
+                yield found
+            else:
+                self._warn(f"{lacking}: there was no valid trial of it.")
 
     def _check_posts(self, question: Question) -> None:
         posts = posts_in(with_enough_posts(question.workload, question.workload.least_repeats)) * self._repeats
@@ -145,15 +170,15 @@ class Trials:
 
     def _check_prediction(self, expected: Candidates, tried: Sequence[Tried]) -> None:
         for each in tried[1:]:
-            modelled = expected[each.choice.label].cpu_ms / expected[tried[0].choice.label].cpu_ms
+            modelled = expected.cost(expected[each.choice.label]) / expected.cost(expected[tried[0].choice.label])
             if each.ratio_interval and modelled < 1 < each.ratio_interval[0]:
                 self.warnings.append(
-                    f"On the stand-in, the model expected {each.choice.label} to take less CPU than "
-                    f"{tried[0].choice.label}, and it took more. Treat the two as undecided."
+                    f"On the stand-in, the model expected {each.choice.label} to cost less than "
+                    f"{tried[0].choice.label}, and it cost more. Treat the two as undecided."
                 )
 
     def _measure(
-        self, name: str, experiment: Experiment, repeats: int | None, undecided: _Undecided | None = None
+        self, name: str, experiment: Experiment, repeats: int | None, undecided: Undecided | None = None
     ) -> Summary | None:
         if (run := self._run(name, experiment, repeats, undecided)) is None:
             return None
@@ -163,61 +188,45 @@ class Trials:
         return run.summary
 
     def _run(
-        self, name: str, experiment: Experiment, repeats: int | None, undecided: _Undecided | None = None
+        self, name: str, experiment: Experiment, repeats: int | None, undecided: Undecided | None = None
     ) -> Run | None:
         """Returns None if the budget has no room for the first repeat."""
-        out, choices = self.folder / name, experiment.choices
-        if (out / SUMMARY).exists() and not is_unfinished(out):
+        out, choices, workload = self.folder / name, experiment.choices, experiment.repeated(repeats)
+        if self._is_done(name):
             return read_run(out)
-        impls = list(dict.fromkeys(choice.impl for choice in choices))
-        workload = msgspec.structs.replace(experiment.workload, repeats=repeats, impls=impls)
-        if _OUT_OF_BUDGET in self.warnings or not self._has_time(workload, 0, len(choices)):
+        if _OUT_OF_BUDGET in self.warnings or not self.budget.allows(0, len(choices) * self._trial_s(experiment)):
+            self._warn(_OUT_OF_BUDGET)
             return None
-        contenders = [
-            Contender(choice.label, choice.impl, workload.store.name, workload.settings | choice.settings)
-            for choice in choices
-        ]
         self.progress.announce(f"{name}: {', '.join(choice.label for choice in choices)}")
-        with run_session(self.config_of(workload, contenders, out), self.progress) as session:
+        with run_session(self.config_of(workload, experiment.contenders, out), self.progress) as session:
             session.open(out)
-            session.save(stopping=None if repeats else Stopping(self.budget.seconds))
-            planned = repeats and repeats * len(choices) - len(session.summary.trials)
-            self.progress.planned(planned, workload.load.duration_s, None if repeats else self.budget)
-            if (left := self._repeat(session, undecided)) and not repeats:
-                session.save(stopping=Stopping(self.budget.seconds, left))
-            session.save(complete=True)
+            began_at, before = time.monotonic(), len(session.summary.trials)
+            # The room for the first repeat has been found already.
+            run_rounds(session, replace(self.budget, least_rounds=max(1, self.budget.least_rounds)), undecided)
+            if made := len(session.summary.trials) - before:
+                usual_s = (time.monotonic() - began_at) / made - workload.load.duration_s - experiment.extra_s
+                self._overhead_s = max(0, usual_s)
+            self._conclude(session)
         return session.run
 
-    def _repeat(self, session: RunSession, undecided: _Undecided | None) -> list[str]:
-        """Returns the contenders that wanted more repeats than they got."""
-        workload = session.config.workload
-        while True:
-            made = {each.label: 0 for each in session.contenders}
-            for trial in session.summary.trials:
-                made[trial.contender] += not trial.disturbed
-            wanted = [label for label, count in made.items() if count < workload.least_repeats]
-            if not wanted and undecided and workload.repeats is None:
-                wanted = undecided(session.summary)
-            if not wanted:
-                return []
-            repeat = min(made[label] for label in wanted)
-            due = [each for each in session.contenders if each.label in wanted and made[each.label] == repeat]
-            if repeat and not self._has_time(workload, repeat, len(due)):
-                return wanted
-            for each in alternating(due, repeat):
-                began_at = time.monotonic()
-                run_and_save(session, each, repeat, may_retry=True)
-                self._overhead_s = max(0, time.monotonic() - began_at - workload.load.duration_s)
-                if ends_the_run(session.summary.trials[-1]):
-                    if repeat < workload.least_repeats:
-                        raise DisturbedError
-                    self._warn(_STOPPED_BY_OTHERS)
-                    return wanted
+    def _conclude(self, session: RunSession) -> None:
+        """A machine that became busy after the usual repeats leaves enough to go on."""
+        summary, least_repeats = session.summary, session.config.workload.least_repeats
+        if not summary.complete:
+            if summary.trials[-1].repeat < least_repeats:
+                raise DisturbedError
+            self._warn(_STOPPED_BY_OTHERS)
+            session.save(complete=True)
+            return
+        made, exactly = summary.trials[-1].repeat + 1, session.config.workload.repeats
+        if made < least_repeats and to_repeat(summary, list(summary.contenders), made, exactly):
+            self._warn(_OUT_OF_BUDGET)
 
-    def _has_time(self, workload: Workload, repeat: int, trials: int) -> bool:
-        has_time = self.budget.allows(repeat, trials * (workload.load.duration_s + self._overhead_s))
-        self._warn(_OUT_OF_BUDGET * (not has_time and repeat < workload.least_repeats))
-        return has_time
+    def _is_done(self, name: str) -> bool:
+        return (self.folder / name / SUMMARY).exists() and not is_unfinished(self.folder / name)
+
+    def _trial_s(self, experiment: Experiment) -> float:
+        return experiment.workload.load.duration_s + experiment.extra_s + self._overhead_s
 
     def _warn(self, text: str) -> None:
         if text and text not in self.warnings:
