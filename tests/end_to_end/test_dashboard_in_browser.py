@@ -145,7 +145,7 @@ def trend():
 
 def advice():
     question = replace(question_of(users="300", reads="100", posts="10"), name=HOSTILE, source=HOSTILE)
-    candidates = Candidates(question.scenario.with_rare_burst(), ["pull", "hybrid"], reference().costs)
+    candidates = Candidates(question.scenario.with_rare_burst(), ["pull", "hybrid"], {"redis": reference()})
     return render_advice(advice_of(question, candidates, reference().accuracy, HOSTILE, warnings=[HOSTILE]))
 
 

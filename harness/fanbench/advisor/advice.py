@@ -9,6 +9,7 @@ from fanbench.advisor.prices import Prices
 from fanbench.core.manifest import FORMAT
 
 Basis = Literal["measured", "modelled"]
+UNCHECKED = "No trial has checked this advice."
 
 
 class Deployment(Struct, frozen=True, kw_only=True):
@@ -29,7 +30,7 @@ class Deployment(Struct, frozen=True, kw_only=True):
     used_cores: float
     used_memory_bytes: int
     used_cost: float
-    """A month, of what is in use at the stated load. Choices are compared by this."""
+    """A month, of what is in use at the stated load or is kept for a limit. Choices are compared by this."""
 
 
 class Option(Struct, frozen=True, kw_only=True):
@@ -58,7 +59,7 @@ class CloseCall(Struct, frozen=True, kw_only=True):
 
 
 class Margin(Struct, frozen=True, kw_only=True):
-    """The range of one input over which a strategy is the cheapest or equivalent to it, while the other inputs stay."""
+    """The range of one input over which a strategy is the choice or may cost as little, while the others stay."""
 
     figures: Literal["modelled"] = "modelled"
     input: str
@@ -72,7 +73,8 @@ class Margin(Struct, frozen=True, kw_only=True):
 
 
 class MapCell(Struct, frozen=True, kw_only=True):
-    figures: Literal["modelled"] = "modelled"
+    figures: Basis = "modelled"
+    """Only the cell of the given inputs can be measured."""
     reads_per_post: float
     celebrity_followers: int
     winners: list[Choice]
@@ -92,8 +94,10 @@ class Modelled(Struct, frozen=True, kw_only=True):
     threshold_range: tuple[int, int] | None
     """Where hybrid meets the limits at about its least cost, whether or not it wins."""
     leaders: list[Forecast]
-    """The best of each strategy."""
+    """The best of each strategy on each store."""
     curve: list[Forecast]
+    costs: dict[str, float] = {}
+    """A month, by label, for the leaders and the curve."""
     margins: list[Margin] = []
     map: list[MapCell] = []
     accuracy: Accuracy
@@ -112,7 +116,7 @@ class Tried(Struct, frozen=True, kw_only=True):
     cpu_ms: float | None
     cpu_interval_ms: tuple[float, float] | None
     ratio: float | None = None
-    """Of its CPU to that of the cheapest that meets the limits, repeat by repeat."""
+    """Of its cost to that of the cheapest that meets the limits, repeat by repeat."""
     ratio_interval: tuple[float, float] | None = None
     outcome: Literal["worse", "equivalent", "undecided"] | None = None
     """Against that cheapest one. Null for the cheapest itself, and for those that miss a limit."""
@@ -165,13 +169,13 @@ class Advice(Struct, frozen=True, kw_only=True):
     """Of the question, so that only the same one resumes it."""
     inputs: dict[str, str]
     outcome: Literal["recommended", "tie", "undecided", "nothing", "untrusted"]
-    """A tie means that the choice and those in `tied` are equivalent."""
+    """A tie still has a choice to use, and `tied` has those that may cost as little."""
     basis: Basis
     """What the outcome, the choice and the runner-up rest on."""
     headline: str
     choice: Choice | None
     tied: list[Choice] = []
-    """Those that are equivalent to the choice."""
+    """Those that trials showed to be equivalent to the choice, or that the model cannot tell from it."""
     undecided: list[Choice] = []
     """Those that the trials showed to be neither equivalent to the choice nor worse."""
     runner_up: Choice | None = None
@@ -187,6 +191,8 @@ class Advice(Struct, frozen=True, kw_only=True):
     """The choice first, then the rest that meet the limits by cost, then those too close to call, then the others."""
     close_calls: list[CloseCall] = []
     prices: Prices | None = None
+    given: list[str] = []
+    """The users and the load as the user gave them, each as a phrase."""
     assumptions: list[str] = []
     """What the user did not give, each as a phrase such as "200 followers on average"."""
 

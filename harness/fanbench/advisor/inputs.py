@@ -7,7 +7,9 @@ from typing import Any
 
 import msgspec
 
+from fanbench.advisor.model.costs import MEMORY_LOG, REDIS
 from fanbench.advisor.model.presets import FeedPreset, heavy_tailed, preset_named
+from fanbench.advisor.model.process_counts import MOST_MB_PER_PROCESS
 from fanbench.advisor.model.question import (
     ELSEWHERE,
     MOST_FOLLOWS_TO_TRY,
@@ -16,7 +18,7 @@ from fanbench.advisor.model.question import (
     about_dataset,
     about_histogram,
 )
-from fanbench.advisor.model.scenario import SETUP_KEYS
+from fanbench.advisor.model.scenario import SETUP_KEYS, Setup
 from fanbench.advisor.model.work import STRATEGIES
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.lazy import LazyMapping
@@ -50,6 +52,7 @@ class FeedInputs:
     latency_s: float | None
     freshness_s: float | None
     memory_bytes: int | None
+    store_rtt_s: float | None
     stores: Sequence[str]
     """The stores that have a server, which are those that the model covers."""
     announce: Callable[[str], None]
@@ -65,6 +68,11 @@ class FeedInputs:
 
     @property
     def impls(self) -> list[str]:
+        if any(".py" in name.lower() for name in self.impl_names):
+            raise InputError(
+                "the model knows only the built-in strategies' costs; measure one of your own with `fanbench run` or "
+                "`fanbench capacity`"
+            )
         names = [name.strip().lower() for name in self.impl_names]
         for name in set(names) - set(STRATEGIES):
             raise unknown("modelled strategy", name, STRATEGIES)
@@ -104,7 +112,41 @@ def question_from(given: FeedInputs) -> Question:
         limits_s = scenario.limits_s if given.workload or given.freshness_s is not None else {}
         scenario = replace(scenario.at_rates(0, 0), limits_s=limits_s)
         question = replace(question, to_size=())
-    return replace(question, scenario=scenario)
+    if question.to_size:
+        scenario = replace(scenario, setup=_with_room_in_replicas(scenario.setup))
+    stated = _stated(given)
+    is_one_server = scenario.setup.stores == 1 and not workload.store.url
+    is_open = workload.store.name == REDIS and is_one_server and not stated & {"store", "store.name"}
+    return replace(question, scenario=scenario, stated=stated, other_stores=(MEMORY_LOG,) * is_open)
+
+
+def _with_room_in_replicas(setup: Setup) -> Setup:
+    """The defaults of memory-log's two limits suit a trial. A real replica may hold as much as a shard."""
+    usual = [key for key in ("post_memory_bytes", "graph_memory_bytes") if getattr(setup, key) == getattr(Setup(), key)]
+    return msgspec.structs.replace(setup, **dict.fromkeys(usual, 1_000_000 * MOST_MB_PER_PROCESS))
+
+
+def _stated(given: FeedInputs) -> frozenset[str]:
+    has_file = given.histogram or given.adjustments.flags.get("dataset.graph")
+    implied = {
+        "dataset.users": has_file or given.users,
+        "dataset.mean_followers": has_file,
+        "dataset.celebrities": has_file or given.celebrity,
+        "load.per_second.read_feed": given.adjustments.rate,
+    }
+    assigned = parse_assignments([*given.adjustments.assignments, *_flags(given)], SETUP_KEYS, keys_of(Workload))
+    return frozenset([*assigned, *given.adjustments.flags, *(key for key, value in implied.items() if value)])
+
+
+def _flags(given: FeedInputs) -> list[str]:
+    flags = {
+        "load.per_second.read_feed": given.reads_per_s,
+        "load.per_second.publish": given.posts_per_s,
+        "limits.read_feed.p99": given.latency_s,
+        "limits.freshness.p99": given.freshness_s,
+        "store.rtt": given.store_rtt_s,
+    }
+    return [f"{key}={value}" for key, value in flags.items() if value is not None]
 
 
 def _assignments(given: FeedInputs) -> tuple[list[str], dict[str, Any]]:
@@ -117,14 +159,7 @@ def _assignments(given: FeedInputs) -> tuple[list[str], dict[str, Any]]:
             f"load.per_second.read_feed={preset.reads_per_s * scale:.12f}",
             f"load.per_second.publish={preset.posts_per_s * scale:.12f}",
         ]
-    flags = {
-        "load.per_second.read_feed": given.reads_per_s,
-        "load.per_second.publish": given.posts_per_s,
-        "limits.read_feed.p99": given.latency_s,
-        "limits.freshness.p99": given.freshness_s,
-    }
-    assignments += given.adjustments.assignments
-    assignments += [f"{key}={value}" for key, value in flags.items() if value is not None]
+    assignments += [*given.adjustments.assignments, *_flags(given)]
     for_workload, deployment = [], {}
     for assignment in assignments:
         [(key, value)] = parse_assignments([assignment], SETUP_KEYS, keys_of(Workload)).items()

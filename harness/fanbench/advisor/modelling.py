@@ -23,7 +23,7 @@ def forecasts_for(given: FeedInputs, calibration_runs: Sequence[Path], check_run
         calibration = Calibration(calibration.costs, accuracy_on(check_runs, calibration, calibration_runs))
     elif calibration_runs or check_runs:
         raise InputError(f"--preset {given.preset_name} states its costs, so there is nothing to calibrate or check")
-    question = provisioned(question, calibration.costs)
+    question = provisioned(question, calibration)
     work_model, threshold = WorkModel(question.scenario), question.scenario.setup.celebrity_threshold
     choices = [hybrid_at(threshold) if name == HYBRID else Choice(name, name) for name in impls]
     return Forecasts(

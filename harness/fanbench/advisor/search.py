@@ -15,8 +15,9 @@ from fanbench.advisor.calibrating import calibration_from, check_store
 from fanbench.advisor.forecast import THRESHOLD
 from fanbench.advisor.inputs import FeedInputs, question_from
 from fanbench.advisor.model.candidates import Candidates
-from fanbench.advisor.model.provision import provisioned
 from fanbench.advisor.model.question import Question
+from fanbench.advisor.prices import Prices
+from fanbench.advisor.recommendation import Recommendation
 from fanbench.advisor.trials import ConfigOf, DisturbedError, Trials
 from fanbench.archive.folder import ADVICE, DASHBOARD, HeldFolder, as_json, new_folder, read_document, write_whole
 from fanbench.archive.outputs import Output, check_outputs
@@ -37,6 +38,7 @@ class AdviceSearch:
         calibration_runs: Sequence[Path],
         command: str,
         *,
+        prices: Prices,
         with_trials: bool,
         repeats: int | None,
         budget_s: float | None,
@@ -47,6 +49,8 @@ class AdviceSearch:
                 f"--preset {given.preset_name} is one post with no reads to weigh it against; `fanbench model` takes it"
             )
         self._impls, question = given.impls, question_from(given).with_rare_burst()
+        # Costs of the user's machine for one store could not be compared with the bundled ones for another.
+        question = replace(question, prices=prices, other_stores=() if calibration_runs else question.other_stores)
         if repeats or budget_s:
             question = replace(question, workload=msgspec.structs.replace(question.workload, repeats=repeats))
         self._budget = budget_of(question.workload, budget_s)
@@ -58,17 +62,17 @@ class AdviceSearch:
                 "the CPU of a store of your own cannot be measured, so its trials could not rank; leave out store.url"
             )
         self._with_trials, self._calibrates = with_trials, with_trials and not calibration_runs
-        self._calibration = calibration_from(calibration_runs)
+        self._calibrations = {store: calibration_from(calibration_runs, store) for store in question.stores}
         if not self._calibrates:
-            check_store(self._calibration, question)
-        self._question, self._candidates = self._search(question)
-        fingerprint = _fingerprint(self._question, self._impls, self._calibration, with_trials)
+            check_store(self._calibrations[question.stores[0]], question)
+        self._question, self._candidates = question, self._search(question)
+        fingerprint = _fingerprint(self._question, self._impls, self._calibrations, prices, with_trials)
         self._advice_of = partial(advice_of, command=command, fingerprint=fingerprint)
         self._warnings = [_THRESHOLD_IGNORED] * any(THRESHOLD in each for each in given.adjustments.assignments)
 
     def open(self, out: Path | None) -> Path:
         """Saves preliminary advice in a new folder, or resumes unfinished advice on the same question."""
-        first = self._advice_of(self._question, self._candidates, self._calibration.accuracy, complete=False)
+        first = self._preliminary()
         if out is not None and (out / ADVICE).exists():
             self._folder, earlier = HeldFolder(out), read_document(out / ADVICE, Advice)
             if not earlier.complete:
@@ -87,25 +91,27 @@ class AdviceSearch:
         try:
             advice = self._advise(Trials(self._folder.path, self._budget, config_of, progress, self._warnings))
         except DisturbedError:
-            accuracy = self._calibration.accuracy
-            advice = untrusted(self._advice_of(self._question, self._candidates, accuracy, complete=False))
+            advice = untrusted(self._preliminary())
         write_whole(self._folder.path / ADVICE, as_json(advice))
         return advice
 
+    def _preliminary(self) -> Advice:
+        accuracy = self._calibrations[self._candidates.leaders[0].choice.store].accuracy
+        return self._advice_of(self._question, self._candidates, accuracy, complete=False)
+
     def _advise(self, trials: Trials) -> Advice:
-        question, candidates, calibration = self._question, self._candidates, self._calibration
-        progress = trials.progress
+        question, candidates = self._question, self._candidates
         if self._calibrates:
-            calibration = self._calibration = trials.calibrate(question, candidates, calibration)
-            question, candidates = self._search(question)
+            self._calibrations = trials.calibrate(question, candidates, self._calibrations)
+            candidates = self._search(question)
         confirmation = trials.confirm(question, candidates) if self._with_trials else None
-        progress.show("varying the inputs")
-        accuracy = trials.accuracy(question, calibration)
+        trials.progress.show("varying the inputs")
+        advised = Recommendation.of(candidates, confirmation).choice or candidates.leaders[0].choice
+        accuracy = trials.accuracy(question, self._calibrations[advised.store])
         return self._advice_of(question, candidates, accuracy, trials=confirmation, warnings=trials.warnings)
 
-    def _search(self, question: Question) -> tuple[Question, Candidates]:
-        question = provisioned(question, self._calibration.costs)
-        return question, Candidates(question.scenario, self._impls, self._calibration.costs)
+    def _search(self, question: Question) -> Candidates:
+        return Candidates(question.scenario, self._impls, self._calibrations, question.prices, question.to_size)
 
 
 def _fingerprint(question: Question, *choices: object) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from fanbench.advisor.advice import Advice
+from fanbench.advisor.prices import Prices
 from fanbench.advisor.search import AdviceSearch
 from fanbench.analysis.capacity.passing import BREAKDOWNS
 from fanbench.archive.folder import DASHBOARD
@@ -18,6 +19,7 @@ from fanbench.cli.question_flags import Calibrate, QuestionFlags
 from fanbench.cli.running import config_of, say_how_to_resume
 from fanbench.cli.terminal import console, print_json
 from fanbench.core.errors import FanbenchError, InputError
+from fanbench.core.units import parse_count
 from fanbench.core.workload import MAX_WARMUP_S, Contender, Workload
 from fanbench.runner.config import RunConfig
 
@@ -25,10 +27,12 @@ EXAMPLE = "fanbench advise --graph follows.csv --reads 1000 --posts 50 --latency
 
 _DURATION, _WARMUP = "5s", "1s"
 _LEAST_REPEATS, _MOST_REPEATS = 2, 100
+_PRICES, _MOST_PRICE = Prices(), 1_000_000
 
 
 @dataclass(frozen=True)
 class _Flags(QuestionFlags):
+    store: Annotated[str | None, typer.Option(metavar="S", help="Default: both redis and memory-log.")] = None
     duration: Annotated[
         str | None, typer.Option(metavar="D", help=f"Of each trial. Default: WORKLOAD's, or {_DURATION}.")
     ] = None
@@ -43,12 +47,18 @@ def command(
     budget: Annotated[
         str | None, typer.Option(metavar="D", help="The most time for trials. Default: the workload's.")
     ] = None,
+    core_price: Annotated[
+        str | None, typer.Option(metavar="N", help=f"Dollars a month for a core. Default: {_PRICES.core:g}.")
+    ] = None,
+    gb_price: Annotated[
+        str | None, typer.Option(metavar="N", help=f"Dollars a month for a GB of memory. Default: {_PRICES.gb:g}.")
+    ] = None,
     calibrate: Calibrate = None,
     no_trials: Annotated[bool, typer.Option("--no-trials", help="Answer from the model alone.")] = False,
     out: options.ResumableOut = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Recommend the fan-out strategy and threshold that meet your limits on the least CPU, and try them."""
+    """Recommend the fan-out strategy and the deployment that meet your limits at the least cost, and try them."""
     if not flags.workload:
         flags = replace(flags, duration=flags.duration or _DURATION)
         if flags.warmup is None:
@@ -57,6 +67,7 @@ def command(
     exactly, budget_s = options.whole("--repeats", repeats), options.budget(budget)
     if exactly and not _LEAST_REPEATS <= exactly <= _MOST_REPEATS:
         raise InputError(f"--repeats must be from {_LEAST_REPEATS} to {_MOST_REPEATS}; --no-trials makes none")
+    prices = _prices(core_price, gb_price)
 
     def config_of_step(workload: Workload, contenders: Sequence[Contender], folder: Path) -> RunConfig:
         return config_of(workload, folder, resumable=True, contenders=contenders)
@@ -67,6 +78,7 @@ def command(
             flags.inputs(),
             calibrate or [],
             repeat_command(),
+            prices=prices,
             with_trials=not no_trials,
             repeats=exactly,
             budget_s=budget_s,
@@ -83,6 +95,16 @@ def command(
     if as_json:
         print_json(advice)
     raise typer.Exit(_exit_for(advice))
+
+
+def _prices(core_price: str | None, gb_price: str | None) -> Prices:
+    core, gb = (
+        options.amount("--core-price", core_price, _MOST_PRICE),
+        options.parsed("--gb-price", gb_price, parse_count),
+    )
+    if gb is not None and not 0 <= gb <= _MOST_PRICE:
+        raise InputError(f"--gb-price must be from 0 to {_MOST_PRICE:,}")
+    return Prices(core or _PRICES.core, _PRICES.gb if gb is None else gb)
 
 
 def _exit_for(advice: Advice) -> Exit:

@@ -43,6 +43,9 @@ class QuestionFlags(WorkloadFlags):
     latency: Annotated[str | None, typer.Option(metavar="D", help="The limit on the p99 of feed reads.")] = None
     freshness: Annotated[str | None, typer.Option(metavar="D", help="The limit on the p99 from post to feed.")] = None
     memory: Annotated[str | None, typer.Option(metavar="SIZE", help="The limit on all processes, such as 8GB.")] = None
+    store_rtt: Annotated[
+        str | None, typer.Option(metavar="D", help="What the network adds to a round trip to the store.")
+    ] = None
 
     def inputs(self) -> FeedInputs:
         memory_bytes = options.parsed("--memory", self.memory, parse_size)
@@ -61,6 +64,7 @@ class QuestionFlags(WorkloadFlags):
             latency_s=options.duration("--latency", self.latency),
             freshness_s=options.duration("--freshness", self.freshness),
             memory_bytes=memory_bytes,
+            store_rtt_s=options.duration("--store-rtt", self.store_rtt),
             stores=[name for name, servers in PROVIDERS["feed"].stores().items() if servers],
             announce=lambda text: console(stderr=True).print(text, soft_wrap=True),
         )

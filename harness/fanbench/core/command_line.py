@@ -14,6 +14,7 @@ PLAIN_OPTIONS = {
     *("--max-rate", "--memory", "--method", "--metric", "--min-rate", "--noise", "--posts", "--precision", "--preset"),
     *("--processes", "--rate", "--reads", "--repeats", "--seed", "--speed", "--store", "--timeout", "--turn"),
     *("--users", "--wait", "--warmup", "--workers"),
+    *("--core-price", "--gb-price", "--store-rtt"),
     *(
         "--expect-status",
         "--routes",

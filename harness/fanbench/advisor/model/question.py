@@ -1,7 +1,7 @@
 """What a user asks of the model, and how much of it this machine could run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import msgspec
 
 from fanbench.advisor.model.population import of_dataset, of_histogram
 from fanbench.advisor.model.scenario import SETUP_KEYS, Scenario, left_out, scenario_of, setup_of
+from fanbench.advisor.prices import Prices
 from fanbench.analysis.wording import listed
 from fanbench.core.units import SECONDS_PER_DAY, format_duration, format_number, format_size
 from fanbench.core.workload import Workload
@@ -39,6 +40,17 @@ class Question:
     """Whether the workload on this machine is the very scenario."""
     to_size: tuple[str, ...] = ()
     """Numbers of processes that the user left open."""
+    sized: tuple[str, ...] = ()
+    """Those that have since been chosen, for all strategies alike."""
+    other_stores: tuple[str, ...] = ()
+    """Candidates beside the workload's store."""
+    prices: Prices = field(default_factory=Prices)
+    stated: frozenset[str] = frozenset()
+    """The keys of the workload that the user gave, by a flag or by `--set`, or that follow from a file of theirs."""
+
+    @property
+    def stores(self) -> tuple[str, ...]:
+        return self.workload.store.name, *self.other_stores
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -48,20 +60,23 @@ class Question:
             limits.append(f"memory {format_size(scenario.memory_limit_bytes)}")
         cap = f", each capped at {setup.delivery_cap:,.0f} deliveries a second" if setup.delivery_cap else ""
         cores = f"sharing {setup.cores:,} cores" if setup.cores else "each with a core of its own"
-        sized = f"; fanbench chose {listed(self.to_size)}, which --set changes" if self.to_size else ""
+        sized = f"; fanbench chose {listed(self.sized)}, which --set changes" if self.sized else ""
+        counts = {key: "as needed" if key in self.to_size else f"{getattr(setup, key):,}" for key in PROCESSES}
         inputs = {
             "Users": f"{population.users:,} with {population.total_follows:,.0f} follows ({self.source}); "
             f"the top account has {population.celebrity_followers:,} followers",
             "Load": f"{format_number(scenario.reads_per_s)} reads and {format_number(scenario.posts_per_s)} posts "
             f"a second{'; and, seldom, a post by the top account' * any(burst.is_rare for burst in scenario.bursts)}",
-            "Deployment": f"API processes: {setup.api_processes:,}; workers: {setup.workers:,}{cap}; "
-            f"{self.workload.store.name} servers: {setup.stores:,}; {cores}{sized}",
+            "Deployment": f"API processes: {counts['api_processes']}; workers: {counts['workers']}{cap}; "
+            f"{' or '.join(self.stores)} servers: {counts['stores']}; {cores}{sized}",
             "Limits": ", ".join(limits) or "none",
             "Settings": f"group_size {setup.group_size:,}; push_cost {format_number(setup.push_cost)}",
         }
         if scenario.reads_per_s:
             posts, days = population.authors.many @ population.authors.history, self.workload.dataset["history_days"]
             inputs["History"] = f"{posts:,.0f} posts are kept, of {format_number(days)} days (dataset.history_days)"
+        if setup.rtt_s:
+            inputs["Round trip"] = f"{format_duration(setup.rtt_s)} to the store"
         if setup.link_gbit_per_s:
             link = f"{format_number(setup.link_gbit_per_s)} Gbit/s"
             inputs["Links"] = f"{setup.group_zones} of {link}, and {format_size(setup.message_bytes)} to a follower"
@@ -105,6 +120,7 @@ def about_histogram(
     spec = msgspec.structs.replace(msgspec.convert(workload.dataset, DatasetSpec), posts_per_day=posts_per_day)
     population = of_histogram(histogram, spec, workload.seed)
     scenario = scenario_of(workload, population, setup_of({**workload.settings, **deployment}, workload.store.name))
+    shards = workload.store.shards
     stretch = _STEADY_STATE_S / scenario.duration_s
     scenario = replace(
         scenario,
@@ -119,5 +135,5 @@ def about_histogram(
         workload=workload,
         scenario=scenario.with_rare_burst(),
         can_be_run=False,
-        to_size=tuple(key for key in PROCESSES if key not in deployment),
+        to_size=tuple(key for key in PROCESSES if key not in deployment and not (key == "stores" and shards)),
     )
