@@ -1,5 +1,4 @@
 import shlex
-from dataclasses import replace
 
 import msgspec
 import pytest
@@ -34,7 +33,7 @@ def repeats(label, *cpus_ms, p99_ms=10, memory_mb=100, **changes):
 
 
 def asked(*assignments, impls=STRATEGIES, prices=None, calibration=reference, **flags):
-    question = replace(question_of(*assignments, **SMALL | flags).with_rare_burst(), prices=prices or Prices())
+    question = question_of(*assignments, **SMALL | flags).for_advice(prices or Prices())
     calibrations = {store: calibration(store) for store in question.stores}
     return question, Candidates(question.scenario, impls, calibrations, question.prices, question.to_size)
 
@@ -185,9 +184,9 @@ def test_grouped_is_advised_without_fair_scheduling_only_where_a_limit_needs_tha
         _, candidates = asked(*capped, impls=["grouped"], users="4000", posts="20")
         return candidates, candidates.leaders[0].choice
 
-    candidates, choice = leader()
+    candidates, choice = leader("limits.freshness_celebrity.max=1min")
     assert choice == choice_of("grouped")
-    fair_ms, unfair_ms = (each.slowest_post_ms for each in candidates.forecasts)
+    fair_ms, unfair_ms = (each.demands[-1].high for each in candidates.forecasts)
     _, choice = leader(f"limits.freshness_celebrity.max={(fair_ms + unfair_ms) / 2:.0f}ms")
     assert choice.settings == {"fair_scheduling": False}
 

@@ -9,7 +9,6 @@ import msgspec
 
 from fanbench.advisor.model.costs import MEMORY_LOG, REDIS
 from fanbench.advisor.model.presets import FeedPreset, heavy_tailed, preset_named
-from fanbench.advisor.model.process_counts import MOST_MB_PER_PROCESS
 from fanbench.advisor.model.question import (
     ELSEWHERE,
     MOST_FOLLOWS_TO_TRY,
@@ -18,7 +17,7 @@ from fanbench.advisor.model.question import (
     about_dataset,
     about_histogram,
 )
-from fanbench.advisor.model.scenario import SETUP_KEYS, Setup
+from fanbench.advisor.model.scenario import SETUP_KEYS
 from fanbench.advisor.model.work import STRATEGIES
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.lazy import LazyMapping
@@ -112,18 +111,10 @@ def question_from(given: FeedInputs) -> Question:
         limits_s = scenario.limits_s if given.workload or given.freshness_s is not None else {}
         scenario = replace(scenario.at_rates(0, 0), limits_s=limits_s)
         question = replace(question, to_size=())
-    if question.to_size:
-        scenario = replace(scenario, setup=_with_room_in_replicas(scenario.setup))
     stated = _stated(given)
     is_one_server = scenario.setup.stores == 1 and not workload.store.url
     is_open = workload.store.name == REDIS and is_one_server and not stated & {"store", "store.name"}
     return replace(question, scenario=scenario, stated=stated, other_stores=(MEMORY_LOG,) * is_open)
-
-
-def _with_room_in_replicas(setup: Setup) -> Setup:
-    """The defaults of memory-log's two limits suit a trial. A real replica may hold as much as a shard."""
-    usual = [key for key in ("post_memory_bytes", "graph_memory_bytes") if getattr(setup, key) == getattr(Setup(), key)]
-    return msgspec.structs.replace(setup, **dict.fromkeys(usual, 1_000_000 * MOST_MB_PER_PROCESS))
 
 
 def _stated(given: FeedInputs) -> frozenset[str]:

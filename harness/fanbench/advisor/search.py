@@ -48,9 +48,9 @@ class AdviceSearch:
             raise InputError(
                 f"--preset {given.preset_name} is one post with no reads to weigh it against; `fanbench model` takes it"
             )
-        self._impls, question = given.impls, question_from(given).with_rare_burst()
+        self._impls, question = given.impls, question_from(given).for_advice(prices)
         # Costs of the user's machine for one store could not be compared with the bundled ones for another.
-        question = replace(question, prices=prices, other_stores=() if calibration_runs else question.other_stores)
+        question = replace(question, other_stores=() if calibration_runs else question.other_stores)
         if repeats or budget_s:
             question = replace(question, workload=msgspec.structs.replace(question.workload, repeats=repeats))
         self._budget = budget_of(question.workload, budget_s)

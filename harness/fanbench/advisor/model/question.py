@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from fanbench.advisor.model.population import of_dataset, of_histogram
+from fanbench.advisor.model.process_counts import MOST_MB_PER_PROCESS
 from fanbench.advisor.model.scenario import SETUP_KEYS, Scenario, left_out, scenario_of, setup_of
 from fanbench.advisor.prices import Prices
 from fanbench.analysis.wording import listed
@@ -91,6 +92,13 @@ class Question:
 
     def with_rare_burst(self) -> "Question":
         return replace(self, scenario=self.scenario.with_rare_burst())
+
+    def for_advice(self, prices: Prices) -> "Question":
+        """The defaults of memory-log's two limits suit a trial. A real replica may hold as much as a shard."""
+        scenario, limits = self.scenario.with_rare_burst(), ("post_memory_bytes", "graph_memory_bytes")
+        usual = [key for key in limits if self.to_size and getattr(scenario.setup, key) == getattr(Settings(), key)]
+        setup = msgspec.structs.replace(scenario.setup, **dict.fromkeys(usual, 1_000_000 * MOST_MB_PER_PROCESS))
+        return replace(self, scenario=replace(scenario, setup=setup), prices=prices)
 
 
 def about_dataset(workload: Workload, deployment: Mapping[str, Any], cores: int) -> Question:
