@@ -133,7 +133,7 @@ def report(case: Case, repeats: int) -> Outcome:
     for each in first:
         label, later = each.choice.label, repeated.get(each.choice.label)
         forecast, causes = said.get(label), dict.fromkeys([*each.causes, *(later.causes if later else [])])
-        modelled = forecast and case.scenario.prices.cost(sum(forecast.cores.values()), 1e6 * forecast.memory_mb)
+        modelled = advice.model.costs.get(label)
         costs = "".join(f"{cost:9.2f}" if cost else " " * 9 for cost in (modelled, each.cost, later and later.cost))
         name = label + " (advised)" * (each.choice == advice.choice)
         print(f"  {name:<46}{forecast.verdict if forecast else '':<11}{costs}  {', '.join(causes)}")

@@ -6,7 +6,10 @@ import pytest
 from msgspec.structs import replace
 
 from fanbench.advisor import answer, experiments
-from fanbench.runner import attempts
+from fanbench.advisor.model.candidates import Candidates
+from fanbench.advisor.model.costs import reference
+from fanbench.runner import attempts, fitting
+from support.asking import question_of
 from support.cli import fanbench, strict_json, summary_of
 from support.fakes import Behaviour
 
@@ -21,9 +24,8 @@ ADVISE = [*ON_BOTH, "--impl", "push,pull,grouped", "--store", "redis"]
 def measured(fake_trials, monkeypatch):
     """Takes a function from a trial to its CPU, or to None for a trial that was disturbed."""
     run_trial = attempts.run_trial
-    monkeypatch.setattr(answer, "margins_of", lambda *_: [])
+    monkeypatch.setattr(answer, "_varied", lambda _: ([], []))
     monkeypatch.setattr(experiments, "finalists", lambda candidates: [each.choice for each in candidates.leaders])
-    monkeypatch.setattr(answer, "map_of", lambda _: [])
     monkeypatch.setattr(attempts, "wait_until_quiet", lambda _: False)
 
     def use(cpu_ms):
@@ -86,3 +88,56 @@ def test_finalists_on_both_stores_are_calibrated_and_tried_at_the_given_round_tr
     on_both = {(step, store) for step in ("final-burst", "final") for store in ("redis", "memory-log")}
     assert steps == {("calibration", "redis"), ("calibration-memory-log", "memory-log"), *on_both}
     assert {spec.workload.store.rtt_s for spec in fake_trials.specs} == {0.0005}
+
+
+def modelled(*assignments, impls, **flags):
+    question = question_of(*assignments, store="redis", **flags).with_rare_burst()
+    return Candidates(question.scenario, impls, {"redis": reference()}, to_size=question.to_size)
+
+
+def test_a_cheaper_choice_that_is_too_close_to_call_is_the_first_finalist():
+    def with_limit(freshness):
+        capped = ("delivery_cap=1000", "post_cache=0", "timeline_cache=0")
+        feed = {"users": "3000", "celebrity": "2000", "reads": "2000", "posts": "1"}
+        return modelled(*capped, impls=["push", "pull"], freshness=freshness, **feed)
+
+    candidates = with_limit(f"{with_limit('1m')['push'].slowest_post_ms:.0f}ms")
+    assert (candidates.leaders[0].choice.label, candidates["push"].verdict) == ("pull", "too_close")
+    assert [each.label for each in experiments.finalists(candidates)] == ["push", "pull"]
+
+
+@pytest.fixture(scope="module")
+def too_large():
+    """The arguments for a feed that cannot be run, with the limit on freshness at what the model expects of push."""
+    feed = {"users": "2M", "celebrity": "100k", "reads": "30", "posts": "1"}
+    assignments = ("dataset.mean_followers=5", "delivery_cap=50000", "audit.lag=5s")
+    limit_ms = modelled(*assignments, impls=["push"], freshness="1m", **feed)["push"].slowest_post_ms
+    feed |= {"freshness": f"{limit_ms:.0f}ms", "impl": "push", "store": "redis", "store-rtt": "500us"}
+    feed |= {"duration": "300ms", "warmup": "0", "repeats": "2"}
+    flags = [word for name, value in feed.items() for word in (f"--{name}", value)]
+    return ["advise", *flags, *(word for each in assignments for word in ("--set", each))]
+
+
+@pytest.mark.parametrize(("delay_ms", "outcome"), [(1, "recommended"), (4000, "nothing")])
+def test_the_top_accounts_real_post_settles_a_close_call(measured, fake_trials, too_large, tmp_path, delay_ms, outcome):
+    measured(lambda trial: 1)
+    fake_trials.script = lambda spec: Behaviour(latency_ms=delay_ms if spec.workload.events else 1)
+    advice = summary_of(*too_large, "--out", tmp_path)
+    [post], workload = advice["trials"]["top_posts"], fake_trials.specs[-1].workload
+    assert (advice["outcome"], bool(advice["close_calls"])) == (outcome, outcome == "nothing")
+    assert (post["followers"], workload.dataset["celebrities"]) == (100_000, [100_000])
+    assert (workload.settings["delivery_cap"], workload.dataset["users"]) == (50_000, 10_000)
+    assert {spec.workload.store.rtt_s for spec in fake_trials.specs} == {0.0005}
+    assert "A real post to 100,000 followers" in advice["reasons"][-1]["text"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("lacking", ["budget", "machine"])
+def test_a_post_that_does_not_fit_is_left_too_close_to_call(measured, too_large, monkeypatch, tmp_path, lacking):
+    measured(lambda trial: 1)
+    if lacking == "machine":
+        sizes = iter([1e12, 1e12])
+        monkeypatch.setattr(fitting, "available_memory_bytes", lambda: next(sizes, 0))
+    advice = summary_of(*too_large, *["--set", "budget=1s"] * (lacking == "budget"), "--out", tmp_path)
+    assert (advice["outcome"], advice["trials"]["top_posts"]) == ("nothing", [])
+    assert any("post was not measured" in each and lacking in each for each in advice["warnings"])

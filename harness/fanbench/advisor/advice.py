@@ -136,8 +136,6 @@ class TopPost(Struct, frozen=True, kw_only=True):
     limited_ms: dict[str, float | None]
     """What each limit on freshness is about. Null if the post was never seen."""
     missed: list[str]
-    is_like_deployment: bool
-    """If not, the deployment spreads the delivery over more workers or shards, so a miss says nothing about it."""
 
 
 class Confirmation(Struct, frozen=True, kw_only=True):

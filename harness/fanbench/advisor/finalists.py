@@ -18,6 +18,7 @@ from fanbench.analysis.comparison import (
     share_not_ok,
     was_still_warming_up,
 )
+from fanbench.analysis.failures import is_unverified
 from fanbench.analysis.findings import limit_value
 from fanbench.analysis.limits import missed_limits, results_by_limit
 from fanbench.analysis.outcome import MIN_EFFECT, outcome_of
@@ -25,7 +26,7 @@ from fanbench.analysis.overload import OVERLOADED, is_overloaded
 from fanbench.analysis.pairs import risk_of
 from fanbench.analysis.ratios import Ratio, paired
 from fanbench.analysis.unsampled import without_unsampled_limits
-from fanbench.core.capacity import BACKLOG, ERRORS, WRONG
+from fanbench.core.capacity import ERRORS, WRONG
 from fanbench.core.summary import Stopping, Trial
 
 _BYTES_PER_MB = 1e6
@@ -84,7 +85,11 @@ def _own(trials: Sequence[Trial], choice: Choice) -> list[Trial]:
 
 
 def _valid(trials: Sequence[Trial]) -> list[Trial]:
-    return [trial for trial in trials if trial.verdict == "valid"]
+    return list(filter(_is_valid, trials))
+
+
+def _is_valid(trial: Trial) -> bool:
+    return trial.verdict == "valid" and not is_unverified(trial)
 
 
 def _priced(trials: Sequence[Trial], choice: Choice) -> list[Trial]:
@@ -96,7 +101,7 @@ def _tried(choice: Choice, kinds: list[list[Trial]], memory_limit_bytes: int | N
     """`kinds` has its steady trials, and then those of the burst. It must pass them all, and have some of each."""
     shown = [judged_on_limits(_valid(kind)) for kind in kinds]
     trials = without_unsampled_limits([trial for kind in shown for trial in kind])
-    trials += [trial for kind in kinds for trial in kind if trial.verdict != "valid" and is_miss(trial)]
+    trials += [trial for kind in kinds for trial in kind if not _is_valid(trial) and is_miss(trial)]
     is_judged = all(map(judged_on_limits, kinds))
     if not is_judged:
         # The trials that are lacking might have had the samples.
@@ -125,11 +130,10 @@ def _tried(choice: Choice, kinds: list[list[Trial]], memory_limit_bytes: int | N
 
 def _causes(trial: Trial, memory_limit_bytes: float) -> list[str]:
     """Beside the limits, there is what leaves a contender without a rank in a run."""
-    if trial.verdict != "valid":
+    if not _is_valid(trial):
         return causes_of_failing(trial)
     others = {
         MEMORY: _memory_bytes(trial) > memory_limit_bytes,
-        BACKLOG: trial.drain is not None and not trial.drain.drained,
         OVERLOADED: is_overloaded(trial),
         ERRORS: share_not_ok([trial]) > MOST_NOT_OK or bool(failing_operations([trial])),
     }

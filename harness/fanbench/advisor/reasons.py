@@ -9,6 +9,7 @@ from fanbench.advisor.margins import FOLLOWERS, NOTHING
 from fanbench.advisor.model.costs import MEMORY_LOG, REDIS
 from fanbench.advisor.phrases import counted, dollars, few_of, limit_in_words
 from fanbench.advisor.recommendation import Recommendation
+from fanbench.advisor.top_post import describe
 from fanbench.analysis.capacity.passing import BREAKDOWNS
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.wording import capital, listed
@@ -235,7 +236,8 @@ def _checks(found: Recommendation, trials: Confirmation | None) -> Iterator[Reas
             f"{each.choice.label} took {format_quantity(each.cpu_ms, 'ms')}" for each in trials.tried if each.cpu_ms
         ]
         text = f"Your case does not fit this machine, so {made} ran {trials.stand_in}."
-        yield Reason("Trials", text + (f" There {listed(costs)}." if costs else ""), "measured")
+        text += f" There {listed(costs)}." if costs else ""
+        yield Reason("Trials", f"{text} {describe(trials.top_posts)}" if trials.top_posts else text, "measured")
     elif found.tried:
         expected = [each.choice for each in found.candidates.winners]
         winners = [each for each in (found.choice, *found.equivalent, *found.undecided) if each]

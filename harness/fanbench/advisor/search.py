@@ -18,6 +18,7 @@ from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.question import Question
 from fanbench.advisor.prices import Prices
 from fanbench.advisor.recommendation import Recommendation
+from fanbench.advisor.top_post import settled
 from fanbench.advisor.trials import ConfigOf, DisturbedError, Trials
 from fanbench.archive.folder import ADVICE, DASHBOARD, HeldFolder, as_json, new_folder, read_document, write_whole
 from fanbench.archive.outputs import Output, check_outputs
@@ -105,6 +106,8 @@ class AdviceSearch:
             self._calibrations = trials.calibrate(question, candidates, self._calibrations)
             candidates = self._search(question)
         confirmation = trials.confirm(question, candidates) if self._with_trials else None
+        if confirmation and confirmation.top_posts:
+            candidates = candidates.revised(partial(settled, posts=confirmation.top_posts))
         trials.progress.show("varying the inputs")
         advised = Recommendation.of(candidates, confirmation).choice or candidates.leaders[0].choice
         accuracy = trials.accuracy(question, self._calibrations[advised.store])

@@ -38,9 +38,11 @@ def worth_measuring(candidates: Candidates) -> list[Choice]:
 
 
 def experiment_for(question: Question, candidates: Candidates, choice: Choice, cores: int) -> Experiment | None:
-    """The stand-in's traffic goes on while the post is delivered. None if the deployment has delays that it lacks."""
+    """The stand-in's traffic goes on while the post is delivered. None if a trial would not be like the deployment."""
     setup, followers = candidates.setup_of(choice), question.scenario.population.celebrity_followers
-    if setup.write_latency_s or setup.link_gbit_per_s:
+    # Only grouped shares one post among workers and shards.
+    is_spread = choice.impl == GROUPED and (setup.stores > 1 or setup.workers > _MOST_WORKERS)
+    if is_spread or setup.write_latency_s or setup.link_gbit_per_s:
         return None
     workload = stand_in_for(question)
     own = {"workers": min(setup.workers, _MOST_WORKERS), "delivery_cap": setup.delivery_cap}
@@ -59,20 +61,17 @@ def experiment_for(question: Question, candidates: Candidates, choice: Choice, c
     return Experiment(workload, [choice], delivery_s + followers * _S_PER_FOLLOWER.get(choice.store, 0))
 
 
-def measured(candidates: Candidates, experiment: Experiment, trials: Sequence[Trial]) -> TopPost | None:
+def measured(experiment: Experiment, trials: Sequence[Trial]) -> TopPost | None:
     """None without a trial that a run would judge."""
     [choice], workload = experiment.choices, experiment.workload
     results = [result for trial in judged_on_limits(trials) for result in trial.limits if result.has_samples]
     if not results:
         return None
-    setup = candidates.setup_of(choice)
-    is_spread = choice.impl == GROUPED and (setup.stores > 1 or setup.workers > workload.settings["workers"])
     return TopPost(
         choice=choice,
         followers=workload.dataset["celebrities"][0],
         limited_ms={result.name: result.measured_ms for result in results},
         missed=[result.name for result in results if not result.met],
-        is_like_deployment=not is_spread,
     )
 
 
@@ -85,7 +84,7 @@ def settled(forecast: Forecast, posts: Sequence[TopPost]) -> Forecast:
             return demand
         if demand.name not in post.missed:
             return replace(demand, verdict="meets", high=min(demand.high or math.inf, demand.limit))
-        return replace(demand, verdict="too_close", high=None) if post.is_like_deployment else demand
+        return replace(demand, verdict="too_close", high=None)
 
     demands = list(map(revised, forecast.demands))
     meets_limits = all(each.verdict == "meets" for each in demands)
@@ -96,8 +95,7 @@ def describe(posts: Sequence[TopPost]) -> str:
     def outcome(post: TopPost) -> str:
         delays_ms = [value for value in post.limited_ms.values() if value is not None]
         took = format_quantity(max(delays_ms), "ms") if len(delays_ms) == len(post.limited_ms) else "too long"
-        smaller = ", on fewer workers or shards than it would have" * (not post.is_like_deployment)
-        return f"{took} with {post.choice.label} ({'over' if post.missed else 'within'} the limit{smaller})"
+        return f"{took} with {post.choice.label} ({'over' if post.missed else 'within'} the limit)"
 
     return f"A real post to {posts[0].followers:,} followers took {listed(map(outcome, posts))}."
 

@@ -142,9 +142,10 @@ class Trials:
 
     def _top_posts(self, question: Question, candidates: Candidates) -> Iterator[TopPost]:
         for number, choice in enumerate(top_post.worth_measuring(candidates), 1):
-            if (experiment := top_post.experiment_for(question, candidates, choice, this_machine().cores)) is None:
-                continue
             name, lacking = f"top-post-{number}", f"The top account's post was not measured with {choice.label}"
+            if (experiment := top_post.experiment_for(question, candidates, choice, this_machine().cores)) is None:
+                self._warn(f"{lacking}: a trial here would lack its shards, its workers or its delays.")
+                continue
             # This step can take minutes, so it keeps to the budget even where the first repeats need not.
             allowed = self.budget if self.budget.seconds else Budget(question.workload.budget_s)
             if not self._is_done(name) and not allowed.has_time_for(needed_s := self._trial_s(experiment)):
@@ -155,7 +156,7 @@ class Trials:
             except TooLargeError:
                 self._warn(f"{lacking}: so many inboxes do not fit this machine.")
                 continue
-            if found := run and top_post.measured(candidates, experiment, run.summary.trials):
+            if found := run and top_post.measured(experiment, run.summary.trials):
                 yield found
             else:
                 self._warn(f"{lacking}: there was no valid trial of it.")
