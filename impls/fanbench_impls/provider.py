@@ -14,10 +14,12 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 import uvloop
+from msgspec.structs import fields, replace
 
 from fanbench.core.deployment import Deployment
-from fanbench.core.errors import ServiceError
+from fanbench.core.errors import InputError, ServiceError
 from fanbench.core.footprint import DatasetSize, Footprint
+from fanbench.core.own_strategies import class_in_file
 from fanbench.core.summary import Profile
 from fanbench.core.workload import Contender
 from fanbench_impls.clients.servers import Servers
@@ -28,8 +30,9 @@ from fanbench_impls.serving.scheduler import Scheduler, WallClockScheduler
 from fanbench_impls.serving.server import serve
 from fanbench_impls.serving.stepping import SteppedScheduler
 from fanbench_impls.serving.strategies import StrategyRegistry
+from fanbench_impls.serving.strategy_files import OWN_CODE
 
-S = TypeVar("S")
+S = TypeVar("S", bound=msgspec.Struct)
 T = TypeVar("T")
 API, WORKER = "api", "worker"
 
@@ -109,6 +112,21 @@ class BaseProvider(ABC, Generic[S]):
     def implementations(self) -> Mapping[str, str]:
         return self.strategies.descriptions()
 
+    def own_settings(self, impls: Sequence[str]) -> Mapping[str, Mapping[str, Any]]:
+        """An unknown name is passed over here, and refused when the contenders are chosen."""
+        installed = {name.lower(): name for name in self.strategies.names()}
+        names = [name if class_in_file(name) else installed.get(name.strip().lower()) for name in impls or installed]
+        return {name: self.strategies.find(name).settings.types for name in filter(None, names)}
+
+    def completed(self, contender: Contender) -> Contender:
+        found, given = self.strategies.find(contender.source or contender.impl), contender.settings
+        try:
+            own = found.settings.values(given)
+        except ValueError as error:
+            raise InputError(f"{contender.impl}: {error}") from None
+        keys = {field.encode_name for field in fields(self.settings(contender))}
+        return replace(contender, settings={key: given[key] for key in given if key in keys} | own, code=found.hashes)
+
     def can_shard(self, contender: Contender) -> bool:
         return False
 
@@ -166,7 +184,8 @@ def _with_servers(deployment: Deployment, act: Callable[[Servers, Deployment], A
             return await act(servers, deployment)
 
     try:
-        return uvloop.run(run())
+        with OWN_CODE.blamed():
+            return uvloop.run(run())
     except StoreUnavailable as error:
         raise ServiceError(
             f"the {deployment.contender.store} store cannot be used: {error}. "

@@ -12,6 +12,7 @@ from fanbench.systems.feed.api.contract import NewPost
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.api.settings import Settings
 from fanbench.systems.feed.dataset import PRESENT_MS
+from fanbench_impls.feed.choosing import rule_of
 from fanbench_impls.feed.delivery import Delivery
 from fanbench_impls.feed.ports import END_OF_TIME, Page, Relation
 from fanbench_impls.feed.registry import STRATEGIES
@@ -48,7 +49,7 @@ def urls_of(request, store):
 
 class LocalFeed:
     def __init__(self, variant, store, urls, dataset_file=None, wrap_store=None, **settings):
-        impl, own_settings = VARIANTS[variant]
+        impl, own_settings = VARIANTS.get(variant, (variant, {}))
         self.settings = Settings(**own_settings | settings)
         self.now_ms = PRESENT_MS
         self.loop = uvloop.new_event_loop()
@@ -66,7 +67,7 @@ class LocalFeed:
         self.store = await self.backend.open(self.stack, serves_reads=True)
         self.parts = Parts(wrap_store(self.store) if wrap_store else self.store, self.settings, lambda: self.now_ms)
         self.feed = await self.another_api()
-        self.delivery = Delivery(self.parts, self.layout)
+        self.delivery = Delivery(self.parts, self.layout, rule_of(self.strategy, self.parts))
         self.worker = Worker(self.store.jobs, self.delivery.perform)
 
     async def another_api(self):

@@ -16,6 +16,7 @@ from fanbench.cli.command_line import repeat_command
 from fanbench.cli.exits import Exit
 from fanbench.cli.pages import check_page, print_page_path, write_dashboard
 from fanbench.cli.progress import ProgressBars
+from fanbench.cli.strategies import system_for
 from fanbench.cli.terminal import console, print_comparison, print_json
 from fanbench.core.errors import InputError
 from fanbench.core.summary import EXTERNAL, Summary
@@ -24,7 +25,6 @@ from fanbench.core.write_errors import WriteError
 from fanbench.inputs.machine_size import sized
 from fanbench.runner.config import Result, RunConfig
 from fanbench.runner.run import execute
-from fanbench.systems.registry import SYSTEMS
 from fanbench_impls.registry import PROVIDERS
 
 
@@ -47,7 +47,7 @@ def config_of(workload: Workload, out: Path | None, resumable: bool = False, **o
         workload = sized(workload, cores=1, rate=0)
     return RunConfig(
         workload=workload,
-        system=SYSTEMS[workload.system],
+        system=system_for(workload.system, workload.impls),
         provider=PROVIDERS.get(workload.system),
         command=repeat_command(),
         out=out,

@@ -6,8 +6,11 @@ import typer
 from rich.console import Console
 
 from fanbench.cli import options
+from fanbench.cli.strategies import system_for
 from fanbench.cli.terminal import console
 from fanbench.core.errors import InputError, ServiceError, unknown
+from fanbench.core.own_strategies import failures_in
+from fanbench.core.printable import printable
 from fanbench.core.workload import Contender, Store, Workload
 from fanbench.generator.target import Target
 from fanbench.inputs.workloads import resolve_settings
@@ -23,7 +26,7 @@ EXAMPLE = "fanbench serve feed --impl hybrid --port 8000 --set celebrity_thresho
 
 def command(
     system: Annotated[str, typer.Argument(help="feed, social, shortener, pastebin or crawler.")],
-    impl: Annotated[str, typer.Option(metavar="I", help="The implementation.")],
+    impl: Annotated[str, typer.Option(metavar="I", help="The implementation, or FILE.py:CLASS for your own.")],
     store: Annotated[str | None, typer.Option(metavar="S", help="Default: the system's real store.")] = None,
     port: Annotated[int, typer.Option(metavar="P", min=0, max=65_535, help="0 takes a free one.")] = 8000,
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="There is no log-in: keep it private.")] = "127.0.0.1",
@@ -38,7 +41,7 @@ def command(
     """Run one implementation until Ctrl-C. It starts empty and its data ends with it, unless it has a --namespace."""
     if system not in PROVIDERS:
         raise unknown("system", system, PROVIDERS)
-    settings, servers = resolve_settings(SYSTEMS[system], assignments or ())
+    settings, servers = resolve_settings(system_for(system, [impl]), assignments or ())
     chosen = Workload(
         system=system, impls=[impl], store=Store(store or SYSTEMS[system].default_store), settings=settings
     )
@@ -60,7 +63,7 @@ def command(
                 f"{what} is at http://{running.address.authority}" if listens else f"{what} has its {role} role here",
                 flush=True,
             )
-            _supervise(list(running.children), terminal)
+            _supervise(list(running.children), terminal, shows_failures=bool(contender.code))
 
 
 def _part(deployer: LocalDeployer, contender: Contender, namespace: str | None, role: str | None) -> Part | None:
@@ -80,9 +83,17 @@ def _part(deployer: LocalDeployer, contender: Contender, namespace: str | None, 
     return Part(namespace, role)
 
 
-def _supervise(serving: list[Child], terminal: Console) -> NoReturn:
+def _supervise(serving: list[Child], terminal: Console, shows_failures: bool) -> NoReturn:
+    shown: set[str] = set()
+    sizes: dict[Child, int] = {}
     while True:
         time.sleep(0.2)
+        for child in [child for child in serving if shows_failures and child.exit_status is None]:
+            if sizes.get(child) != (size := child.log.stat().st_size):
+                sizes[child], failures = size, dict.fromkeys(failures_in(child.output()))
+                for failure in [each for each in failures if each not in shown]:
+                    terminal.print(printable(failure), soft_wrap=True)
+                shown.update(failures)
         for child in [child for child in serving if child.exit_status is not None]:
             serving.remove(child)
             if child.role != "worker" or not serving:

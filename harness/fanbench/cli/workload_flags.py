@@ -9,6 +9,7 @@ import typer
 
 from fanbench.cli import options
 from fanbench.cli.connection_flags import ConnectionFlags
+from fanbench.cli.strategies import declarations
 from fanbench.core.errors import InputError
 from fanbench.core.routes import RoutesFile
 from fanbench.core.workload import Workload
@@ -30,7 +31,9 @@ Counts = Annotated[bool, typer.Option("--counts", help="Time nothing; count the 
 
 @dataclass(frozen=True)
 class WorkloadFlags:
-    impl: Annotated[str | None, typer.Option(metavar="A,B", help="Implementations. Default: the workload's.")] = None
+    impl: Annotated[
+        str | None, typer.Option(metavar="A,B", help="Names, or FILE.py:CLASS for your own. Default: the workload's.")
+    ] = None
     store: Annotated[str | None, typer.Option(metavar="S", help="The store, or several with commas.")] = None
     graph: Annotated[Path | None, typer.Option(metavar="FILE", help="Your own follow graph.")] = None
     undirected: Annotated[bool, typer.Option("--undirected", help="Each row of --graph goes both ways.")] = False
@@ -63,6 +66,7 @@ class WorkloadFlags:
             flags={key: value for key, value in flags.items() if value is not None},
             users=options.whole("--users", self.users),
             rate=options.amount("--rate", self.rate),
+            declarations=declarations,
         )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
@@ -76,6 +76,9 @@ class Provider(Protocol):
     def implementations(self) -> Mapping[str, str]:
         """Returns each implementation's name, with its idea in a sentence."""
 
+    def completed(self, contender: Contender) -> Contender:
+        """Loads the strategy, and fills in its `code` and its own settings. Other strategies' settings are left out."""
+
     def stores(self) -> Mapping[str, tuple[str, ...]]:
         """Returns each store's name, with the servers that it may need."""
 
@@ -122,5 +125,8 @@ class Provider(Protocol):
 
 
 class InstalledProvider(Provider, Protocol):
+    def own_settings(self, impls: Sequence[str]) -> Mapping[str, Mapping[str, Any]]:
+        """Returns the types of the settings that each of these strategies declares, or each installed one if none."""
+
     async def run(self, role: str, deployment: Deployment) -> None:
         """Runs as the process with this role, until it is stopped."""

@@ -1,6 +1,7 @@
 """Durations, counts and sizes as people write them."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Annotated
 
@@ -45,6 +46,10 @@ def parse_count(text: str) -> int | float:
 
 def parse_size(text: str) -> int:
     return round(_quantity(text, _BYTES, "a size; write it like 512, 1.27KB, 20MB or 1GiB"))
+
+
+PARSERS: dict[str, Callable[[str], float]] = {"duration": parse_duration, "count": parse_count, "size": parse_size}
+"""By the "unit" of a field."""
 
 
 def format_number(value: float) -> str:

@@ -184,6 +184,10 @@ class Contender(Struct, frozen=True):
     impl: str
     store: str
     settings: dict[str, Any]
+    source: str | None = None
+    """FILE.py:CLASS, for a strategy in a file. `impl` is then its short name."""
+    code: dict[str, str] = {}
+    """For a user's own strategy, the hash of each of its files, by path."""
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -8,13 +8,12 @@ import msgspec
 from msgspec import inspect
 
 from fanbench.core.errors import InputError, unknown
-from fanbench.core.units import parse_count, parse_duration, parse_size
+from fanbench.core.units import PARSERS
 
 T = TypeVar("T")
 FileName = Annotated[str, msgspec.Meta(extra={"is_file": True})]
 """The type of a dataset key that names a file, which is then looked for beside the workload."""
 
-_PARSERS = {"duration": parse_duration, "count": parse_count, "size": parse_size}
 _SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 _LOCATION = re.compile(r" - at `\$\.?(.*)`$")
 
@@ -49,7 +48,7 @@ def _with_plain_numbers(value: Any, shape: inspect.Type, path: str) -> Any:
     match shape:
         case inspect.Metadata(extra={"unit": unit}) if isinstance(value, str):
             try:
-                return _PARSERS[unit](value)
+                return PARSERS[unit](value)
             except ValueError as error:
                 raise InputError(f"{path}: {error}") from None
         case inspect.Metadata():

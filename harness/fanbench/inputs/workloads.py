@@ -1,16 +1,19 @@
 """Resolves a workload: reads its file, applies `--set` and the flags, and has its system validate it."""
 
 import copy
-from collections.abc import Mapping, Sequence
+import re
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec.structs import replace
 
 from fanbench.analysis.limits import ALL_OPERATIONS, FRESHNESS, limit_names
 from fanbench.core.errors import InputError, unknown
+from fanbench.core.own_strategies import class_in_file
 from fanbench.core.printable import printable
 from fanbench.core.requests import Template
 from fanbench.core.system import System
@@ -18,6 +21,7 @@ from fanbench.core.workload import KILL, MAX_WARMUP_S, PAUSE, Event, Load, Store
 from fanbench.inputs.foreign_keys import refuse_foreign_keys
 from fanbench.inputs.machine_size import AUTO, SHARDS, auto_keys, sized, usable_cores, with_ones_for_auto
 from fanbench.inputs.overrides import Overrides, apply_overrides, parse_assignments
+from fanbench.inputs.own_settings import Declarations, with_own_settings
 from fanbench.inputs.request_errors import request_error
 from fanbench.inputs.stores import check_store
 from fanbench.inputs.sweeps import points_of, read_axes, value_at
@@ -37,18 +41,52 @@ class Adjustments:
     rate: float | None = None
     for_outside: bool = False
     """A service of the user's own takes part, and has to be seeded through its API."""
+    declarations: Declarations | None = None
+    """Loads strategies, to learn which settings of their own they have."""
 
 
 def resolve_workload(reference: str, systems: Mapping[str, System], adjustments: Adjustments | None = None) -> Workload:
     name, path = find_workload(reference)
-    table = {"name": name, **read_toml(path)}
+    table, adjustments = {"name": name, **read_toml(path)}, adjustments or Adjustments()
+    if impls := _impls_in(table):
+        table["impls"] = [_anchored(impl, path.parent) for impl in impls]
+    systems = _with_own_settings(systems, table, adjustments)
     try:
         written = _typed(table, systems)
         read_axes(table.get("sweep", {}), systems[written.system], systems[written.system].operations(written))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     _anchor_files(table, systems[written.system], path.parent)
-    return resolve_table(table, systems, adjustments or Adjustments(), written)
+    return resolve_table(table, systems, adjustments, written)
+
+
+def _impls_in(table: Mapping[str, Any]) -> list[str]:
+    """Returns none for a value of the wrong type, which is refused when the table is read."""
+    if isinstance(impls := table.get("impls"), str):
+        return [name.strip() for name in impls.split(",") if name.strip()]
+    return impls if isinstance(impls, list) and all(isinstance(name, str) for name in impls) else []
+
+
+def _anchored(impl: str, folder: Path) -> str:
+    place = class_in_file(impl)
+    return impl if place is None or place.file.startswith("~") else str(place._replace(file=str(folder / place.file)))
+
+
+def _with_own_settings(
+    systems: Mapping[str, System], table: Mapping[str, Any], adjustments: Adjustments
+) -> Mapping[str, System]:
+    """The file's own strategies count even where --impl replaces them, since the file may set their settings."""
+    name = table.get("system")
+    if adjustments.declarations is None or not isinstance(name, str) or name not in systems:
+        return systems
+    chosen = {"impls": list(_impls_in(table))}
+    assignments = [each for each in adjustments.assignments if re.match(r"\s*impls\s*[.=]", each)]
+    apply_overrides(chosen, parse_assignments(assignments, (), ["impls"]))
+    impls = _impls_in(chosen | adjustments.flags)
+    declared = dict(adjustments.declarations(name, impls))
+    if replaced := [impl for impl in _impls_in(table) if impl not in impls]:
+        declared |= adjustments.declarations(name, replaced)
+    return ChainMap({name: with_own_settings(systems[name], declared)}, cast("MutableMapping[str, System]", systems))
 
 
 def resolve_table(
@@ -148,7 +186,7 @@ def _typed(table: Mapping[str, Any], systems: Mapping[str, System]) -> Workload:
     if isinstance(table.get("store"), str):
         table["store"] = {"name": table["store"]}
     if isinstance(table.get("impls"), str):
-        table["impls"] = [name.strip() for name in table["impls"].split(",") if name.strip()]
+        table["impls"] = _impls_in(table)
     if isinstance(table.get("limits"), dict):
         table["limits"] = dict(flattened(table["limits"]))
     refuse_foreign_keys(table)

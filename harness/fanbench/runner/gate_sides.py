@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from fanbench.core.errors import InputError
+from fanbench.core.own_strategies import ClassInFile, class_in_file
 from fanbench.core.routes import RoutesFile
 from fanbench.generator.target import Target
 from fanbench.machine.git import Repository
@@ -59,7 +60,7 @@ def configs_of(
     # The working tree is copied too. Then neither side writes to it, and the two start alike.
     repository.copy_working_tree(checkouts[1])
     if not sides.serve:
-        return _for_source(config, checkouts, supervisor, stack), commit
+        return _for_source(config, repository.top, checkouts, supervisor, stack), commit
     folders = [checkout / Path.cwd().relative_to(repository.top) for checkout in checkouts]
     if not folders[0].is_dir():
         raise InputError("--serve runs in the working directory, and the base has no such folder")
@@ -73,7 +74,15 @@ def checkouts_in(supervisor: Supervisor) -> list[Path]:
     return [supervisor.scratch / "tree-a", supervisor.scratch / "tree-b"]
 
 
-def _for_source(config: RunConfig, checkouts: list[Path], supervisor: Supervisor, stack: ExitStack) -> list[RunConfig]:
+def _files_in_repository(impls: Sequence[str], top: Path, new: Path) -> dict[ClassInFile, Path]:
+    """Returns the path from the top of each strategy's file, if it is among those of the new code."""
+    places = [place for place in map(class_in_file, impls) if place and place.path.is_relative_to(top)]
+    return {place: path for place in places if (new / (path := place.path.relative_to(top))).is_file()}
+
+
+def _for_source(
+    config: RunConfig, top: Path, checkouts: list[Path], supervisor: Supervisor, stack: ExitStack
+) -> list[RunConfig]:
     system = config.workload.system
     if config.provider is None:
         raise InputError(f"the system {system!r} has no implementations here; say how to start yours with --serve")
@@ -84,9 +93,9 @@ def _for_source(config: RunConfig, checkouts: list[Path], supervisor: Supervisor
     packages = list(dict.fromkeys([*_OUR_PACKAGES, *used]))
     schemes = {url.partition(":")[0].lower() for url in config.workload.store.urls}
     ours = [name for name, server in SERVERS.items() if schemes.isdisjoint(server().schemes)]
-    providers = []
+    files, providers = _files_in_repository(config.workload.impls, top.resolve(), checkouts[1]), []
     for side, checkout in zip(SIDES, checkouts, strict=True):
-        if not (roots := source_roots(checkout, packages)):
+        if not (roots := source_roots(checkout, packages)) and not files:
             raise InputError(
                 f"the {side} code has none of the packages under test ({', '.join(packages)}), so both sides would run "
                 "the same code; say how to start your service with --serve, or name your strategy with --impl"
@@ -95,13 +104,15 @@ def _for_source(config: RunConfig, checkouts: list[Path], supervisor: Supervisor
         with as_client_of(ours):
             providers.append(CheckoutProvider(side, roots, [*_PROVIDER_PROCESS, system], supervisor))
         stack.enter_context(providers[-1].process)
+        providers[-1].copies = {str(place): f"{checkout / path}:{place.name}" for place, path in files.items()}
     CheckoutProvider.restore_if_all_can(providers)
     if config.workload.store.shards or "store.shards" in config.workload.sweep:
         CheckoutProvider.shard_if_all_can(providers)
     before, after = (provider.implementations() for provider in providers)
     asked = config.workload.impls or list(after)
     # An implementation that only the new code has cannot have regressed.
-    impls = [name for name in asked if name in before or name not in after]
+    new_files = [place for place, path in files.items() if not (checkouts[0] / path).is_file()]
+    impls = [name for name in asked if (name in before or name not in after) and class_in_file(name) not in new_files]
     if not impls:
         raise InputError(f"the base does not have {', '.join(asked)}, so there is nothing to compare")
     workload = msgspec.structs.replace(config.workload, impls=impls)

@@ -11,6 +11,7 @@ from fanbench.analysis.combining import differences
 from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.traces import first_traces
 from fanbench.core.errors import InputError
+from fanbench.core.own_strategies import CODE
 from fanbench.core.summary import Note, Run, Summary
 from fanbench.runner.config import RunConfig
 from fanbench.runner.digests import changed_terms
@@ -46,6 +47,9 @@ def _obstacle(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, st
     earlier_labels = list(earlier.summary.contenders)
     if before.workload.get("impls") != now.workload["impls"] or earlier_labels[: len(traces)] != list(traces):
         return f"its contenders are {', '.join(earlier_labels[:10])}"
+    for label, profile in new.summary.contenders.items():
+        if (code := earlier.summary.contenders.get(label, profile).facts.get(CODE)) != profile.facts.get(CODE):
+            return f"the code of {label} has changed, and was {code or 'not recorded'}"
     if changed := changed_terms(config, before.digests):
         return f"it was not made with the same {' and '.join(changed)}, but by `{before.command}`"
     if earlier.summary.counts_only != new.summary.counts_only:

@@ -22,6 +22,7 @@ from fanbench.archive.history import (
 )
 from fanbench.core.deployment import COUNTERS_GAP_S, Stats
 from fanbench.core.history import Chunk, is_ok
+from fanbench.core.own_strategies import failures_in
 from fanbench.core.summary import Trial
 from fanbench.core.system import BulkChecker, CheckResult
 from fanbench.core.units import NS_PER_MS
@@ -65,11 +66,16 @@ def read_final_state(spec: TrialSpec, target: RunningTarget, recording: Recordin
             plain_scan = partial(scan, target.address, _FINAL_READ_TIMEOUT_S)
             reads += checker.bulk_reads(client.get, client.scan if isinstance(client, MappedClient) else plain_scan)
     write_records(spec.folder / FINAL_READS, reads)
+    crashes = []
     for child in target.children:
         if not child.has_private_log and (child.exit_status is not None or b"Traceback" in child.log.read_bytes()):
             with replacing(spec.folder / child.log.name) as draft:
                 shutil.copyfile(child.log, draft)
-    crashes = [child.exit_message() for child in target.children if child.exit_status is not None]
+        if spec.contender.code and (failures := failures_in(child.output())):
+            saved_in = "/".join([*spec.folder.parts[-2:], child.log.name])
+            crashes.append(f"{failures[0]}. The traceback is in {saved_in}")
+        elif child.exit_status is not None:
+            crashes.append(child.exit_message())
     return FinalState(reads=reads, stats=stats, crashes=crashes, interference=target.interference())
 
 

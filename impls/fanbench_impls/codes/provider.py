@@ -17,6 +17,7 @@ from fanbench_impls.codes.entry import CACHE_KEYS, DATA_KEYS, Entry
 from fanbench_impls.codes.routes import CodeRoutes
 from fanbench_impls.provider import API, BaseProvider, Process
 from fanbench_impls.serving.metadata import check_namespace
+from fanbench_impls.serving.strategy_files import OWN_CODE
 
 if TYPE_CHECKING:
     from fanbench.systems.codes.api.seed import Seed
@@ -55,12 +56,13 @@ class CodeProvider(BaseProvider[S]):
         return tuple(dict.fromkeys(self.storage_services(contender) + cache))
 
     def seeded_names(self, contender: Contender, dataset_file: Path) -> Sequence[str]:
-        return asyncio.run(self.codes_for(contender, _seed_in(dataset_file)))
+        with OWN_CODE.blamed():
+            return asyncio.run(self.codes_for(contender, _seed_in(dataset_file)))
 
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         facts = {"Servers": ", ".join(self.services(contender)) or "none"}
-        idea = self.strategies.description(contender.impl)
-        return Profile(idea=idea, facts=facts, timings_comparable=contender.store != MEMORY)
+        own = self.strategies.profile(contender)
+        return Profile(idea=own.idea, facts=facts | own.facts, timings_comparable=contender.store != MEMORY)
 
     def roles(self, deployment: Deployment) -> list[str]:
         if _is_one_process(deployment):

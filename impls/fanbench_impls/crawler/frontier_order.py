@@ -30,5 +30,9 @@ class Priority:
 
 
 STRATEGIES: StrategyRegistry[type[Order]] = StrategyRegistry(
-    "fanbench.crawler_strategies", {"fifo": Fifo, "priority": Priority}
+    "fanbench.crawler_strategies",
+    {"fifo": Fifo, "priority": Priority},
+    needs=("vote",),
+    remedy="write it like fanbench_impls.crawler.Priority",
+    never_async=("vote",),
 )

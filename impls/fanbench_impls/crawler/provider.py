@@ -46,7 +46,8 @@ class CrawlerProvider(BaseProvider[Settings]):
             "Revisits, in a continuous crawl": recrawl[settings.recrawl],
             "Query cache": f"{settings.query_cache:,} queries" if settings.query_cache else "off",
         }
-        return Profile(idea=STRATEGIES.description(contender.impl), facts=facts)
+        own = STRATEGIES.profile(contender)
+        return Profile(idea=own.idea, facts=facts | own.facts)
 
     def roles(self, deployment: Deployment) -> list[str]:
         return [API] + [WORKER] * self.settings(deployment.contender).workers
@@ -69,7 +70,7 @@ class CrawlerProvider(BaseProvider[Settings]):
         if process.role == WORKER:
             from fanbench_impls.crawler.worker import work
 
-            process.tasks.create_task(work(store, settings, STRATEGIES[contender.impl](), reporter.work_counters))
+            process.tasks.create_task(work(store, settings, STRATEGIES.of(contender)(), reporter.work_counters))
         else:
             from fanbench_impls.crawler.routes import CrawlerRoutes
             from fanbench_impls.crawler.search import Search

@@ -1,7 +1,9 @@
 """The background jobs that keep inboxes and follower groups right. Each may safely run twice."""
 
 from collections.abc import Awaitable, Sequence
+from functools import partial
 
+from fanbench_impls.feed.choosing import PushesTo, chosen
 from fanbench_impls.feed.pairs import pulled_by
 from fanbench_impls.feed.ports import (
     END_OF_TIME,
@@ -52,8 +54,9 @@ async def _is_pushed(store: Store, layout: Layout, reader: UserId, author: UserI
 class Delivery:
     """Performs the jobs of one fan-out worker."""
 
-    def __init__(self, parts: Parts, layout: Layout) -> None:
+    def __init__(self, parts: Parts, layout: Layout, pushes_to: PushesTo | None = None) -> None:
         settings = parts.settings
+        self._choose = pushes_to and partial(chosen, parts, pushes_to)
         self._store = parts.store
         self._clock = parts.clock
         self._layout = layout
@@ -133,7 +136,10 @@ class Delivery:
         for first in range(min(batches, len(followers))):
             reporting = self._store.jobs.progress(claim, unreported) if unreported else None
             readers = followers[first::batches]
-            await self._write(readers, [entry])
+            if self._choose is None:
+                await self._write(readers, [entry])
+            elif wanted := await self._choose(readers, entry):
+                await self._write(wanted, [entry])
             if reporting is not None:
                 await reporting
             unreported = len(readers)

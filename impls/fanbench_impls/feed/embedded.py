@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from fanbench_impls.feed.choosing import PushesTo
 from fanbench_impls.feed.delivery import Delivery
 from fanbench_impls.feed.ports import Job, Replica
 from fanbench_impls.feed.strategy import Layout, Parts
@@ -13,18 +14,19 @@ from fanbench_impls.serving.http import Reply, Request, Routes
 from fanbench_impls.serving.worker import Claim, Queue, Worker
 
 
-def embedded_workers(parts: Parts, layout: Layout) -> Iterator[Coroutine[Any, Any, None]]:
+def embedded_workers(parts: Parts, layout: Layout, pushes_to: PushesTo | None) -> Iterator[Coroutine[Any, Any, None]]:
     """Yields a loop for each job that may be under way at once, which spares each job a task of its own."""
     for _ in range(parts.settings.workers):
-        worker = _worker(parts, layout)
+        worker = _worker(parts, layout, pushes_to)
         for _ in range(parts.settings.worker_concurrency):
             yield _take_jobs(parts.store.jobs, worker)
 
 
-def _worker(parts: Parts, layout: Layout) -> Worker[Job]:
-    paced = Delivery(parts, layout)
+def _worker(parts: Parts, layout: Layout, pushes_to: PushesTo | None) -> Worker[Job]:
+    paced = Delivery(parts, layout, pushes_to)
     # A replica serves nothing while it replays the log, so a cap on its deliveries would only keep it down.
-    unpaced = Delivery(replace(parts, settings=msgspec.structs.replace(parts.settings, delivery_cap=0)), layout)
+    uncapped = replace(parts, settings=msgspec.structs.replace(parts.settings, delivery_cap=0))
+    unpaced = Delivery(uncapped, layout, pushes_to)
 
     def perform(claim: Claim[Job]) -> Awaitable[Sequence[tuple[Job, int]]]:
         return (unpaced if claim.redelivered else paced).perform(claim)

@@ -153,6 +153,11 @@ class Inboxes(Protocol):
         A store may leave that to an expiry of its own, if the active window is an inbox's whole life of days.
         """
 
+    def last_reads(self, readers: Sequence[UserId]) -> Awaitable[dict[UserId, int]]:
+        """Returns the time of the last read, in milliseconds, of those who have an inbox, complete or not."""
+
+    def drop(self, readers: Sequence[UserId]) -> Awaitable[None]: ...
+
     def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
         """Opens an inbox that takes writes but is not complete yet. Returns its token, or 0 if it is complete."""
 

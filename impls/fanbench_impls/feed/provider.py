@@ -18,6 +18,7 @@ from fanbench.core.units import SECONDS_PER_DAY
 from fanbench.core.workload import Contender
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.servers import Servers
+from fanbench_impls.feed.choosing import rule_of
 from fanbench_impls.feed.delivery import Delivery
 from fanbench_impls.feed.embedded import embedded_workers, while_current
 from fanbench_impls.feed.groups import OneGroup
@@ -35,6 +36,7 @@ from fanbench_impls.serving.errors import StoreUnavailable
 from fanbench_impls.serving.metadata import check_namespace
 from fanbench_impls.serving.snowflake import Snowflakes
 from fanbench_impls.serving.stepping import RECLAIM_GRACE_S
+from fanbench_impls.serving.strategy_files import OWN_CODE
 from fanbench_impls.serving.worker import Worker
 
 if TYPE_CHECKING:
@@ -59,8 +61,10 @@ class FeedProvider(BaseProvider[Settings]):
     def profile(self, contender: Contender, dataset_file: Path) -> Profile:
         from fanbench_impls.feed.profile import profile
 
-        idea, shared = STRATEGIES.description(contender.impl), STORES[contender.store].shared
-        return profile(idea, self._layout(contender), self.settings(contender), dataset_file, shared)
+        own, shared = STRATEGIES.profile(contender), STORES[contender.store].shared
+        found = profile(own.idea, self._layout(contender), self.settings(contender), dataset_file, shared)
+        # What a user's strategy does cannot be told from its layout alone.
+        return replace(found, facts=found.facts | own.facts, behaves_as="", because="") if contender.code else found
 
     def footprints(self, contender: Contender, size: DatasetSize) -> Mapping[str, Footprint]:
         found = footprints(contender.store, self._layout(contender), self.settings(contender), size.counts)
@@ -119,9 +123,10 @@ class FeedProvider(BaseProvider[Settings]):
         contender, tasks = process.deployment.contender, process.tasks
         parts, layout = await self._open(process), self._layout(contender)
         await check_namespace(parts.store.metadata, self._config(contender))
+        rule = rule_of(STRATEGIES.of(contender), parts)
 
         def new_worker() -> Worker[Job]:
-            return Worker(parts.store.jobs, Delivery(parts, layout).perform, parts.settings.worker_concurrency)
+            return Worker(parts.store.jobs, Delivery(parts, layout, rule).perform, parts.settings.worker_concurrency)
 
         if process.role == WORKER:
             tasks.create_task(new_worker().run())
@@ -131,7 +136,7 @@ class FeedProvider(BaseProvider[Settings]):
             process.scheduler.after_each(new_worker().drain)
         else:
             tasks.create_task(routes.reporter.keep_reporting())
-            for worker in embedded_workers(parts, layout) if STORES[contender.store].embeds_workers else ():
+            for worker in embedded_workers(parts, layout, rule) if STORES[contender.store].embeds_workers else ():
                 tasks.create_task(worker)
         if (replica := parts.store.replica) is None:
             return process.serve(routes)
@@ -150,7 +155,7 @@ class FeedProvider(BaseProvider[Settings]):
 
     async def _routes(self, process: Process, parts: Parts) -> FeedRoutes:
         ids = Snowflakes(await parts.store.metadata.claim_machine_id(), parts.clock)
-        return FeedRoutes(parts, Feed(parts, STRATEGIES[process.deployment.contender.impl], ids))
+        return FeedRoutes(parts, Feed(parts, STRATEGIES.of(process.deployment.contender), ids))
 
     def _backend(self, servers: Servers, deployment: Deployment) -> Backend:
         kind, settings = STORES[deployment.contender.store], self.settings(deployment.contender)
@@ -167,7 +172,8 @@ class FeedProvider(BaseProvider[Settings]):
         return backend
 
     def _layout(self, contender: Contender) -> Layout:
-        return STRATEGIES[contender.impl].layout(self.settings(contender))
+        with OWN_CODE.blamed():
+            return STRATEGIES.of(contender).layout(self.settings(contender))
 
     def _config(self, contender: Contender) -> str:
         """Names the settings that decide the form of the stored state."""

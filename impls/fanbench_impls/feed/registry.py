@@ -17,4 +17,7 @@ STRATEGIES: StrategyRegistry[type[Strategy]] = StrategyRegistry(
         "grouped": Grouped,
         "adaptive": Adaptive,
     },
+    needs=("layout", "plan", "candidates"),
+    remedy="subclass Push, or another strategy of fanbench_impls.feed",
+    never_async=("pushes_to",),
 )

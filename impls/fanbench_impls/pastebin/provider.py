@@ -40,10 +40,10 @@ class PastebinProvider(CodeProvider[Settings]):
 
     def settings(self, contender: Contender) -> Settings:
         settings = super().settings(contender)
-        return settings if STRATEGIES[contender.impl].uses_cache else replace(settings, cache=False)
+        return settings if STRATEGIES.of(contender).uses_cache else replace(settings, cache=False)
 
     def storage_services(self, contender: Contender) -> tuple[str, ...]:
-        return STRATEGIES[contender.impl].services
+        return STRATEGIES.of(contender).services
 
     async def codes_for(self, contender: Contender, seed: "Seed") -> list[str]:
         random, length = Random(0), self.settings(contender).code_length
@@ -90,4 +90,4 @@ def _strategy(contender: Contender, servers: Servers, clock: Clock) -> Strategy:
     store = (
         servers.in_process.setdefault("pastes", MemoryStore()) if contender.store == MEMORY else ServerStore(servers)
     )
-    return STRATEGIES[contender.impl](store, clock)
+    return STRATEGIES.of(contender)(store, clock)

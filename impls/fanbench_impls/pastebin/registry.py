@@ -13,4 +13,6 @@ STRATEGIES: StrategyRegistry[type[Strategy]] = StrategyRegistry(
         "object": Object,
         "kv": KeyValue,
     },
+    needs=("services", "records_in", "uses_cache"),
+    remedy="subclass fanbench_impls.pastebin.Strategy, and write services and records_in",
 )

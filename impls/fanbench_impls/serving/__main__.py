@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ import uvloop
 from fanbench.core.deployment import RESTARTED_VARIABLE, Deployment
 from fanbench_impls.registry import PROVIDERS
 from fanbench_impls.serving.errors import StoreUnavailable
+from fanbench_impls.serving.strategy_files import OWN_CODE
 from fanbench_impls.serving.worker import RETRY_S
 
 
@@ -32,4 +34,9 @@ def main(role: str, saved_at: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except Exception as error:
+        traceback.print_exception(error)
+        OWN_CODE.report(error)
+        sys.exit(1)

@@ -17,6 +17,7 @@ import msgspec
 
 from fanbench_impls.serving.errors import RequestError, StoreUnavailable
 from fanbench_impls.serving.http import JSON, Headers, Reply, Routes
+from fanbench_impls.serving.strategy_files import OWN_CODE
 from fanbench_impls.serving.work import stop_counting
 
 MAX_HEAD_BYTES = 128 * 1024
@@ -262,6 +263,7 @@ def _reply_to(error: Exception) -> Reply:
     if isinstance(error, StoreUnavailable):
         return _error(503, f"the store is unavailable: {error}")
     _log.error("a route failed", exc_info=error)
+    OWN_CODE.report(error)
     return _error(500, "internal error")
 
 

@@ -1,5 +1,6 @@
 """The URL shortener. These names are public, for strategies of your own; all else is private."""
 
+from fanbench.core.units import Count, Duration, Size
 from fanbench_impls.shortener.strategy import Strategy
 
-__all__ = ["Strategy"]
+__all__ = ["Count", "Duration", "Size", "Strategy"]

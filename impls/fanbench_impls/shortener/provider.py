@@ -60,7 +60,7 @@ class ShortenerProvider(CodeProvider[Settings]):
             links = PostgresLinks(servers.database())
         settings = self.settings(contender)
         snowflakes = Snowflakes(await servers.metadata.claim_machine_id(), clock)
-        strategy = STRATEGIES[contender.impl](Parts(links, settings, random_for(clock), snowflakes))
+        strategy = STRATEGIES.of(contender)(Parts(links, settings, random_for(clock), snowflakes))
         await strategy.start()
         return Shortener(strategy, CacheAside(cache_backend(servers, settings, clock), links.get, settings, clock))
 
@@ -78,7 +78,7 @@ class ShortenerProvider(CodeProvider[Settings]):
         def clock() -> int:
             return PRESENT_MS
 
-        strategy = STRATEGIES[contender.impl](Parts(links, settings, Random(0), Snowflakes(0, clock)))
+        strategy = STRATEGIES.of(contender)(Parts(links, settings, Random(0), Snowflakes(0, clock)))
         shortener = Shortener(strategy, CacheAside(None, links.get, settings, clock))
         return [
             await shortener.shorten(url, owner)

@@ -15,4 +15,6 @@ STRATEGIES: StrategyRegistry[type[Strategy]] = StrategyRegistry(
         "pool": Pool,
         "snowflake": Snowflake,
     },
+    needs=("propose", "start", "settle"),
+    remedy="subclass fanbench_impls.shortener.Strategy, and write propose",
 )

@@ -25,7 +25,7 @@ _STORAGE_SETTINGS = ("counters", "counter_shards", "story_tray", "trending_metho
 
 async def api_routes(process: Process, parts: Parts) -> SocialRoutes:
     assembly = await _assemble(process, parts, parts.settings.db_connections)
-    feed = SignallingFeed(parts, STRATEGIES[process.deployment.contender.impl], assembly.app)
+    feed = SignallingFeed(parts, STRATEGIES.of(process.deployment.contender), assembly.app)
     await assembly.add_for_api(feed.candidates)
     routes = SocialRoutes(parts, feed, assembly.app)
     if process.is_stepped:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from fanbench.core.deployment import Deployment, Provider
 from fanbench.core.errors import InputError, ServiceError
@@ -46,6 +47,8 @@ class CheckoutProvider:
         self._in_checkout = ["env", f"PYTHONPATH={path}"]
         self.process: Child = supervisor.start(f"{side} code's", [*self._in_checkout, sys.executable, *arguments])
         self._may_restore = self._may_shard = False
+        self.copies: dict[str, str] = {}
+        """For each FILE.py:CLASS whose file is in the repository, the same in this checkout."""
 
     @staticmethod
     def restore_if_all_can(providers: Sequence["CheckoutProvider"]) -> None:
@@ -63,6 +66,14 @@ class CheckoutProvider:
 
     def implementations(self) -> Mapping[str, str]:
         return msgspec.convert(self._call("implementations"), dict[str, str])
+
+    def completed(self, contender: Contender) -> Contender:
+        if self._knows_own_strategies:
+            source = contender.source and self.copies.get(contender.source, contender.source)
+            return msgspec.convert(self._call("completed", replace(contender, source=source)), Contender)
+        if contender.source:
+            raise InputError(f"the {self._side} code is of a fanbench that cannot load {contender.source} from a file")
+        return contender
 
     def stores(self) -> Mapping[str, tuple[str, ...]]:
         return msgspec.convert(self._call("stores"), dict[str, tuple[str, ...]])
@@ -118,6 +129,10 @@ class CheckoutProvider:
         self._call("clean", deployment)
 
     @cached_property
+    def _knows_own_strategies(self) -> bool:
+        return self._knows("completed")
+
+    @cached_property
     def _knows_footprints(self) -> bool:
         return self._knows("footprints")
 
@@ -134,5 +149,8 @@ class CheckoutProvider:
         answer = msgspec.json.decode(path.read_bytes())
         path.unlink()
         if "error" in answer:
-            raise ServiceError(f"in the {self._side} code: {answer['error']}")
+            message = answer["error"]
+            for given, copy in self.copies.items():
+                message = message.replace(copy.rpartition(":")[0], given.rpartition(":")[0])
+            raise ServiceError(f"in the {self._side} code: {message}")
         return answer["result"]

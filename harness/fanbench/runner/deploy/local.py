@@ -16,6 +16,7 @@ from msgspec.structs import replace
 
 from fanbench.core.deployment import Deployment, Provider, Stats, server_of, shard_names
 from fanbench.core.errors import InputError, ServiceError
+from fanbench.core.own_strategies import changed_files
 from fanbench.core.secrets import redact_url
 from fanbench.core.system import PreparedWorkload
 from fanbench.core.workload import Contender, Store
@@ -323,6 +324,8 @@ class LocalDeployer:
     def _start(
         self, deployment: Deployment, ours: Collection[str], target: Target, stack: ExitStack, only_role: str | None
     ) -> list[Child]:
+        if changed := changed_files(deployment.contender.code):
+            raise InputError(f"{changed[0]} has changed since the run began, and its trials must all run the same code")
         saved_at = self._supervisor.new_path("deployment.json")
         saved_at.write_bytes(msgspec.json.encode(deployment))
         environment = client_environment(ours)

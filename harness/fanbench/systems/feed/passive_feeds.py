@@ -107,7 +107,11 @@ def stats_in(read: FinalRead) -> Stats | None:
 
 
 def _rebuilds(before: Stats | None, after: Stats | None) -> int:
-    return after.since(before).apart.get("rebuild", {}).get("rebuilds", 0) if before and after else 0
+    """Leaves out as many as the strategy dropped on purpose."""
+    if not (before and after):
+        return 0
+    dropped = sum(counts.get("inboxes_dropped", 0) for counts in (after.work, *after.apart.values()))
+    return max(0, after.since(before).apart.get("rebuild", {}).get("rebuilds", 0) - dropped)
 
 
 @dataclass

@@ -278,6 +278,15 @@ class _Inboxes:
                 written += 1
         return written
 
+    async def last_reads(self, readers: Sequence[UserId]) -> dict[UserId, int]:
+        _called()
+        return {reader: self.of[reader].last_read_ms for reader in readers if reader in self.of}
+
+    async def drop(self, readers: Sequence[UserId]) -> None:
+        _called()
+        for reader in readers:
+            self.of.pop(reader, None)
+
     async def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> int:
         _called()
         if reader not in self.of or self.of[reader].last_read_ms < alive_since_ms:

@@ -65,6 +65,12 @@ class CassandraInboxes:
                 await self._trim(head, self._size)
         return len(active)
 
+    async def last_reads(self, readers: Sequence[UserId]) -> dict[UserId, int]:
+        return {head.reader: head.last_read_ms or 0 for head in await self._heads(readers) if head.opened is not None}
+
+    async def drop(self, readers: Sequence[UserId]) -> None:
+        await self._keyspace.side_by_side([self._keyspace.bound(cql.DROP_INBOX, reader) for reader in readers])
+
     async def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> int:
         for head in await self._heads([reader]):
             if head.is_open(alive_since_ms):

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from fanbench_impls.clients.redis import RedisClient
+from fanbench_impls.clients.redis import RedisClient, ignored
 from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, Store, UserId
 from fanbench_impls.feed.stores.redis.celebrities import Mirror, Versions
 from fanbench_impls.feed.stores.redis.joined import Joined
@@ -124,6 +124,13 @@ class ShardedInboxes(_Sharded):
         return Joined(
             [store.inboxes.add(share, entries, active_since_ms) for store, share in self._by_shard(readers)], sum
         )
+
+    def last_reads(self, readers: Sequence[UserId]) -> Awaitable[dict[UserId, int]]:
+        shares = [store.inboxes.last_reads(share) for store, share in self._by_shard(readers)]
+        return Joined(shares, lambda parts: dict(chain.from_iterable(part.items() for part in parts)))
+
+    def drop(self, readers: Sequence[UserId]) -> Awaitable[None]:
+        return Joined([store.inboxes.drop(share) for store, share in self._by_shard(readers)], ignored)
 
     def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
         return self._of(reader).inboxes.begin(reader, now_ms, alive_since_ms)

@@ -88,6 +88,14 @@ class LocalInboxes:
             self._append(slots, number, entries[0][0])
         return len(slots)
 
+    async def last_reads(self, readers: Sequence[UserId]) -> dict[UserId, int]:
+        times_ms = self._last_read_ms.vector.take(self._users.find_all(readers))
+        has_inbox = times_ms != _MISSING
+        return dict(zip(np.asarray(readers)[has_inbox].tolist(), times_ms[has_inbox].tolist(), strict=True))
+
+    async def drop(self, readers: Sequence[UserId]) -> None:
+        self._last_read_ms.vector[self._users.find_all(readers)] = _MISSING
+
     async def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> int:
         if self.is_loading:
             # A request that was admitted earlier may have waited for its body until now.

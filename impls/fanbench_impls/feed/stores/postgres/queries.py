@@ -6,7 +6,7 @@ from typing import Any
 
 from fanbench.systems.feed.api.settings import Settings
 from fanbench_impls.clients.postgres import Row
-from fanbench_impls.feed.ports import Entry, Groups, Job, Page, PostId, Refill, Relation, UserId
+from fanbench_impls.feed.ports import END_OF_TIME, Entry, Groups, Job, Page, PostId, Refill, Relation, UserId
 from fanbench_impls.feed.stores.jobs import encode_job
 from fanbench_impls.serving.eager import Overlapped
 
@@ -35,6 +35,7 @@ _INBOX = """
             SELECT id, author FROM {schema}.entries WHERE reader = inboxes.reader AND id <= %s::bigint
             ORDER BY id DESC LIMIT %s::bigint) AS newest) AS page (ids, authors)
     WHERE reader = %s::bigint AND token = 0"""
+_LAST_READS = "SELECT array_agg(reader), array_agg(last_read) FROM {schema}.inboxes WHERE reader = ANY (%s::bigint[])"
 _NOTE_READ = "UPDATE {schema}.inboxes SET last_read = greatest(last_read, %s::bigint) WHERE reader = %s::bigint"
 _FOLLOWED_CELEBRITIES = """
     SELECT array_agg(author), array_agg(version) FROM {schema}.authors JOIN {schema}.relations USING (author)
@@ -151,6 +152,13 @@ class PostgresInboxes(_Port):
     async def add(self, readers: Sequence[UserId], entries: Sequence[Entry], active_since_ms: int) -> int:
         values = (array(readers), *_columns(entries), active_since_ms, self._size, self._kept)
         return int(await self._call("add_to_inboxes", *values))
+
+    async def last_reads(self, readers: Sequence[UserId]) -> dict[UserId, int]:
+        return dict(_pairs(*(await self._primary(_LAST_READS, array(readers)))[0]))
+
+    async def drop(self, readers: Sequence[UserId]) -> None:
+        # A write drops the inboxes that were not read since a given time, and takes their locks in the right order.
+        await self.add(readers, [], END_OF_TIME - 1)
 
     async def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> int:
         return int(await self._call("begin_inbox", reader, now_ms, alive_since_ms, 1 + secrets.randbits(62)))

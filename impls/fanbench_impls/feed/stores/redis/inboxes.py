@@ -112,6 +112,15 @@ class RedisInboxes:
 
         return self._redis.call_many(_appends(inbox, readers, packed), len(readers), settle)
 
+    def last_reads(self, readers: Sequence[UserId]) -> Awaitable[dict[UserId, int]]:
+        def by_reader(times_ms: list[int | None]) -> dict[UserId, int]:
+            return {reader: time_ms for reader, time_ms in zip(readers, times_ms, strict=True) if time_ms is not None}
+
+        return self._redis.call(schema.LAST_READS([self._inbox % reader for reader in readers]), by_reader)
+
+    def drop(self, readers: Sequence[UserId]) -> Awaitable[None]:
+        return self._redis.call((b"DEL", *(self._inbox % reader for reader in readers)), ignored)
+
     def begin(self, reader: UserId, now_ms: int, alive_since_ms: int) -> Awaitable[int]:
         token = 1 + secrets.randbelow(2**31 - 1)
         command = schema.BEGIN_INBOX((self._inbox % reader,), now_ms, alive_since_ms, token, self._ttl_ms)
