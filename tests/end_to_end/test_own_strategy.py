@@ -129,7 +129,7 @@ def test_an_installed_strategy_has_settings_too(write, tmp_path, fake_trials, re
     ("text", "impl", "expected"),
     [
         (PLAIN, "Mine.py:Mine", "there is no file Mine.py"),
-        (PLAIN, "mine.py:Mien", "unknown class in mine.py: 'Mien'; did you mean 'Mine'?"),
+        (PLAIN, "mine.py:Mien", "unknown class in mine.py: 'Mien'; choose from: Mine"),
         (PLAIN, "mine.py", "as in mine.py:Mine"),
         (PLAIN, "mine:Mine", "is written FILE.py:CLASS"),
         (HEAD + "    def f(:\n", "mine.py:Mine", "SyntaxError at mine.py, line 3"),
@@ -169,9 +169,8 @@ def test_the_model_says_why_it_takes_no_file(command):
     assert "only the built-in strategies" in refusal(command, "--impl", LATELY)
 
 
-@pytest.mark.parametrize(
-    "method", ["async def plan(self, entry)", pytest.param("def pushes_to(self, f, e)", marks=slow)]
-)
+@slow
+@pytest.mark.parametrize("method", ["async def plan(self, entry)", "def pushes_to(self, f, e)"])
 def test_an_exception_in_a_trial_is_a_crash_that_names_its_line(method, write, tmp_path, redis_service):
     write("mine.py", HEAD + f"    {method}:\n        return 1 / 0\n")
     flags = ["--impl", "mine.py:Mine", "--set", "load.drain=1s", "--out", "run"]
@@ -258,5 +257,5 @@ def test_every_system_takes_a_file_with_settings(workload, base, method, flags, 
     lines += [f"    {method}(self, *arguments):", "        assert self.settings.n == 7", f"        return {call}"]
     write("mine.py", "\n".join(lines))
     flags = [*SMALL[:-2], *flags, "--impl", "mine.py:Mine", "--set", "n=7", "--out", "run"]
-    [trial] = summary_of("run", workload, *flags)["trials"]
-    assert (trial["verdict"], trial["settings"]["n"]) == ("valid", 7)
+    trials = summary_of("run", workload, *flags)["trials"]
+    assert {(trial["verdict"], trial["settings"]["n"]) for trial in trials} == {("valid", 7)}

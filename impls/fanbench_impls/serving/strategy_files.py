@@ -94,10 +94,8 @@ class OwnCode:
 
     def describe(self, error: BaseException) -> str:
         error = _first_of(error)
-        place, text = (
-            self.place_of(error),
-            " ".join(str(error.msg if isinstance(error, SyntaxError) else error).split()),
-        )
+        place = self.place_of(error)
+        text = " ".join(str(error.msg if isinstance(error, SyntaxError) else error).split())
         return f"{type(error).__name__}{place and ' at '}{place}{text and ': '}{text}"
 
     def report(self, error: BaseException) -> None:
