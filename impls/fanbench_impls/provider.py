@@ -114,7 +114,7 @@ class BaseProvider(ABC, Generic[S]):
 
     def own_settings(self, impls: Sequence[str]) -> Mapping[str, Mapping[str, Any]]:
         """An unknown name is passed over here, and refused when the contenders are chosen."""
-        installed = {name.lower(): name for name in self.strategies.names()}
+        installed = {name.lower(): name for name in self.strategies.names_here()}
         names = [name if class_in_file(name) else installed.get(name.strip().lower()) for name in impls or installed]
         return {name: self.strategies.find(name).settings.types for name in filter(None, names)}
 

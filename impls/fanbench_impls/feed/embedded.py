@@ -14,7 +14,9 @@ from fanbench_impls.serving.http import Reply, Request, Routes
 from fanbench_impls.serving.worker import Claim, Queue, Worker
 
 
-def embedded_workers(parts: Parts, layout: Layout, pushes_to: PushesTo | None) -> Iterator[Coroutine[Any, Any, None]]:
+def embedded_workers(
+    parts: Parts, layout: Layout, pushes_to: PushesTo | None = None
+) -> Iterator[Coroutine[Any, Any, None]]:
     """Yields a loop for each job that may be under way at once, which spares each job a task of its own."""
     for _ in range(parts.settings.workers):
         worker = _worker(parts, layout, pushes_to)

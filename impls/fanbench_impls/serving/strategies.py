@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from importlib.util import find_spec
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar, cast
 
@@ -70,6 +71,11 @@ class StrategyRegistry(Generic[T]):
 
     def names(self) -> list[str]:
         return [*self._built_in, *sorted(self._entry_points().names - self._built_in.keys())]
+
+    def names_here(self) -> list[str]:
+        """Leaves out the entry points whose package is missing. In a gate, each side's checkout may still have it."""
+        missing = {point.name for point in self._entry_points() if not find_spec(point.module.partition(".")[0])}
+        return [name for name in self.names() if name in self._built_in or name not in missing]
 
     def descriptions(self) -> dict[str, str]:
         return {name: self.description(name) for name in self.names()}
