@@ -245,6 +245,9 @@ class WorkModel:
             held["timeline_caches"] = 1
         is_saved = self.scenario.duration_s >= LONG_RUN_S or self.scenario.posts >= setup.snapshot_every
         held["second_snapshots"] = setup.is_replicated and is_saved
+        snapshots = held["second_snapshots"] * self.scenario.posts / setup.snapshot_every
+        work.answering["saved_objects"] = snapshots * (held["posts"] + held["users"] + held["inboxes"])
+        work.answering["saved_cells"] = snapshots * (held["follows"] + held["pushed_follows"] + held["inbox_entries"])
 
 
 def takes_turns(impl: str, setup: Setup) -> bool:
