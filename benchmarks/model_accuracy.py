@@ -28,6 +28,7 @@ from model_trials import CALIBRATION, HELD_OUT, STORES, made
 from rig import print_machine
 
 # The fit starts from these. Microseconds are orders of magnitude, and bytes are counted from the layouts.
+# No trial has shards or a snapshot, so those prices only follow the scale of their role.
 _LISTS = {"list_reads": 3, "list_lookups": 0.2, "lists_opened": 0.4, "listed_entries": 0.2}
 _GENERATOR = {"requests": 20, "api_wakings": 50, "cold_reads": 400, "reads": 30, "api_seconds": 5_000}
 _LISTS_HELD = {"lists": 300, "listed_entries": 130}
@@ -44,16 +45,9 @@ GUESSES = {
             | {"inbox_reads": 15, "posts_fetched": 0.4, "further_trips": 10, "pulls": 3, "list_reads": 5}
             | {"looks": 0.2, "timelines": 3, "other_shards": 4, "cold_jobs": 100, "jobs": 30, "batches": 20}
             | {"cold_reads": 30, "posts_among_reads": 50, "jobs_among_reads": 50}
-            | {"deliveries": 0.8, "deliveries_to_active": 0.4, "cold_deliveries": 0.3},
-            "worker": {
-                "worker_seconds": 500,
-                "cold_jobs": 300,
-                "jobs_among_reads": 150,
-                "jobs": 150,
-                "splits": 30,
-                "batches": 60,
-            }
-            | {"deliveries": 0.3},
+            | {"deliveries": 0.8, "deliveries_to_active": 0.4, "cold_deliveries": 0.3, "shard_writes": 8},
+            "worker": {"worker_seconds": 500, "cold_jobs": 300, "jobs_among_reads": 150, "jobs": 150, "splits": 30}
+            | {"batches": 60, "deliveries": 0.3, "shard_writes": 15},
             "generator": _GENERATOR,
         },
         memory_bytes={
@@ -72,20 +66,16 @@ GUESSES = {
             | {"store_wakings": 60, "inbox_reads": 3, "posts_read": 0.3, "pulls": 3, "merges": 20, "sources": 0.05}
             | {"timelines": 2, "intersected": 0.01, **_LISTS, "list_reads": 10}
             | {"posts_queued": 40, "jobs": 15, "splits": 10, "batches": 15}
-            | {"deliveries": 0.03, "deliveries_to_active": 0.04, "cold_deliveries": 0.03},
-            "store": {
-                "posts": 30,
-                "posts_heard": 20,
-                "store_wakings": 30,
-                "posts_among_reads": 80,
-                "api_seconds": 4_000,
-            },
+            | {"deliveries": 0.03, "deliveries_to_active": 0.04, "cold_deliveries": 0.03}
+            | {"saved_objects": 0.5, "saved_cells": 0.002},
+            "store": {"posts": 30, "posts_heard": 20, "store_wakings": 30, "posts_among_reads": 80}
+            | {"api_seconds": 4_000, "saved_objects": 0.1, "saved_cells": 0.001},
             "generator": _GENERATOR,
         },
         memory_bytes={
             "api": {"processes": 5e7, "users": 200, "posts": 500, "follows": 5, "pushed_follows": 5, **_LISTS_HELD}
             | {"indexed_follows": 1, "pulled_follows": 4, "inboxes": 200, "inbox_entries": 6}
-            | {"passive_users": 45, "passive_follows": 5, "passive_inboxes": 20, "passive_cells": 4},
+            | {"passive_users": 45, "passive_follows": 4, "passive_cells": 4},
             "store": {"processes": 1.3e7, "posts": 200, "follows": 4, "pushed_follows": 4, "inboxes": 10}
             | {"inbox_entries": 4, "pulled_follows": 4, "passive_follows": 4},
         },

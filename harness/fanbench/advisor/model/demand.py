@@ -64,7 +64,10 @@ def delivering_amounts(counts: Mapping[str, float], scenario: Scenario, setup: S
     # The more inboxes a server holds, the more often a write misses the processor's caches.
     misses = math.log10(1 + scenario.population.users / setup.stores / _WARM_USERS)
     active = float(counts.get("deliveries_to_active", 0))
-    return amounts | {"deliveries_to_active": active, "cold_deliveries": active * misses}
+    # A batch of writes is split among the shards of its followers.
+    size = amounts["deliveries"] / (amounts["batches"] or 1)
+    further = amounts["batches"] * max(0, setup.stores * (1 - (1 - 1 / setup.stores) ** size) - 1)
+    return amounts | {"deliveries_to_active": active, "cold_deliveries": active * misses, "shard_writes": further}
 
 
 def amounts_of(work: Work, scenario: Scenario, polls: float = 0) -> Totals:
