@@ -73,7 +73,7 @@ def test_ordinary_posts_wait_behind_a_grouped_burst_unless_scheduling_is_fair():
     assert fair.fan_out.completion_s > unfair.fan_out.completion_s >= 10
     assert (unfair.fan_out.holds_others_s, fair.fan_out.holds_others_s) == (unfair.fan_out.completion_s, 0)
     assert demand(unfair, "freshness_ordinary.max").verdict == "misses"
-    assert demand(fair, "freshness_ordinary.max").value is None
+    assert [demand(each, "freshness_ordinary.max").value for each in (fair, unfair)] == [None, None]
 
 
 def test_a_limit_on_p95_is_bounded_between_its_neighbours(star):
@@ -241,6 +241,16 @@ def test_the_costs_that_come_with_fanbench_state_their_error(store):
     assert done.returncode == 0
     for words in ("every figure is modelled", f"trials on {store}", "The model's error on", "fan-out completion"):
         assert words in " ".join(done.stdout.split())
+
+
+def test_every_strategy_is_modelled_on_the_store_that_is_named():
+    found = summary_of("model", "--users", "2000", "--store", "memory-log")["forecasts"]
+    assert [(each["choice"]["store"], each["work_per_s"]["store_calls"]) for each in found] == [("memory-log", 50)] * 5
+
+
+def test_a_capped_fan_out_lasts_as_long_as_its_largest_group():
+    found = burst("bluesky", "grouped", "group_size=1500k", "write_latency=0", "delivery_cap=100k")
+    assert found.completion_s == pytest.approx(15)
 
 
 @pytest.mark.parametrize(

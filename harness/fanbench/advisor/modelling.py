@@ -1,7 +1,10 @@
 """Forecasts each strategy from the model alone, as `fanbench model` does."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+
+import msgspec
 
 from fanbench.advisor.calibrating import accuracy_on, calibration_from, check_store
 from fanbench.advisor.forecast import Choice, Forecasts
@@ -15,7 +18,7 @@ from fanbench.core.errors import InputError
 
 
 def forecasts_for(given: FeedInputs, calibration_runs: Sequence[Path], check_runs: Sequence[Path]) -> Forecasts:
-    impls, question = given.impls, question_from(given).with_rare_burst()
+    impls, question = given.impls, replace(question_from(given).with_rare_burst(), other_stores=())
     calibration = FREE
     if not given.is_one_post:
         calibration = calibration_from(calibration_runs, question.scenario.setup.store)
@@ -25,7 +28,9 @@ def forecasts_for(given: FeedInputs, calibration_runs: Sequence[Path], check_run
         raise InputError(f"--preset {given.preset_name} states its costs, so there is nothing to calibrate or check")
     question = provisioned(question, calibration)
     work_model, threshold = WorkModel(question.scenario), question.scenario.setup.celebrity_threshold
+    # There is one store, so no label needs to name it.
     choices = [hybrid_at(threshold) if name == HYBRID else Choice(name, name) for name in impls]
+    choices = [msgspec.structs.replace(choice, store=question.scenario.setup.store) for choice in choices]
     return Forecasts(
         name=question.name,
         inputs=question.inputs,

@@ -89,19 +89,19 @@ class Delays:
         # Followers are reached evenly over the time of a fan-out.
         share, fan_out = percent / 100, self._fan_out
         if subject == f"{FRESHNESS}_{ORDINARY}":
-            held_s = fan_out.holds_others_s - (1 - share) * self._load.scenario.duration_s if fan_out else 0
-            likely_s, most_s = max(0, held_s), max(0, held_s) + self._largest.seconds
-            most_s += fan_out.holds_others_s - likely_s if fan_out else 0
+            held_s = fan_out.holds_others_s if fan_out else 0
+            value_s, most_s = 0.0, held_s + self._largest.seconds
+            least_s = held_s / self._factor - (1 - share) * self._load.scenario.duration_s
         else:
-            slowest_s = self._celebrity_s if subject == f"{FRESHNESS}_{CELEBRITY}" else self.slowest_post_s
-            likely_s, most_s = share * slowest_s, slowest_s
+            most_s = self._celebrity_s if subject == f"{FRESHNESS}_{CELEBRITY}" else self.slowest_post_s
+            # While several groups are under way, the first followers are reached sooner than evenly.
+            value_s, least_s = share * most_s, share**2 * most_s / self._factor
         seen_ms = _POLLING_MS + self._of_requests("", min(percent, 99.0)).high_ms
         high_ms = 1000 * most_s * self._factor + seen_ms if self._busiest * self._cpu_factor < 1 else math.inf
-        is_timed = 1000 * likely_s >= LEAST_TIMED_MS and self._busiest < 1
-        if not is_timed:
+        if self._busiest >= 1:
             return Delay(None, 0, high_ms)
-        # While several groups are under way, the first followers are reached sooner than evenly.
-        return Delay(1000 * likely_s, 1000 * share * likely_s / self._factor, high_ms)
+        value_ms, low_ms = (1000 * each if 1000 * each >= LEAST_TIMED_MS else 0 for each in (value_s, least_s))
+        return Delay(value_ms or None, low_ms, high_ms)
 
     @cached_property
     def slowest_post_s(self) -> float:
