@@ -12,7 +12,7 @@ import argparse
 import math
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from advice_scenarios import Scenario, scenarios
 from fanbench.advisor.advice import Advice, Tried
 from fanbench.advisor.experiments import Experiment, with_rare_burst
 from fanbench.advisor.finalists import ranked
-from fanbench.advisor.forecast import THRESHOLD, Choice
+from fanbench.advisor.forecast import THRESHOLD, Choice, Forecast
 from fanbench.advisor.model.candidates import choice_of, hybrid_at, strategy_of
 from fanbench.advisor.model.work import HYBRID, STRATEGIES
 from fanbench.archive.folder import ADVICE, SUMMARY, is_unfinished, read_document, read_run
@@ -113,15 +113,12 @@ class Outcome:
     unjudged: list[str]
 
 
-def contradictions(advice: Advice, tried: Sequence[Tried]) -> Iterator[str]:
-    forecasts = {each.choice.label: each for each in [*advice.model.curve, *advice.model.leaders]}
-    for each in tried:
-        if forecast := forecasts.get(each.choice.label):
-            met = [demand.name for demand in forecast.demands if demand.verdict == "meets"]
-            for cause in each.causes:
-                if forecast.meets_limits or cause in met:
-                    limits = "every limit" if forecast.meets_limits else cause
-                    yield f"{each.choice.label} was said to meet {limits}, and failed on {cause}"
+def contradiction(forecast: Forecast, causes: Sequence[str]) -> str:
+    """A choice that is ruled out by one limit may still be said to meet another."""
+    met = [demand.name for demand in forecast.demands if demand.verdict == "meets"]
+    failed = ", ".join(cause for cause in causes if forecast.meets_limits or cause in met)
+    said = "every limit" if forecast.meets_limits else "that"
+    return failed and f"{forecast.choice.label} failed on {failed}, and was said to meet {said}"
 
 
 def report(case: Case, repeats: int) -> Outcome:
@@ -130,9 +127,11 @@ def report(case: Case, repeats: int) -> Outcome:
     repeated = {each.choice.label: each for each in final}
     print(f"\n{case.name}: {advice.headline}")
     print(f"  {'':<46}{'advice':<11}{'modelled':>9}{'round 0':>9}{'repeats':>9}  failed on")
+    found: list[str] = []
     for each in first:
         label, later = each.choice.label, repeated.get(each.choice.label)
-        forecast, causes = said.get(label), dict.fromkeys([*each.causes, *(later.causes if later else [])])
+        forecast, causes = said.get(label), list(dict.fromkeys(each.causes + (later.causes if later else [])))
+        found += filter(None, [forecast and contradiction(forecast, causes)])
         modelled = advice.model.costs.get(label)
         costs = "".join(f"{cost:9.2f}" if cost else " " * 9 for cost in (modelled, each.cost, later and later.cost))
         name = label + " (advised)" * (each.choice == advice.choice)
@@ -141,7 +140,6 @@ def report(case: Case, repeats: int) -> Outcome:
     # The first of the finalists is the cheapest that meets the limits, and `ratio` is paired with it by repeat.
     extra_cost = max(0, own.ratio - 1) if own and own.ratio and final[0].meets_limits else None
     unjudged = [each.choice.label for each in first if not each.trials]
-    found = list(dict.fromkeys(contradictions(advice, [*first, *final])))
     return Outcome(advice.choice is not None, advice.outcome == "recommended", found, extra_cost, unjudged)
 
 
