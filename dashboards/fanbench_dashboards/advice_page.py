@@ -3,82 +3,129 @@
 from collections.abc import Sequence
 
 from fanbench.advisor.advice import Advice, Confirmation, Tried
-from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast
-from fanbench.analysis.findings import Finding
+from fanbench.advisor.brief import VERDICTS, dollars, judged, name_of, option_figures, points_of, saturation
+from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
 from fanbench.core.units import format_number, format_size
-from fanbench_dashboards.charts.advice import cpu_curve, freshness_curve, winners_map
+from fanbench_dashboards.charts.advice import cost_curve, freshness_curve
+from fanbench_dashboards.charts.choices import cpu_against_memory
+from fanbench_dashboards.charts.winners import winners_map
 from fanbench_dashboards.rendering import render
 from fanbench_dashboards.sections import section_of
-from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings
+from fanbench_dashboards.tables.table import EMPTY, Cell, Table, Tone, headings
 from fanbench_dashboards.wording import TIMES, between, figure
+
+_TONES: dict[LimitVerdict, Tone] = {"meets": "good", "too_close": "close", "misses": "bad"}
 
 
 def render_advice(advice: Advice) -> str:
     model, trials = advice.model, advice.trials
-    curves = [cpu_curve(advice), freshness_curve(advice)]
+    curves = [cost_curve(advice), freshness_curve(advice)]
     by_threshold = _forecasts_table("Hybrid, threshold by threshold (modelled)", model.curve, folded=True)
-    leaders = _forecasts_table("The best of each strategy (modelled)", model.leaders)
+    leaders = _forecasts_table("The work of each strategy (modelled)", model.leaders, folded=bool(advice.options))
+    choices = [_options_table(advice), _trials_table(trials) if trials else None, leaders]
     sections = [
+        section_of("strategies", "The choices", "", [cpu_against_memory(advice)], choices),
         section_of("threshold", "The threshold", "", curves, [by_threshold]),
-        section_of("map", "If your inputs were different", "", [winners_map(model)], []),
-        section_of("strategies", "The strategies", "", [], [_trials_table(trials) if trials else None, leaders]),
+        section_of("map", "If your inputs were different", "", [winners_map(advice)], []),
         section_of("error", "How far the model can be trusted", "", [], [_misses_table(model.accuracy)]),
     ]
     method = {"Costs": f"Calibrated on {model.accuracy.calibrated_on}"}
+    if prices := advice.prices:
+        method["Prices"] = f"{dollars(prices.core)} a core and {dollars(prices.gb)} a GB, each month"
     if trials:
         method |= {"Seeds": ", ".join(map(str, trials.seeds)), "Machine": trials.machine}
         method |= {"Stand-in": trials.stand_in} if trials.stand_in else {}
+    least = "at the least cost of CPU and memory" if advice.prices else "on the least CPU per operation"
     return render(
-        "answer.html",
+        "advice.html",
         f"Advice: {advice.name}",
         sections,
         kind=f"advice · {advice.basis}",
         name=advice.name,
-        description="The fan-out strategy that meets the limits on the least CPU per operation.",
+        description=f"The fan-out strategy that meets the limits {least}.",
         headline=advice.headline,
-        findings=[Finding(f"{reason.topic} ({reason.figures})", reason.text) for reason in advice.reasons],
+        is_settled=_is_settled(advice),
+        points=points_of(advice),
         warnings=advice.all_warnings,
         cards={"What was asked": advice.inputs, "How it was answered": method},
         command=advice.command,
     )
 
 
-def _forecasts_table(title: str, forecasts: Sequence[Forecast], folded: bool = False) -> Table | None:
+def _is_settled(advice: Advice) -> bool:
+    is_open = advice.close_calls or advice.all_warnings or advice.basis == "modelled"
+    return advice.outcome in ("recommended", "tie") and not is_open
+
+
+def _verdict_cell(verdict: LimitVerdict, limit: str | None) -> Cell:
+    return Cell(VERDICTS[verdict], [limit] if limit else [], _TONES[verdict])
+
+
+def _options_table(advice: Advice) -> Table | None:
+    if not advice.options:
+        return None
+    rows = []
+    for each in advice.options:
+        notes = ["advised"] * (each.choice == advice.choice) + ["unbeaten"] * each.is_unbeaten
+        notes += [each.figures] * (each.figures != advice.basis)
+        name = Cell(name_of(each.choice), [", ".join(notes)] if notes else [])
+        rows.append([name, _verdict_cell(each.verdict, each.limit), *map(Cell, option_figures(each).values())])
+    head = headings("Choice", "Limits", *option_figures(advice.options[0]))
+    reading = "Choices are compared by what the CPU and the memory that they use would cost in a month."
+    return Table(f"The best of each strategy ({advice.basis})", head, rows, reading)
+
+
+def _forecasts_table(title: str, forecasts: Sequence[Forecast], folded: bool) -> Table | None:
     rows = [
         [
-            Cell(each.choice.label),
-            Cell("met", tone="good") if each.meets_limits else Cell("missed", [each.tightest.name], "bad"),
+            Cell(name_of(each.choice)),
+            _forecast_verdict(each),
             Cell(figure(each.cpu_ms, "ms")),
-            *(
-                Cell(figure(ms, "ms") if ms is not None else "unbounded")
-                for ms in (each.read_p99_ms, each.slowest_post_ms)
-            ),
             Cell(format_size(each.memory_mb * 1e6)),
+            Cell(rate) if (rate := saturation(each)) else EMPTY,
+            Cell("unbounded" if each.slowest_post_ms is None else figure(each.slowest_post_ms, "ms")),
             Cell(f"{each.pulled_share:.1%}"),
             Cell(format_number(each.work_per_s.get("inbox_writes", 0))),
         ]
         for each in forecasts
     ]
-    figures = ("CPU per operation", "Read p99", "Slowest post", "Memory", "Follows pulled", "Inbox writes/s")
-    return Table(title, headings("Modelled", "Limits", *figures), rows, folded=folded) if rows else None
+    figures = ("CPU per operation", "Memory", "Saturates at (operations/s)", "Slowest post", "Follows pulled")
+    head = headings("Modelled", "Limits", *figures, "Inbox writes/s")
+    return Table(title, head, rows, folded=folded) if rows else None
+
+
+def _forecast_verdict(each: Forecast) -> Cell:
+    """The first release judged a limit without the model's error, so what it met may be too close to call."""
+    if each.meets_limits and not any(demand.verdict for demand in each.demands):
+        return Cell(VERDICTS["meets"])
+    return _verdict_cell(*judged(each))
 
 
 def _trials_table(trials: Confirmation) -> Table:
     limits = list(dict.fromkeys(name for each in trials.tried for name in each.limited_ms))
+    has_costs = any(each.cost for each in trials.tried)
     rows = [
         [
-            Cell(each.choice.label, ["wrong answers"] * each.wrong, "bad" if each.wrong else "plain"),
-            Cell(f"{each.passed} of {each.trials}", each.causes, "good" if each.meets_limits else "bad"),
+            Cell(name_of(each.choice), ["wrong answers"] * each.wrong, "bad" if each.wrong else "plain"),
+            Cell(f"{each.passed} of {each.trials}", each.causes, _tone_of(each)),
             Cell(figure(each.cpu_ms, "ms"), [between(*each.cpu_interval_ms, "ms")] if each.cpu_interval_ms else []),
+            Cell(format_size(each.memory_mb * 1e6)) if each.memory_mb else EMPTY,
+            *[Cell(dollars(each.cost)) if each.cost else EMPTY] * has_costs,
             EMPTY if each is trials.tried[0] else _ratio_cell(each),
             *(Cell(figure(each.limited_ms.get(name), "ms")) for name in limits),
-            Cell(format_size(each.memory_mb * 1e6)) if each.memory_mb else EMPTY,
         ]
         for each in trials.tried
     ]
-    head = headings("Measured", "Trials passed", "CPU per operation", "Against the first", *limits, "Memory")
+    compared = ["Cost a month", "Cost against the first"] if has_costs else ["CPU against the first"]
+    head = headings("Measured", "Trials passed", "CPU per operation", "Memory", *compared, *limits)
     reading = "Intervals are 95%. Contenders get the same requests in a repeat, so ratios are paired."
     return Table(f"Trials on {'a stand-in' if trials.stand_in else 'your feed'} (measured)", head, rows, reading)
+
+
+def _tone_of(each: Tried) -> Tone:
+    if each.meets_limits:
+        return "good" if each.passed == each.trials else "close"
+    return "bad" if each.causes or each.wrong else "close"
 
 
 def _ratio_cell(each: Tried) -> Cell:

@@ -9,7 +9,7 @@ from fanbench.analysis.journeys import Line
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.wording import NOTHING, between, figure
 
-Tone = Literal["plain", "good", "bad", "quiet", "step", "lines"]
+Tone = Literal["plain", "good", "close", "bad", "quiet", "step", "lines"]
 
 
 @dataclass(frozen=True)

@@ -8,21 +8,29 @@ from rich.table import Table
 from rich.text import Text
 
 from fanbench.advisor.advice import Advice
-from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast
+from fanbench.advisor.brief import judged, name_of, option_figures, points_of, saturation, verdict_words
+from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
 from fanbench.cli.pages import print_page_path, write_page
 from fanbench.cli.tables import figures_table
 from fanbench.cli.terminal import print_labelled, print_warnings
 from fanbench.core.units import format_duration, format_number, format_quantity, format_size
 
+_VERDICT_STYLES = {"meets": "", "too_close": "yellow", "misses": "red"}
+
 
 def show_advice(advice: Advice, page: Path, out: Console) -> None:
     from fanbench_dashboards.advice_page import render_advice
 
-    print_model(advice.inputs, advice.model.leaders, advice.model.accuracy, out)
     out.print(advice.headline, style="bold")
-    for reason in advice.reasons:
-        print_labelled(f"{reason.topic} ({reason.figures})", reason.text, out)
+    for point in points_of(advice):
+        print_labelled(point.label, point.text, out)
+        if point.command:
+            out.print(f"  {point.command}", soft_wrap=True)
     print_warnings(advice.all_warnings, out)
+    out.print()
+    out.print(_options_table(advice) if advice.options else _forecasts_table(advice.model.leaders, has_costs=True))
+    for name, text in advice.inputs.items():
+        print_labelled(name, text, out)
     write_page(page, render_advice(advice))
     print_page_path(page, out)
 
@@ -36,25 +44,39 @@ def print_model(inputs: Mapping[str, str], found: Sequence[Forecast], accuracy: 
         _print_accuracy(accuracy, out)
 
 
+def _options_table(advice: Advice) -> Table:
+    rows = [(each, option_figures(each)) for each in advice.options]
+    table = figures_table(["", "Limits"], rows[0][1], "The best of each strategy, with costs a month")
+    for each, figures in rows:
+        name = f"{name_of(each.choice)}{f' ({each.figures})' * (each.figures != advice.basis)}"
+        table.add_row(Text(name), _verdict(each.verdict, each.limit), *figures.values())
+    return table
+
+
+def _verdict(verdict: LimitVerdict, limit: str | None) -> Text:
+    return Text(verdict_words(verdict, limit), _VERDICT_STYLES[verdict])
+
+
 def _forecasts_table(forecasts: Sequence[Forecast], has_costs: bool) -> Table:
     table = figures_table(["modelled"], [each.choice.label for each in forecasts])
     columns = [(_steady(each) if has_costs else {}) | _burst(each) for each in forecasts]
     for name in dict.fromkeys(name for column in columns for name in column):
         table.add_row(name, *(Text(column.get(name, "-")) for column in columns))
-    table.add_row("limits", *(Text("met" if each.meets_limits else f"no: {each.tightest.name}") for each in forecasts))
+    table.add_row("limits", *(_verdict(*judged(each)) for each in forecasts))
     return table
 
 
 def _steady(each: Forecast) -> dict[str, str]:
-    return {
+    rows = {
         "follows pulled": f"{each.pulled_share:.1%}",
         **{f"{name.replace('_', ' ')} a second": format_number(rate) for name, rate in each.work_per_s.items()},
         "CPU per operation": format_quantity(each.cpu_ms, "ms"),
         **{f"cores: {role}": format_number(cores) for role, cores in each.cores.items()},
         "memory": format_size(each.memory_mb * 1e6),
-        "feed read p99": _delay(each.read_p99_ms),
+        "saturates at (operations a second)": saturation(each),
         "slowest post visible": _delay(each.slowest_post_ms),
     }
+    return {name: text for name, text in rows.items() if text}
 
 
 def _burst(each: Forecast) -> dict[str, str]:

@@ -44,6 +44,17 @@ def _is_comment(path: Path) -> bool:
     return _head(path, _MOST_BYTES).rstrip().rpartition("\n")[2].startswith("Compares ")
 
 
+ADVICE_HEADING = "## Feed fan-out"
+_ADVICE = re.compile(
+    rf"{ADVICE_HEADING}\n\n\*\*.*\n\n(?:(?:\*\*|    ).*\n\n)*\*\*Basis:\*\* [^.\n]* fanbench\b.*\n?"
+)
+
+
+def _is_advice(path: Path) -> bool:
+    """Checks every paragraph, since a design document may have grown around the advice."""
+    return _ADVICE.fullmatch(_head(path)) is not None
+
+
 class _PyperfFacts(Struct, forbid_unknown_fields=True):
     """pyperf's own runner records a date, a duration and much else."""
 
@@ -112,6 +123,7 @@ def _drawn_from(*templates: str) -> Callable[[Path], bool]:
 
 
 MARKDOWN = Kind("a Markdown comment", _is_comment)
+ADVICE_MARKDOWN = Kind("advice in Markdown", _is_advice)
 JUNIT = Kind("a JUnit report", _begins(r'<\?xml .*\?>\n<testsuites (?:\w+="\d+" )+name="fanbench">\n'))
 CSV = Kind("a CSV export", _begins("workload,commit,contender,impl,store,repeat,verdict,reasons,operation,"))
 PYPERF = Kind("a pyperf export", _is_pyperf)
@@ -125,7 +137,7 @@ HLOG = Kind(
         r'#\[BaseTime: \1 \(seconds since epoch\)]\n"StartTimestamp"'
     ),
 )
-REPORT_PAGE = Kind("a report page", _drawn_from("page", "answer"))
+REPORT_PAGE = Kind("a report page", _drawn_from("page", "answer", "advice"))
 COMPARISON_PAGE = Kind("a before-and-after page", _drawn_from("comparison"))
 TREND_PAGE = Kind("a trend page", _drawn_from("trend"))
 INDEX_PAGE = Kind("an index page", _drawn_from("index"))

@@ -1,0 +1,126 @@
+"""What the terminal, the page and the Markdown all say under the headline, and the words that their tables share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fanbench.advisor.advice import Advice, Basis, Deployment, Option
+from fanbench.advisor.forecast import COMPLETION, CPU, MEMORY_FIGURE, Accuracy, Choice, Forecast, LimitVerdict
+from fanbench.analysis.wording import listed
+from fanbench.core.units import format_number, format_size
+
+VERDICTS: dict[LimitVerdict, str] = {"meets": "meets", "too_close": "too close to call", "misses": "misses"}
+
+_CLOSE_CALL, _UNBEATEN = "Too close to call", "Unbeaten on both CPU and memory"
+_BEFORE_THE_FRONT = ("Deployment", "Limits", "Store", "Runner-up", "As cheap", "Undecided")
+_ERRORS = {CPU: "CPU", MEMORY_FIGURE: "memory", COMPLETION: "fan-out time"}
+
+
+@dataclass(frozen=True)
+class Point:
+    topic: str
+    text: str
+    figures: Basis | None = None
+    """Set only where it is not the basis of the advice as a whole."""
+    command: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.topic} ({self.figures})" if self.figures else self.topic
+
+
+def points_of(advice: Advice) -> list[Point]:
+    settling = next((each.command for each in advice.close_calls), None)
+    points = [
+        Point(
+            each.topic,
+            each.text,
+            None if each.figures == advice.basis else each.figures,
+            settling if each.topic == _CLOSE_CALL else None,
+        )
+        for each in advice.reasons
+    ]
+    after = max((at + 1 for at, each in enumerate(points) if each.topic in _BEFORE_THE_FRONT), default=0)
+    return [*points[:after], *_front(advice), *points[after:], *_context(advice), Point("Basis", _basis(advice))]
+
+
+def _front(advice: Advice) -> Iterator[Point]:
+    front = sorted((each for each in advice.options if each.is_unbeaten), key=lambda each: each.deployment.used_cores)
+    if not front:
+        return
+    is_modelled = advice.basis == "measured" and all(each.figures == "modelled" for each in front)
+    uses = []
+    for each in front:
+        differs = not is_modelled and each.figures != advice.basis
+        uses.append(f"{name_of(each.choice)} ({in_use(each.deployment)}{f', {each.figures}' * differs})")
+    yield Point(_UNBEATEN, f"{'Only ' * (len(uses) == 1)}{listed(uses)}.", "modelled" if is_modelled else None)
+
+
+def _context(advice: Advice) -> Iterator[Point]:
+    if advice.given:
+        yield Point("Given", f"{'; '.join(advice.given)}.")
+    if advice.assumptions:
+        yield Point("Assumed", f"{'; '.join(advice.assumptions)}.")
+
+
+def _basis(advice: Advice) -> str:
+    if advice.outcome == "untrusted":
+        return "The trials that fanbench made were not valid."
+    source = "Modelled by fanbench, without trials."
+    if trials := advice.trials:
+        source = "Modelled by fanbench; its trials " + ("ran a smaller stand-in." if trials.stand_in else "left it open.")
+        if advice.basis == "measured":
+            source = f"Measured by fanbench in {sum(each.trials for each in trials.tried)} trials."
+    return f"{source} {_error(advice.model.accuracy)}"
+
+
+def _error(accuracy: Accuracy) -> str:
+    errors = {words: accuracy.error_of(figure) for figure, words in _ERRORS.items()}
+    shares = [f"{words} {each.median:.0%} ({each.worst:.0%})" for words, each in errors.items()]
+    return f"The model's median (worst) error: {', '.join(shares)}."
+
+
+def name_of(choice: Choice) -> str:
+    """A label leaves out the default store."""
+    return choice.label if choice.store in choice.label else f"{choice.label} on {choice.store}"
+
+
+def in_use(deployment: Deployment) -> str:
+    return f"{cores(deployment.used_cores)}, {format_size(deployment.used_memory_bytes)}"
+
+
+def cores(count: float) -> str:
+    number = format_number(count if isinstance(count, int) else float(f"{count:.2g}") if count < 10 else round(count))
+    return f"{number} core{'s' * (number != '1')}"
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.0f}" if amount >= 10 else f"${amount:.2f}"
+
+
+def saturation(each: Forecast) -> str | None:
+    rate = each.saturates_at_per_s
+    return None if rate is None else f"about {format_number(float(f'{rate:.2g}'))}"
+
+
+def judged(each: Forecast) -> tuple[LimitVerdict, str | None]:
+    """The worst verdict, and the limit that has it. The first release saved no verdicts."""
+    verdicts: tuple[LimitVerdict, ...] = ("misses", "too_close")
+    for verdict in verdicts:
+        if demands := [demand for demand in each.demands if demand.verdict == verdict]:
+            return verdict, demands[0].name
+    return ("meets", None) if each.meets_limits else ("misses", each.tightest.name)
+
+
+def verdict_words(verdict: LimitVerdict, limit: str | None) -> str:
+    return f"{VERDICTS[verdict]}: {limit}" if limit else VERDICTS[verdict]
+
+
+def option_figures(each: Option) -> dict[str, str]:
+    found = each.deployment
+    return {
+        "Cores used": format_number(found.used_cores),
+        "Memory used": format_size(found.used_memory_bytes),
+        "Cost of that": dollars(found.used_cost),
+        "With headroom": f"{cores(found.cores)}, {format_size(found.memory_bytes)}",
+        "Shards": f"{found.shards:,}",
+    }
