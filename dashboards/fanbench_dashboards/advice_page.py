@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from fanbench.advisor.advice import Advice, Confirmation, Tried
-from fanbench.advisor.brief import VERDICTS, dollars, judged, name_of, option_figures, points_of, saturation
+from fanbench.advisor.brief import VERDICTS, judged, name_of, option_figures, points_of, saturation, slowest_post
+from fanbench.advisor.phrases import dollars
 from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
 from fanbench.core.units import format_number, format_size
 from fanbench_dashboards.charts.advice import cost_curve, freshness_curve
@@ -22,7 +23,7 @@ def render_advice(advice: Advice) -> str:
     curves = [cost_curve(advice), freshness_curve(advice)]
     by_threshold = _forecasts_table("Hybrid, threshold by threshold (modelled)", model.curve, folded=True)
     leaders = _forecasts_table("The work of each strategy (modelled)", model.leaders, folded=bool(advice.options))
-    choices = [_options_table(advice), _trials_table(trials) if trials else None, leaders]
+    choices = [_options_table(advice), *([_trials_table(trials), _top_posts_table(trials)] if trials else []), leaders]
     sections = [
         section_of("strategies", "The choices", "", [cpu_against_memory(advice)], choices),
         section_of("threshold", "The threshold", "", curves, [by_threshold]),
@@ -83,7 +84,7 @@ def _forecasts_table(title: str, forecasts: Sequence[Forecast], folded: bool) ->
             Cell(figure(each.cpu_ms, "ms")),
             Cell(format_size(each.memory_mb * 1e6)),
             Cell(rate) if (rate := saturation(each)) else EMPTY,
-            Cell("unbounded" if each.slowest_post_ms is None else figure(each.slowest_post_ms, "ms")),
+            Cell(slowest_post(each)),
             Cell(f"{each.pulled_share:.1%}"),
             Cell(format_number(each.work_per_s.get("inbox_writes", 0))),
         ]
@@ -120,6 +121,21 @@ def _trials_table(trials: Confirmation) -> Table:
     head = headings("Measured", "Trials passed", "CPU per operation", "Memory", *compared, *limits)
     reading = "Intervals are 95%. Contenders get the same requests in a repeat, so ratios are paired."
     return Table(f"Trials on {'a stand-in' if trials.stand_in else 'your feed'} (measured)", head, rows, reading)
+
+
+def _top_posts_table(trials: Confirmation) -> Table | None:
+    limits = list(dict.fromkeys(name for each in trials.top_posts for name in each.limited_ms))
+    rows = []
+    for each in trials.top_posts:
+        missed: Tone = "bad" if each.is_like_deployment else "plain"
+        notes = [] if each.is_like_deployment else ["on fewer workers or shards than advised"]
+        texts = {name: figure(each.limited_ms.get(name), "ms") for name in limits}
+        delays = [
+            Cell(text, ["over the limit"], missed) if name in each.missed else Cell(text) for name, text in texts.items()
+        ]
+        rows.append([Cell(name_of(each.choice), notes), Cell(f"{each.followers:,}"), *delays])
+    head = headings("Measured", "Followers", *limits)
+    return Table("One post by the top account (measured)", head, rows) if rows else None
 
 
 def _tone_of(each: Tried) -> Tone:

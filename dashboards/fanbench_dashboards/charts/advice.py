@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import plotly.graph_objects as go
 
 from fanbench.advisor.advice import Advice, Tried
-from fanbench.advisor.brief import dollars, judged, name_of, verdict_words
-from fanbench.advisor.forecast import THRESHOLD, Forecast
+from fanbench.advisor.brief import judged, name_of, verdict_words
+from fanbench.advisor.phrases import dollars
+from fanbench.advisor.forecast import LEAST_TIMED_MS, THRESHOLD, Forecast
 from fanbench_dashboards.charts.axes import log_axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
 from fanbench_dashboards.charts.curves import legend_entry, line
@@ -54,7 +55,10 @@ def freshness_curve(advice: Advice) -> Chart | None:
         return None
     limits = [(each.name, each.limit) for each in curve[0].demands if each.name.startswith("freshness") and each.limit]
     drawing = _by_threshold(advice, _Quantity("Time (ms)", _time, lambda each: each.slowest_post_ms), [], limits)
-    reading = "The post of the largest author that is pushed. There is no marker where the backlog would never clear."
+    reading = (
+        "The post of the largest author that is pushed. There is no marker where it takes under "
+        f"{LEAST_TIMED_MS} ms, or where the backlog would never clear."
+    )
     return Chart("Slowest post by threshold (modelled)", reading, drawing)
 
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fanbench.advisor.advice import Advice, Basis, Deployment, Option
-from fanbench.advisor.forecast import COMPLETION, CPU, MEMORY_FIGURE, Accuracy, Choice, Forecast, LimitVerdict
+from fanbench.advisor.forecast import COMPLETION, CPU, LEAST_TIMED_MS, MEMORY_FIGURE, Accuracy, Choice, Forecast, LimitVerdict
+from fanbench.advisor.phrases import dollars
 from fanbench.analysis.wording import listed
-from fanbench.core.units import format_number, format_size
+from fanbench.core.units import format_number, format_quantity, format_size
 
 VERDICTS: dict[LimitVerdict, str] = {"meets": "meets", "too_close": "too close to call", "misses": "misses"}
 
@@ -93,22 +94,19 @@ def cores(count: float) -> str:
     return f"{number} core{'s' * (number != '1')}"
 
 
-def dollars(amount: float) -> str:
-    return f"${amount:,.0f}" if amount >= 10 else f"${amount:.2f}"
-
-
 def saturation(each: Forecast) -> str | None:
-    rate = each.saturates_at_per_s
-    return None if rate is None else f"about {format_number(float(f'{rate:.2g}'))}"
+    return f"about {format_number(each.saturates_at_per_s)}" if each.saturates_at_per_s else None
+
+
+def slowest_post(each: Forecast) -> str:
+    if each.slowest_post_ms is None:
+        return "grows without end" if each.falls_behind else f"under {LEAST_TIMED_MS} ms"
+    return format_quantity(each.slowest_post_ms, "ms")
 
 
 def judged(each: Forecast) -> tuple[LimitVerdict, str | None]:
-    """The worst verdict, and the limit that has it. The first release saved no verdicts."""
-    verdicts: tuple[LimitVerdict, ...] = ("misses", "too_close")
-    for verdict in verdicts:
-        if demands := [demand for demand in each.demands if demand.verdict == verdict]:
-            return verdict, demands[0].name
-    return ("meets", None) if each.meets_limits else ("misses", each.tightest.name)
+    """The worst verdict, and the limit that has it."""
+    return each.verdict, None if each.meets_limits else each.tightest.name
 
 
 def verdict_words(verdict: LimitVerdict, limit: str | None) -> str:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fanbench.advisor.advice import Advice
-from fanbench.advisor.brief import judged, name_of, option_figures, points_of, saturation, verdict_words
+from fanbench.advisor.brief import judged, name_of, option_figures, points_of, saturation, slowest_post, verdict_words
 from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
 from fanbench.cli.pages import print_page_path, write_page
 from fanbench.cli.tables import figures_table
@@ -74,7 +74,7 @@ def _steady(each: Forecast) -> dict[str, str]:
         **{f"cores: {role}": format_number(cores) for role, cores in each.cores.items()},
         "memory": format_size(each.memory_mb * 1e6),
         "saturates at (operations a second)": saturation(each),
-        "slowest post visible": _delay(each.slowest_post_ms),
+        "slowest post visible": slowest_post(each),
     }
     return {name: text for name, text in rows.items() if text}
 
@@ -90,13 +90,9 @@ def _burst(each: Forecast) -> dict[str, str]:
         **{f"burst: {tier} readers done in": format_duration(done_s) for tier, done_s in burst.tiers_done_s.items()},
         "burst: worker-seconds": format_number(burst.worker_s),
         "burst: sent": format_size(burst.sent_bytes) if burst.sent_bytes else "",
-        "other posts meanwhile, p99": "" if burst.ordinary_ms.p99 is None else _delay(burst.ordinary_ms.p99),
+        "other posts wait up to": format_duration(burst.holds_others_s) if burst.holds_others_s else "",
     }
     return {name: text for name, text in rows.items() if text}
-
-
-def _delay(value_ms: float | None) -> str:
-    return "grows without end" if value_ms is None else format_quantity(value_ms, "ms")
 
 
 def _print_accuracy(accuracy: Accuracy, out: Console) -> None:
