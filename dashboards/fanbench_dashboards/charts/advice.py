@@ -30,13 +30,13 @@ def cost_curve(advice: Advice) -> Chart | None:
     """The first release had no prices, and compared CPU alone."""
     if not advice.model.curve:
         return None
-    if prices := advice.prices:
+    if costs := advice.model.costs:
         title = "Cost"
         quantity = _Quantity(
             "Dollars a month",
             dollars,
-            lambda each: prices.cost(sum(each.cores.values()), each.memory_mb * 1e6),
-            lambda each: each.cost,
+            lambda each: costs[each.choice.label],
+            lambda each: each.cost
         )
     else:
         title = "CPU per operation"

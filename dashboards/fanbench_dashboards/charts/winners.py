@@ -75,7 +75,7 @@ def _hover(cell: MapCell) -> str:
     lines = [f"{format_number(cell.reads_per_post)} reads a post, {cell.celebrity_followers:,} followers"]
     if names := list(map(name_of, cell.winners)):
         cost = figure(cell.cpu_ms, "ms") if cell.cost is None else f"{dollars(cell.cost)} a month"
-        lines += [f"{names[0]}: {cost}, modelled", *(f"or {name}" for name in names[1:])]
+        lines += [f"{names[0]}: {cost}, {cell.figures}", *(f"or {name}" for name in names[1:])]
     return "<br>".join(map(wrapped, lines if names else [*lines, _NO_WINNER]))
 
 
