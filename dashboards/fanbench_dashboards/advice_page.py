@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from fanbench.advisor.phrases import dollars
+
 from fanbench.advisor.advice import Advice, Confirmation, Tried
 from fanbench.advisor.brief import VERDICTS, judged, name_of, option_figures, points_of, saturation, slowest_post
-from fanbench.advisor.phrases import dollars
 from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
 from fanbench.core.units import format_number, format_size
 from fanbench_dashboards.charts.advice import cost_curve, freshness_curve
@@ -131,7 +132,8 @@ def _top_posts_table(trials: Confirmation) -> Table | None:
         notes = [] if each.is_like_deployment else ["on fewer workers or shards than advised"]
         texts = {name: figure(each.limited_ms.get(name), "ms") for name in limits}
         delays = [
-            Cell(text, ["over the limit"], missed) if name in each.missed else Cell(text) for name, text in texts.items()
+            Cell(text, ["over the limit"], missed) if name in each.missed else Cell(text)
+            for name, text in texts.items()
         ]
         rows.append([Cell(name_of(each.choice), notes), Cell(f"{each.followers:,}"), *delays])
     head = headings("Measured", "Followers", *limits)

@@ -129,7 +129,9 @@ def test_users_text_stays_text_in_the_markdown():
     advice = advised("small")
     call = CloseCall(choice=advice.choice, limit="memory", trial="", command=f"fanbench advise '```\n{HOSTILE}'")
     reasons = [Reason("Too close to call", text, "modelled")]
-    markup = rendered(replace(advice, headline=text, reasons=reasons, close_calls=[call], warnings=[text], given=[text]))
+    markup = rendered(
+        replace(advice, headline=text, reasons=reasons, close_calls=[call], warnings=[text], given=[text])
+    )
     assert set(re.findall(r"<(\w+)", markup)) == {"h2", "p", "strong", "pre", "code"}
     assert text_of(markup).count(HOSTILE) == 5
     assert "\x1b" not in markup

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import plotly.graph_objects as go
+from fanbench.advisor.phrases import dollars
 
 from fanbench.advisor.advice import Advice, Tried
 from fanbench.advisor.brief import judged, name_of, verdict_words
-from fanbench.advisor.phrases import dollars
 from fanbench.advisor.forecast import LEAST_TIMED_MS, THRESHOLD, Forecast
 from fanbench_dashboards.charts.axes import log_axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
@@ -32,12 +32,7 @@ def cost_curve(advice: Advice) -> Chart | None:
         return None
     if costs := advice.model.costs:
         title = "Cost"
-        quantity = _Quantity(
-            "Dollars a month",
-            dollars,
-            lambda each: costs[each.choice.label],
-            lambda each: each.cost
-        )
+        quantity = _Quantity("Dollars a month", dollars, lambda each: costs[each.choice.label], lambda each: each.cost)
     else:
         title = "CPU per operation"
         quantity = _Quantity("Time (ms)", _time, lambda each: each.cpu_ms, lambda each: each.cpu_ms)

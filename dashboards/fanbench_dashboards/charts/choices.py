@@ -1,8 +1,9 @@
 """Which choices does nothing beat on both CPU and memory?"""
 
+from fanbench.advisor.phrases import dollars
+
 from fanbench.advisor.advice import Advice, Option
 from fanbench.advisor.brief import in_use, name_of, verdict_words
-from fanbench.advisor.phrases import dollars
 from fanbench.advisor.prices import BYTES_PER_GB
 from fanbench_dashboards.charts.axes import log_axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from fanbench.advisor.phrases import dollars
 
 from fanbench.advisor.advice import Advice, MapCell, Modelled
 from fanbench.advisor.brief import name_of
-from fanbench.advisor.phrases import dollars
 from fanbench.core.units import format_number
 from fanbench_dashboards.charts.axes import axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped

@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fanbench.advisor.advice import Advice, Basis, Deployment, Option
-from fanbench.advisor.forecast import COMPLETION, CPU, LEAST_TIMED_MS, MEMORY_FIGURE, Accuracy, Choice, Forecast, LimitVerdict
+from fanbench.advisor.forecast import (
+    COMPLETION,
+    CPU,
+    LEAST_TIMED_MS,
+    MEMORY_FIGURE,
+    Accuracy,
+    Choice,
+    Forecast,
+    LimitVerdict,
+)
 from fanbench.advisor.phrases import dollars
 from fanbench.analysis.wording import listed
 from fanbench.core.units import format_number, format_quantity, format_size
@@ -68,7 +77,9 @@ def _basis(advice: Advice) -> str:
         return "The trials that fanbench made were not valid."
     source = "Modelled by fanbench, without trials."
     if trials := advice.trials:
-        source = "Modelled by fanbench; its trials " + ("ran a smaller stand-in." if trials.stand_in else "left it open.")
+        source = "Modelled by fanbench; its trials " + (
+            "ran a smaller stand-in." if trials.stand_in else "left it open."
+        )
         if advice.basis == "measured":
             source = f"Measured by fanbench in {sum(each.trials for each in trials.tried)} trials."
     return f"{source} {_error(advice.model.accuracy)}"

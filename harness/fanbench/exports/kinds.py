@@ -45,9 +45,7 @@ def _is_comment(path: Path) -> bool:
 
 
 ADVICE_HEADING = "## Feed fan-out"
-_ADVICE = re.compile(
-    rf"{ADVICE_HEADING}\n\n\*\*.*\n\n(?:(?:\*\*|    ).*\n\n)*\*\*Basis:\*\* [^.\n]* fanbench\b.*\n?"
-)
+_ADVICE = re.compile(rf"{ADVICE_HEADING}\n\n\*\*.*\n\n(?:(?:\*\*|    ).*\n\n)*\*\*Basis:\*\* [^.\n]* fanbench\b.*\n?")
 
 
 def _is_advice(path: Path) -> bool:
