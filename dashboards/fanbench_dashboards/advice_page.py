@@ -2,31 +2,39 @@
 
 from collections.abc import Sequence
 
-from fanbench.advisor.phrases import dollars
-
 from fanbench.advisor.advice import Advice, Confirmation, Tried
-from fanbench.advisor.brief import VERDICTS, judged, name_of, option_figures, points_of, saturation, slowest_post
+from fanbench.advisor.brief import (
+    VERDICTS,
+    conclusion_of,
+    judged,
+    name_of,
+    option_figures,
+    points_of,
+    saturation,
+    slowest_post,
+)
 from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
-from fanbench.core.units import format_number, format_size
+from fanbench.advisor.phrases import dollars
+from fanbench.core.units import format_number, format_range, format_size
 from fanbench_dashboards.charts.advice import cost_curve, freshness_curve
 from fanbench_dashboards.charts.choices import cpu_against_memory
 from fanbench_dashboards.charts.winners import winners_map
-from fanbench_dashboards.rendering import render
-from fanbench_dashboards.sections import section_of
+from fanbench_dashboards.rendering import opening_of, render
+from fanbench_dashboards.sections import below, section_of
 from fanbench_dashboards.tables.table import EMPTY, Cell, Table, Tone, headings
-from fanbench_dashboards.wording import TIMES, between, figure
+from fanbench_dashboards.wording import MISSES_A_LIMIT, TIMES, figure
 
 _TONES: dict[LimitVerdict, Tone] = {"meets": "good", "too_close": "close", "misses": "bad"}
 
 
-def render_advice(advice: Advice) -> str:
+def render_advice(advice: Advice, is_linked: bool = False) -> str:
     model, trials = advice.model, advice.trials
     curves = [cost_curve(advice), freshness_curve(advice)]
     by_threshold = _forecasts_table("Hybrid, threshold by threshold (modelled)", model.curve, folded=True)
     leaders = _forecasts_table("The work of each strategy (modelled)", model.leaders, folded=bool(advice.options))
     choices = [_options_table(advice), *([_trials_table(trials), _top_posts_table(trials)] if trials else []), leaders]
     sections = [
-        section_of("strategies", "The choices", "", [cpu_against_memory(advice)], choices),
+        section_of("strategies", "The choices", "", [], choices),
         section_of("threshold", "The threshold", "", curves, [by_threshold]),
         section_of("map", "If your inputs were different", "", [winners_map(advice)], []),
         section_of("error", "How far the model can be trusted", "", [], [_misses_table(model.accuracy)]),
@@ -37,26 +45,24 @@ def render_advice(advice: Advice) -> str:
     if trials:
         method |= {"Seeds": ", ".join(map(str, trials.seeds)), "Machine": trials.machine}
         method |= {"Stand-in": trials.stand_in} if trials.stand_in else {}
+    chart = cpu_against_memory(advice) or curves[0]
+    is_open = bool(advice.close_calls) or advice.basis == "modelled" or advice.choice is None
+    opening = opening_of(conclusion_of(advice), chart, advice.all_warnings, is_open)
     least = "at the least cost of CPU and memory" if advice.prices else "on the least CPU per operation"
     return render(
         "advice.html",
         f"Advice: {advice.name}",
-        sections,
+        [opening],
+        below(chart, opening.tone, sections),
+        is_linked,
         kind=f"advice · {advice.basis}",
         name=advice.name,
         description=f"The fan-out strategy that meets the limits {least}.",
-        headline=advice.headline,
-        is_settled=_is_settled(advice),
+        source=f"advice for {advice.name}",
         points=points_of(advice),
-        warnings=advice.all_warnings,
         cards={"What was asked": advice.inputs, "How it was answered": method},
         command=advice.command,
     )
-
-
-def _is_settled(advice: Advice) -> bool:
-    is_open = advice.close_calls or advice.all_warnings or advice.basis == "modelled"
-    return advice.outcome in ("recommended", "tie") and not is_open
 
 
 def _verdict_cell(verdict: LimitVerdict, limit: str | None) -> Cell:
@@ -70,7 +76,10 @@ def _options_table(advice: Advice) -> Table | None:
     for each in advice.options:
         notes = ["advised"] * (each.choice == advice.choice) + ["unbeaten"] * each.is_unbeaten
         notes += [each.figures] * (each.figures != advice.basis)
-        name = Cell(name_of(each.choice), [", ".join(notes)] if notes else [])
+        notes += [MISSES_A_LIMIT] * (each.verdict == "misses")
+        name = Cell(
+            name_of(each.choice), [", ".join(notes)] if notes else [], "bad" if each.verdict == "misses" else "plain"
+        )
         rows.append([name, _verdict_cell(each.verdict, each.limit), *map(Cell, option_figures(each).values())])
     head = headings("Choice", "Limits", *option_figures(advice.options[0]))
     reading = "Choices are compared by what the CPU and the memory that they use would cost in a month."
@@ -110,7 +119,9 @@ def _trials_table(trials: Confirmation) -> Table:
         [
             Cell(name_of(each.choice), ["wrong answers"] * each.wrong, "bad" if each.wrong else "plain"),
             Cell(f"{each.passed} of {each.trials}", each.causes, _tone_of(each)),
-            Cell(figure(each.cpu_ms, "ms"), [between(*each.cpu_interval_ms, "ms")] if each.cpu_interval_ms else []),
+            Cell(
+                figure(each.cpu_ms, "ms"), [format_range(*each.cpu_interval_ms, "ms")] if each.cpu_interval_ms else []
+            ),
             Cell(format_size(each.memory_mb * 1e6)) if each.memory_mb else EMPTY,
             *[Cell(dollars(each.cost)) if each.cost else EMPTY] * has_costs,
             EMPTY if each is trials.tried[0] else _ratio_cell(each),
@@ -128,16 +139,15 @@ def _top_posts_table(trials: Confirmation) -> Table | None:
     limits = list(dict.fromkeys(name for each in trials.top_posts for name in each.limited_ms))
     rows = []
     for each in trials.top_posts:
-        missed: Tone = "bad" if each.is_like_deployment else "plain"
-        notes = [] if each.is_like_deployment else ["on fewer workers or shards than advised"]
         texts = {name: figure(each.limited_ms.get(name), "ms") for name in limits}
         delays = [
-            Cell(text, ["over the limit"], missed) if name in each.missed else Cell(text)
+            Cell(text, ["over the limit"], "close") if name in each.missed else Cell(text)
             for name, text in texts.items()
         ]
-        rows.append([Cell(name_of(each.choice), notes), Cell(f"{each.followers:,}"), *delays])
+        rows.append([Cell(name_of(each.choice)), Cell(f"{each.followers:,}"), *delays])
     head = headings("Measured", "Followers", *limits)
-    return Table("One post by the top account (measured)", head, rows) if rows else None
+    reading = "This trial's processes share their cores, so a miss here leaves the limit too close to call."
+    return Table("One post by the top account (measured)", head, rows, reading) if rows else None
 
 
 def _tone_of(each: Tried) -> Tone:

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.profile_wording import describe_growth, per, profile_summary
 from fanbench.analysis.regression.wording import describe_side, headline, row_of, worth_showing
-from fanbench.core.comparison import Check, Comparison
+from fanbench.analysis.wording import few_of
+from fanbench.core.comparison import Check, Comparison, Side
 from fanbench.core.profile import ProfileDiff
 from fanbench.core.summary import Run, Summary
 from fanbench_dashboards.charts.changes import changes_chart, repeats_chart
@@ -14,8 +16,8 @@ from fanbench_dashboards.charts.flame import flame_boxes
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.contenders import contenders_of
 from fanbench_dashboards.page import provenance_of
-from fanbench_dashboards.rendering import render
-from fanbench_dashboards.sections import Section, section_of
+from fanbench_dashboards.rendering import Opening, OpeningTone, render
+from fanbench_dashboards.sections import Section, below, section_of
 from fanbench_dashboards.tables.operations import operations_table
 from fanbench_dashboards.tables.table import Cell, Table, Tone, headings
 from fanbench_dashboards.tables.work import work_table
@@ -23,6 +25,7 @@ from fanbench_dashboards.trust import audit_of
 from fanbench_dashboards.wording import NOTHING
 
 _MOST_REPEAT_CHARTS = 12
+_OPENING_TONES: dict[str, OpeningTone] = {"pass": "good", "regressed": "alarm"}
 _TONES: dict[str, Tone] = {"regressed": "bad", "improved": "good"}
 
 
@@ -30,21 +33,40 @@ def render_comparison(comparison: Comparison, base: Run, new: Run) -> str:
     checks, others = worth_showing(comparison)
     paired = comparison.kind in ("paired", "sequential")
     repeats = [repeats_chart(check, paired) for check in checks if check.base_repeats][:_MOST_REPEAT_CHARTS]
+    detail = _detail(comparison, base.summary, new.summary)
+    chart = changes_chart(checks, comparison.noise) or next(iter(detail.charts), None)
+    tone = _OPENING_TONES.get(comparison.verdict, "warning")
+    opening = Opening(
+        headline(comparison),
+        "warning" if tone == "good" and comparison.warnings else tone,
+        chart,
+        comparison.warnings,
+        f"Verdict: {comparison.verdict}",
+    )
     sections = [
-        section_of("checks", "Checks", others, [changes_chart(checks, comparison.noise)], [_checks_table(checks)]),
+        section_of("checks", "Checks", comparison.method.replace("`", ""), [], [_checks_table(checks)]),
         section_of("repeats", "Repeat by repeat", "", repeats, []),
-        _detail(base.summary, new.summary),
+        detail,
     ]
     return render(
         "comparison.html",
         f"{comparison.verdict}: {comparison.name}",
-        [section for section in sections if section.charts or section.tables or section.lead],
+        [opening],
+        below(chart, "warning" if comparison.warnings else "plain", sections),
         comparison=comparison,
-        headline=headline(comparison),
-        sides=f"{describe_side(comparison.new)}, against {describe_side(comparison.base)}",
+        source=f"{comparison.name}: {describe_side(comparison.new)} against {describe_side(comparison.base)}",
+        sides=_sides(comparison) | ({"Unchanged": others} if others else {}),
         profile=comparison.profile and _profile(comparison.profile),
         provenance={"Base": _facts(base), "New": _facts(new)},
     )
+
+
+def _sides(comparison: Comparison) -> dict[str, str]:
+    def side(at: int, run: Side) -> str:
+        names = [pair[at] for pair in comparison.matched]
+        return f"{few_of(names)}, in {describe_side(run)}" if names else describe_side(run)
+
+    return {"Base": side(0, comparison.base), "New": side(1, comparison.new)}
 
 
 def _profile(profile: ProfileDiff) -> dict[str, object]:
@@ -60,25 +82,25 @@ def _profile(profile: ProfileDiff) -> dict[str, object]:
 def _checks_table(checks: Sequence[Check]) -> Table | None:
     rows = [
         [
-            Cell(row.contender),
-            Cell(row.metric, [row.reason] if row.reason else []),
+            Cell(row.metric, [row.contender], "bad" if row.verdict == "regressed" else "plain"),
+            Cell(row.verdict, [row.reason] if row.reason else [], _TONES.get(row.verdict, "plain")),
             *(Cell(text or NOTHING) for text in (row.base, row.new, row.change, row.interval)),
-            Cell(row.verdict, tone=_TONES.get(row.verdict, "plain")),
         ]
         for row in map(row_of, checks)
     ]
-    head = headings("Contender", "Metric", "Base", "New", "Change", "Interval", "Verdict")
+    head = headings("Metric", "Verdict", "Base", "New", "Change", "Interval")
     return Table("Every check", head, rows, labels=2) if rows else None
 
 
-def _detail(base: Summary, new: Summary) -> Section:
+def _detail(comparison: Comparison, base: Summary, new: Summary) -> Section:
+    sides = (("base", without_cut_offs(base)), ("new", without_cut_offs(new)))
+    compared = {(label, at): None for pair in comparison.matched for at, label in enumerate(pair)}
     trials = [
-        replace(trial, contender=f"{trial.contender} ({side})")
-        for side, summary in (("base", base), ("new", new))
-        for trial in summary.trials
-        if trial.requests.scheduled
+        replace(trial, contender=f"{label} ({sides[at][0]})")
+        for label, at in compared
+        for trial in sides[at][1].trials
+        if trial.contender == label and trial.requests.scheduled
     ]
-    trials.sort(key=lambda trial: trial.contender)
     contenders = contenders_of(replace(new, trials=trials, contenders={}, sweep=None))
     if not contenders:
         return section_of("detail", "", "", [], [])

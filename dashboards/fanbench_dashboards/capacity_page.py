@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from fanbench.analysis.capacity.conclusion import conclusion_of
 from fanbench.analysis.capacity.findings import outcome_in_words
 from fanbench.analysis.findings import Finding
 from fanbench.analysis.outcome import MIN_EFFECT
@@ -11,15 +12,15 @@ from fanbench.core.summary import Run
 from fanbench.core.units import format_number
 from fanbench_dashboards.charts.capacity import capacity_chart, load_chart
 from fanbench_dashboards.contenders import series_by_name
-from fanbench_dashboards.page import provenance_of
-from fanbench_dashboards.rendering import render
-from fanbench_dashboards.sections import section_of
+from fanbench_dashboards.page import provenance_of, source_of
+from fanbench_dashboards.rendering import opening_of, render
+from fanbench_dashboards.sections import below, section_of
 from fanbench_dashboards.tables.table import EMPTY, Cell, Table, headings
 from fanbench_dashboards.trust import audit_of, counterexamples_of
 from fanbench_dashboards.wording import figure
 
 
-def render_capacities(found: Capacities, run: Run) -> str:
+def render_capacities(found: Capacities, run: Run, is_linked: bool = False) -> str:
     contenders, series = found.contenders, series_by_name(run.summary)
     method = (
         "Capacity is the highest rate up to which every trial passed. "
@@ -36,25 +37,29 @@ def render_capacities(found: Capacities, run: Run) -> str:
         load_chart("CPU per operation", contenders, series, lambda step: step.cpu_ms),
     ]
     sections = [
-        section_of("capacity", "Capacity", method, [capacity_chart(contenders, series)], [_pairs_table(found)]),
+        section_of("capacity", "Capacity", method, [], [_capacities_table(found), _pairs_table(found)]),
         section_of("load", "Latency against load", "", curves, map(_rates_table, contenders)),
     ]
+    chart = capacity_chart(contenders, series) or next(filter(None, curves), None)
+    is_in_doubt = any(each.binds == WRONG or not each.capacity_per_s for each in contenders)
+    opening = opening_of(conclusion_of(found), chart, found.warnings, is_in_doubt)
     examples = [Finding("Counterexample", text, "alarm") for text in counterexamples_of(run.summary)]
     notes = {"Notes": " ".join(note.text for note in run.summary.notes if note.level == "info")}
     return render(
         "answer.html",
         f"Capacity: {found.name}",
-        sections,
+        [opening],
+        below(chart, opening.tone, sections),
+        is_linked,
         kind=f"capacity · measured · {run.manifest.started_at[:10]}",
         name=found.name,
         description=run.summary.description,
-        headline=found.verdict,
+        source=source_of(found.name, run.manifest),
         findings=[
             Finding(each.contender, each.text, "alarm" if each.binds in (WRONG, FAILED_CHECKS) else "plain")
             for each in contenders
         ]
         + examples,
-        warnings=found.warnings,
         cards={
             "What was run, at the starting rate": run.summary.facts
             | {name: text for name, text in notes.items() if text},
@@ -63,6 +68,20 @@ def render_capacities(found: Capacities, run: Run) -> str:
             | provenance_of(run.manifest),
         },
         command=run.manifest.command,
+    )
+
+
+def _capacities_table(found: Capacities) -> Table:
+    rows = [
+        [
+            Cell(each.contender),
+            *(Cell(format_number(rate)) if rate else EMPTY for rate in (each.capacity_per_s, each.high_per_s)),
+            Cell(each.binds) if each.binds else EMPTY,
+        ]
+        for each in found.contenders
+    ]
+    return Table(
+        "Capacities", headings("Contender", f"Capacity ({found.rates_count}/s)", "Fails from", "What binds"), rows
     )
 
 
@@ -92,12 +111,16 @@ def _rates_table(found: Capacity) -> Table:
     of_journeys = any(step.requests_per_s for step in found.curve)
     rows = [
         [
-            Cell(format_number(step.rate_per_s), tag="capacity" * (step.rate_per_s == found.capacity_per_s)),
+            Cell(
+                format_number(step.rate_per_s),
+                tone="bad" if step.causes else "plain",
+                tag="capacity" * (step.rate_per_s == found.capacity_per_s),
+            ),
             *[Cell(format_number(step.requests_per_s or 0))] * of_journeys,
             Cell(
                 f"{step.passed} of {step.trials}",
                 [*step.causes, *[f"{step.invalid} invalid"] * bool(step.invalid)],
-                "bad" if step.causes else "good",
+                "bad" if step.causes else "plain",
             ),
             Cell(format_number(step.goodput_per_s)),
             *(Cell(figure(value, "ms")) for value in (step.p50_ms, step.p99_ms, step.cpu_ms)),

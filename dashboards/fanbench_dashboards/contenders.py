@@ -7,12 +7,14 @@ from fanbench.analysis.comparison import (
     MOST_NOT_OK,
     NOT_COMPARABLE,
     fails_its_checks,
+    judged_on_limits,
     share_not_ok,
     trials_by_contender,
     usable,
     verdict_of,
 )
 from fanbench.analysis.failures import failure_of
+from fanbench.analysis.limits import missed_limits
 from fanbench.analysis.overload import OVERLOADED, any_overloaded
 from fanbench.analysis.replies import FAILED_CHECKS
 from fanbench.analysis.sweeps import at_point
@@ -39,6 +41,11 @@ class Contender:
     @property
     def verdict(self) -> Verdict:
         return verdict_of(self.trials)
+
+    @property
+    def missed(self) -> list[str]:
+        """The names of the limits that it misses."""
+        return list(missed_limits(judged_on_limits(self.trials)))
 
     @property
     def undrained(self) -> bool:
@@ -83,7 +90,7 @@ def series_by_name(summary: Summary) -> dict[str, Contender]:
     for point in summary.sweep.points if summary.sweep else []:
         for contender in contenders_of(at_point(summary, point)):
             idea = Profile(idea=contender.profile.idea)
-            found.setdefault(contender.label, replace(contender, flag="", profile=idea))
+            found.setdefault(contender.label, replace(contender, flag="", profile=idea, trials=[]))
     # A search tries some rates on one contender alone, where nothing tells it from another of its kind.
     styles = told_apart([each.style for each in found.values()])
     return {name: replace(each, style=style) for (name, each), style in zip(found.items(), styles, strict=True)}

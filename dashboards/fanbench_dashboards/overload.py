@@ -1,4 +1,4 @@
-"""The answer with which the page of an overloaded run opens."""
+"""The answer of an overloaded run in full, which follows its conclusion."""
 
 from dataclasses import dataclass
 

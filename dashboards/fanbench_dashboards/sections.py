@@ -4,18 +4,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from fanbench.analysis.limits import ALL_OPERATIONS
+from fanbench.analysis.names import swept
 from fanbench.analysis.overload import OVERLOADED
-from fanbench.analysis.sweeps import is_one_ranking, rankings, series_of
+from fanbench.analysis.sweeps import is_a_choice, is_one_ranking, rankings, series_of
 from fanbench.core.summary import Summary
 from fanbench_dashboards.charts.chart import Chart
 from fanbench_dashboards.charts.freshness import freshness_chart
 from fanbench_dashboards.charts.metric import metric_chart
 from fanbench_dashboards.charts.processes import cpu_chart, memory_chart
 from fanbench_dashboards.charts.progress import progress_chart
+from fanbench_dashboards.charts.spread import spread_chart, spread_kinds
 from fanbench_dashboards.charts.sweep import sweep_chart
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.charts.timeline import timeline_chart
 from fanbench_dashboards.contenders import Contender, contenders_of, series_by_name, shown_trials
+from fanbench_dashboards.tables.backlog import backlog_table
 from fanbench_dashboards.tables.faults import faults_table
 from fanbench_dashboards.tables.freshness import freshness_table, kinds_of
 from fanbench_dashboards.tables.operations import operations_of, operations_table
@@ -36,18 +39,40 @@ class Section:
     tables: list[Table]
 
 
-def sections_of(summary: Summary, contenders: Sequence[Contender]) -> list[Section]:
+def sections_of(summary: Summary, contenders: Sequence[Contender], advised: Sequence[str] = ()) -> list[Section]:
+    """`advised` has the labels of the points of a sweep that the conclusion recommends."""
     if summary.sweep is None:
         sections = [_ranks(summary, contenders), *_details(summary, contenders)]
     elif len(series_of(summary)) > 1:
         points = enumerate(rankings(summary).items(), 1)
-        sections = [_sweep(summary, contenders), *(_point(number, place, part) for number, (place, part) in points)]
+        sections = [
+            _sweep(summary, contenders, advised),
+            *(_point(number, place, part) for number, (place, part) in points),
+        ]
     else:
         ranked = [_ranks(summary, contenders, charted=False)] if is_one_ranking(summary) else []
-        sections = [_sweep(summary, contenders), *ranked, *_details(summary, contenders)]
+        sections = [_sweep(summary, contenders, advised), *ranked, *_details(summary, contenders)]
     if summary.counts_only:
         sections = [section for section in sections if section.key not in ("tail", "phases", "time")]
     return [section for section in sections if section.charts or section.tables]
+
+
+def below(opening: Chart | None, tone: str, sections: Sequence[Section]) -> list[Section]:
+    """Leaves out the chart that opens the page, and all green if that opening warns."""
+
+    def is_other(chart: Chart) -> bool:
+        return opening is None or (chart.title, chart.rows) != (opening.title, opening.rows)
+
+    in_doubt = tone in ("warning", "alarm")
+    found = [
+        replace(
+            section,
+            charts=list(filter(is_other, section.charts)),
+            tables=[table.without_green() if in_doubt else table for table in section.tables],
+        )
+        for section in sections
+    ]
+    return [section for section in found if section.charts or section.tables]
 
 
 def _ranks(summary: Summary, contenders: Sequence[Contender], charted: bool = True) -> Section:
@@ -55,21 +80,26 @@ def _ranks(summary: Summary, contenders: Sequence[Contender], charted: bool = Tr
     return section_of(
         "contenders",
         "Contenders" if len(contenders) > 1 else "Figures",
-        "A contender is one design under test. Intervals come from its repeated trials, not from single requests.",
+        "A contender is one design under test. A repeat is one trial of each, on the same requests.",
         [metric_chart(summary, contenders, metric) for metric in charted_metrics if charted and len(contenders) > 1],
         [ranks_table(summary, contenders), limits_table(contenders)],
     )
 
 
-def _sweep(summary: Summary, contenders: Sequence[Contender]) -> Section:
+def _sweep(summary: Summary, contenders: Sequence[Contender], advised: Sequence[str]) -> Section:
     assert summary.sweep is not None
     one_ranking = is_one_ranking(summary)
-    alone = len(series_of(summary)) == 1
+    alone, series = len(series_of(summary)) == 1, series_by_name(summary)
+    is_named = is_a_choice(summary) and summary.sweep.points[0].x is None
+    metrics = [metric for metric in summary.metrics if metric.headline]
     return section_of(
         "sweep",
-        f"As {summary.sweep.key} changes",
+        "Figure by figure" if is_named else f"By {swept(summary.sweep)}",
         "Each point is measured in trials of its own.",
-        [sweep_chart(summary, series_by_name(summary), metric) for metric in summary.metrics if metric.headline],
+        [
+            metric_chart(summary, contenders, m) if is_named else sweep_chart(summary, series, m, advised)
+            for m in metrics
+        ],
         [] if one_ranking else [sweep_table(summary), limits_table(contenders) if alone else None],
     )
 
@@ -80,6 +110,7 @@ def _point(number: int, place: str, summary: Summary) -> Section:
         ranks_table(summary, contenders),
         limits_table(contenders),
         faults_table(contenders),
+        backlog_table(contenders, summary.backlog_unit),
         work_table(contenders),
         operations_table(contenders) if any(trial.statuses for trial in summary.trials) else None,
         phases_table(contenders),
@@ -90,8 +121,7 @@ def _point(number: int, place: str, summary: Summary) -> Section:
         "",
         [
             *(tail_chart(contenders, operation) for operation in _tails_to_draw(summary, contenders)),
-            *(progress_chart(contenders, curve) for curve in summary.curves),
-            timeline_chart(contenders, summary.events, summary.backlog_unit),
+            *_over_time(summary, contenders)[: 1 + len(summary.curves)],
         ],
         [table and replace(table, folded=True) for table in tables],
     )
@@ -116,11 +146,8 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
             "time",
             "Over time",
             "",
-            [
-                *(progress_chart(contenders, curve) for curve in summary.curves),
-                timeline_chart(contenders, summary.events, summary.backlog_unit),
-            ],
-            [faults_table(contenders)],
+            _over_time(summary, contenders),
+            [faults_table(contenders), backlog_table(contenders, summary.backlog_unit)],
         ),
         section_of(
             "freshness",
@@ -140,6 +167,14 @@ def _details(summary: Summary, contenders: Sequence[Contender]) -> list[Section]
             ],
             [work_table(contenders), work_apart_table(contenders)],
         ),
+    ]
+
+
+def _over_time(summary: Summary, contenders: Sequence[Contender]) -> list[Chart | None]:
+    return [
+        *(progress_chart(contenders, curve) for curve in summary.curves),
+        *(spread_chart(contenders, summary, kind) for kind in spread_kinds(contenders, summary.events)),
+        timeline_chart(contenders, summary.events, summary.backlog_unit),
     ]
 
 

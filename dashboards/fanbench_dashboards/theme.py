@@ -8,13 +8,14 @@ from itertools import cycle
 FONT = 'system-ui, -apple-system, "Segoe UI", Roboto, "Helvetica Neue", Arial, sans-serif'
 INK = "#1c2530"
 MUTED = "#586472"
+BAD, DOUBTFUL = "#a4262c", "#b7791f"
 GRID = "#e6e9ed"
 EVENT = "rgba(88, 100, 114, 0.11)"
 # Parts of one bar are greys, since every hue stands for an implementation.
 GREYS = ("#39465a", "#8794a6", "#c9d1db", "#5f6c80", "#a8b3c1", "#e2e7ed")
 
-# From the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol.
-_FIRST = (("#D55E00", "circle"), ("#0072B2", "square"), ("#009E73", "diamond"), ("#CC79A7", "x"))
+# Mostly from the colour-blind-safe palettes of Okabe and Ito, and of Paul Tol. None is green, which would read as good.
+_FIRST = (("#D55E00", "circle"), ("#0072B2", "square"), ("#5E2B97", "diamond"), ("#CC79A7", "x"))
 _BUILT_IN = (
     ("push", "pull", "hybrid", "grouped"),
     ("counter", "hash", "pool", "snowflake"),
@@ -23,7 +24,7 @@ _BUILT_IN = (
 _WELL_KNOWN = {name: style for names in _BUILT_IN for name, style in zip(names, _FIRST, strict=False)}
 _WELL_KNOWN["adaptive"] = ("#7A5C00", "triangle-up")
 _OTHERS = (
-    ("#332288", "hexagon"),
+    ("#39465a", "hexagon"),
     ("#E69F00", "star"),
     ("#56B4E9", "cross"),
     ("#882255", "pentagon"),
@@ -42,10 +43,10 @@ class SeriesStyle:
 
 BEFORE, AFTER = SeriesStyle("#8794a6", "dot", "circle"), SeriesStyle("#332288", "solid", "diamond")
 VERDICT_STYLES = {
-    "pass": ("#17633f", "circle"),
-    "regressed": ("#a4262c", "x"),
-    "inconclusive": ("#b7791f", "diamond"),
-    "invalid": ("#b7791f", "diamond"),
+    "pass": ("#39465a", "circle"),
+    "regressed": (BAD, "x"),
+    "inconclusive": (DOUBTFUL, "diamond"),
+    "invalid": (DOUBTFUL, "diamond"),
 }
 
 

@@ -7,9 +7,9 @@ from fanbench.analysis.failures import FAILURES
 from fanbench.analysis.regression.wording import some_of
 from fanbench.analysis.replies import failed_checks
 from fanbench.analysis.reply_alarms import expectations
-from fanbench.analysis.wording import capital
+from fanbench.analysis.wording import capital, without_underscores
 from fanbench.core.summary import Run, Summary, Trial
-from fanbench_dashboards.wording import between, counted, without_underscores
+from fanbench.core.units import counted, format_range
 
 
 def tally_of_verdicts(summary: Summary) -> str:
@@ -30,13 +30,13 @@ def audit_of(run: Run) -> dict[str, str]:
             "Answers checked": _expected(run) or _checked(trials),
         }
     if lags := [trial.lag_ms.p99 for trial in trials if trial.lag_ms.p99 is not None]:
-        facts["Generator lag"] = f"p99 of {between(min(lags), max(lags), 'ms')}; lag is how late requests were sent"
+        facts["Generator lag"] = f"p99 of {format_range(min(lags), max(lags), 'ms')}; lag is how late requests left"
     if run.manifest.placement:
         facts["Where it ran"] = capital(run.manifest.placement)
     if errors := [worker.clock_error_ms for trial in trials for worker in trial.workers]:
         facts["Workers' clocks"] = (
-            f"Aligned with the master's to within {between(min(errors), max(errors), 'ms')}. Each request is timed on "
-            "one clock, so this does not affect latency"
+            f"Aligned with the master's to within {format_range(min(errors), max(errors), 'ms')}. "
+            "Each request is timed on one clock, so this does not affect latency"
         )
     return facts
 

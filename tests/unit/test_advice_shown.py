@@ -13,12 +13,14 @@ from rich.console import Console
 
 from fanbench.advisor.advice import Advice, CloseCall, Reason
 from fanbench.advisor.answer import advice_of, untrusted
+from fanbench.advisor.brief import conclusion_of
 from fanbench.advisor.model.candidates import Candidates
 from fanbench.advisor.model.costs import reference
 from fanbench.advisor.model.work import STRATEGIES
 from fanbench.archive.folder import read_document
-from fanbench.cli.advice_markdown import advice_markdown, check_markdown, write_markdown
+from fanbench.cli.advice_markdown import advice_markdown
 from fanbench.cli.advice_output import show_advice
+from fanbench.cli.pages import check_markdown, write_markdown
 from fanbench.core.errors import InputError
 from fanbench.exports import kinds
 from fanbench_dashboards.advice_page import render_advice
@@ -37,7 +39,6 @@ QUESTIONS = {
     "impossible": REVIEW | {"memory": "100MB"},
     "preset": {"preset": "news-feed"},
 }
-GREEN = "#009E73"
 
 
 @cache
@@ -51,7 +52,7 @@ def advised(name):
 def shown(advice, folder):
     """Returns the text of the terminal, and of the page's answer."""
     out = Console(file=io.StringIO(), width=1000)
-    show_advice(advice, folder / "page.html", out)
+    show_advice(advice, folder / "page.html", None, out)
     answer = re.search(r'<section id="answer">(.*?)</section>', (folder / "page.html").read_text(), re.DOTALL)[1]
     return out.file.getvalue(), text_of(answer)
 
@@ -79,13 +80,16 @@ def test_the_markdown_is_a_whole_answer_in_under_300_words(name):
     assert ("Unbeaten on both CPU and memory" in text) == bool(advice.choice)
 
 
-def test_all_three_forms_open_with_the_same_answer(tmp_path):
+def test_all_three_forms_have_one_conclusion(tmp_path):
     advice = advised("review")
     terminal, page = shown(advice, tmp_path)
-    opening = f"{advice.headline}Deployment{advice.reasons[0].text}Limits{advice.reasons[1].text}"
-    for text, heading in [(terminal, ""), (page, "Answer"), (text_of(rendered(advice)), "Feed fan-out")]:
-        assert re.sub(r"[\s:]", "", text).startswith(re.sub(r"[\s:]", "", heading + opening))
-        assert "saturates at about" in text
+    conclusion, markdown = conclusion_of(advice).text, text_of(rendered(advice))
+    assert conclusion.startswith(advice.headline)
+    assert len(conclusion.split()) <= 60
+    assert terminal.splitlines()[-1] == f"Conclusion: {conclusion}"
+    assert page.split()[: 1 + len(conclusion.split())] == ["Conclusion", *conclusion.split()]
+    assert markdown.startswith(f"Feed fan-out\n{conclusion}\nDeployment")
+    assert all("saturates at about" in text for text in (terminal, page, markdown))
 
 
 def test_advice_of_the_first_release_shows_no_modelled_read_p99_and_no_modelled_green(tmp_path):
@@ -101,13 +105,13 @@ def test_green_does_not_mark_what_is_too_close_to_call():
     options = [replace(each, verdict="too_close", limit="memory", is_unbeaten=False) for each in advice.options]
     call = CloseCall(choice=advice.choice, limit="memory", trial="", command=None)
     settled = replace(advice, basis="measured", warnings=[])
-    assert '<p class="status">' in render_advice(replace(settled, close_calls=[]))
+    assert 'class="conclusion good"' in render_advice(replace(settled, close_calls=[], outcome="recommended"))
     for changes in ({"close_calls": [call]}, {"outcome": "undecided"}, {"outcome": "nothing"}, {"basis": "modelled"}):
-        assert '<p class="status warning">' in render_advice(replace(settled, **changes))
+        assert 'class="conclusion good"' not in render_advice(replace(settled, **changes))
     page = render_advice(replace(advice, options=options))
     assert page.count('<td class="close">too close to call <small>memory') == len(options)
-    assert GREEN in cpu_against_memory(advice).figure.to_json()
-    assert GREEN not in cpu_against_memory(replace(advice, options=options)).figure.to_json()
+    points = [each for each in cpu_against_memory(replace(advice, options=options)).figure.data if each.hovertext]
+    assert {each.marker.symbol[0].endswith("-open") for each in points} == {True}
 
 
 def test_the_charts_show_what_the_advice_compared():
@@ -140,7 +144,7 @@ def test_users_text_stays_text_in_the_markdown():
 def test_markdown_replaces_earlier_advice_and_nothing_else(tmp_path):
     path, advice = tmp_path / "advice.md", advised("small")
     for each in (untrusted(advice), read_document(FIXTURES / "answers-1/advice.json", Advice), advice, advice):
-        write_markdown(path, each)
+        write_markdown(path, advice_markdown(each), kinds.ADVICE_MARKDOWN)
     text = path.read_text()
     assert text == advice_markdown(advice)
     assert not kinds.MARKDOWN.matches(path)
@@ -148,4 +152,4 @@ def test_markdown_replaces_earlier_advice_and_nothing_else(tmp_path):
     for content in [*edited, (FIXTURES / "outputs-1/markdown").read_text()]:
         path.write_text(content)
         with pytest.raises(InputError, match="not overwritten"):
-            check_markdown(path)
+            check_markdown(path, None, kinds.ADVICE_MARKDOWN)

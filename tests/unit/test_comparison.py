@@ -82,7 +82,7 @@ def test_pairing_cancels_what_both_contenders_met_in_a_repeat():
 def test_equivalent_and_undecided_are_told_apart():
     best, behind = trials("a", [100, 110, 120]), trials("d", [500, 510, 520])
     assert said(best, trials("b", [101, 112, 121]), trials("c", [130, 120, 110]), behind) == (
-        "a and b are equivalent, within 5% (110 ms to 111 ms). Undecided against a: c 120 ms (0.707 to 1.68 times). "
+        "a and b are equivalent, within 5% (110 to 111 ms). Undecided against a: c 120 ms (0.707 to 1.68 times). "
         "Behind: d 510 ms (4.6 times the best)."
     )
 

@@ -3,17 +3,19 @@ import json
 import re
 
 import pytest
-from plotly.offline import get_plotlyjs
 
-from fanbench.core.summary import Counterexample, Drain, Requests
+from fanbench.core.summary import Counterexample, Drain, Note, Requests, Spread
 from fanbench_dashboards.charts.axes import log_axis
 from fanbench_dashboards.charts.freshness import freshness_chart
 from fanbench_dashboards.charts.metric import metric_chart
 from fanbench_dashboards.charts.processes import cpu_chart, memory_chart
+from fanbench_dashboards.charts.spread import reached, spread_chart
 from fanbench_dashboards.charts.tail import tail_chart
 from fanbench_dashboards.charts.timeline import timeline_chart
 from fanbench_dashboards.contenders import contenders_of
 from fanbench_dashboards.page import render_page
+from fanbench_dashboards.rendering import packed_plotly_js
+from fanbench_dashboards.tables.backlog import backlog_table
 from fanbench_dashboards.tables.freshness import freshness_table
 from fanbench_dashboards.tables.operations import operations_table
 from fanbench_dashboards.tables.ranks import limits_table, ranks_table
@@ -21,6 +23,7 @@ from fanbench_dashboards.tables.trials import trials_table
 from fanbench_dashboards.tables.work import work_apart_table, work_table
 from fanbench_dashboards.theme import styles_of
 from fanbench_dashboards.trust import audit_of
+from support.results import decided, design, rivals, threshold_sweep
 from support.summaries import (
     HOSTILE,
     METRICS,
@@ -40,7 +43,7 @@ FIGURE = re.compile(r'<script type="application/json">(.*?)</script>', re.DOTALL
 
 
 def page_of(*runs):
-    return render_page(runs).replace(get_plotlyjs(), "")
+    return render_page(runs).replace(packed_plotly_js(), "")
 
 
 def sections(page):
@@ -65,16 +68,18 @@ def lines(chart):
 
 
 def test_sections_come_in_order():
-    expected = ["verdict", "trust", "contenders", "tail", "time", "freshness", "cost", "repeat"]
+    expected = ["conclusion", "findings", "contenders", "tail", "time", "freshness", "cost", "trust", "repeat"]
     assert sections(page_of(comparison())) == expected
 
 
-def test_the_verdict_leads_and_the_command_ends():
+def test_the_conclusion_leads_and_the_command_ends():
     page = page_of(comparison())
     expected = [
-        "9 of 9 trials valid",
-        "Undecided against push: hybrid 11 ms",
+        "Use push or hybrid; which is better is undecided.",
+        "At a glance",
         "The idea of pull.",
+        "Undecided against push: hybrid 11 ms",
+        "9 of 9 trials valid",
         "One trace for every trial (SHA-256 abababababab)",
         "9,000 scheduled: 9,000 ok, 0 failed, 0 timed out, 0 dropped",
         "900 writes, 63 final pages",
@@ -83,17 +88,25 @@ def test_the_verdict_leads_and_the_command_ends():
         "0123abc",
         "Some CPU, 8 cores, 16 GB",
     ]
-    places = [page.index(text) for text in expected]
+    places = [page.index(expected[0]), *(page.rindex(text) for text in expected[1:])]
     assert places == sorted(places)
 
 
 def test_sections_without_data_are_left_out():
-    assert sections(page_of(many_routes())) == ["verdict", "trust", "contenders", "tail", "time", "repeat"]
+    assert sections(page_of(many_routes())) == [
+        "conclusion",
+        "findings",
+        "contenders",
+        "tail",
+        "time",
+        "trust",
+        "repeat",
+    ]
 
 
 def test_a_run_without_trials_says_so():
     page = page_of(run_of([], complete=False))
-    assert sections(page) == ["verdict", "trust", "repeat"]
+    assert sections(page) == ["conclusion", "findings", "trust", "repeat"]
     assert "No trial finished." in page
 
 
@@ -107,7 +120,7 @@ def test_several_runs_get_a_part_each_and_share_one_plotly():
     page = render_page([comparison(), many_routes()])
     assert re.findall(r"<h1>(.*)</h1>", page) == ["shop/rush", "load"]
     assert "not compared with each other" in page
-    assert page.count(get_plotlyjs()) == 1
+    assert page.count(packed_plotly_js()) == 1
 
 
 def test_different_traces_are_named():
@@ -124,23 +137,77 @@ def test_the_ranks_show_outcomes_intervals_and_ratios():
     push, pull, hybrid = first_metric(comparison().summary.trials)
     assert (push.text, push.tag, push.details) == ("9.97 ms", "undecided", ["7.77 to 12.8 ms"])
     assert (hybrid.tag, " ".join(hybrid.details[1:])) == ("undecided", "against push: 0.684 to 1.77 times")
-    assert (pull.tag, pull.details[-1]) == ("beaten by 2", "10\N{MULTIPLICATION SIGN} the best")
+    assert (pull.tag, pull.details[1:]) == ("beaten by 2", ["10\N{MULTIPLICATION SIGN} the best", "over the limit"])
 
 
 def test_a_wide_interval_does_not_look_like_a_win():
-    cells = first_metric(repeats("a", 10, 10, 10) + repeats("b", 20, 20, 20) + repeats("c", 5, 50, 500))
+    cells = first_metric(repeats("a", 10, 10, 10) + repeats("b", 20, 20, 20) + repeats("c", 5, 50, 500, limits=[]))
     assert [(cell.tag, cell.tone) for cell in cells[1:]] == [("beaten by 1", "plain"), ("undecided", "plain")]
 
 
 def test_only_a_decided_lead_is_green():
-    level = repeats("a", 100, 101, 102) + repeats("b", 101, 102, 104)
+    level = repeats("a", 100, 101, 102, limits=[]) + repeats("b", 101, 102, 104, limits=[])
     assert [(cell.tag, cell.tone) for cell in first_metric(level)] == [("equivalent", "plain")] * 2
-    cells = first_metric(level + repeats("c", 200, 201, 202))
+    cells = first_metric(level + repeats("c", 200, 201, 202, limits=[]))
     assert [(cell.tag, cell.tone) for cell in cells] == [*[("equivalent, best", "good")] * 2, ("beaten by 2", "plain")]
 
 
+def test_green_marks_nothing_that_misses_a_limit_and_no_run_with_warnings():
+    summary = rivals(design("quick", 1, 3000), design("sound", 10, 20)).summary
+    quick, _ = ranks_table(summary, contenders_of(summary)).rows[0][1:]
+    assert (quick.tag, quick.tone) == ("best", "plain")
+    green = re.compile(r'class="(?:conclusion )?good')
+    assert len(green.findall(page_of(decided()))) > 1
+    warned = rivals(design("a"), design("b", 30), notes=[Note("Look out.", "warning")])
+    assert not green.search(page_of(warned))
+
+
+def test_the_spread_is_the_median_of_the_repeats_and_stops_where_followers_never_saw_the_post():
+    def seen(*delays_ms):
+        return trial(spreads=[Spread(kind="famous", at_s=0.5, probes=4, seen_ms=list(delays_ms))])
+
+    assert reached([seen(10, 20, 30), seen(12, 40, 90), seen(50, 60, 70, 80)], 0.5, "famous") == [
+        (0, 0),
+        (12, 25),
+        (40, 50),
+        (70, 75),
+    ]
+
+
+def test_the_spread_shares_its_time_axis_with_the_backlog_and_the_reads():
+    summary = decided().summary
+    chart = spread_chart(contenders_of(summary), summary, "famous")
+    push = {trace.yaxis: trace for trace in lines(chart) if trace.name == "push"}
+    assert (push["y"].x[-1], push["y"].y, push["y2"].y, push["y3"].y) == (
+        3.5,
+        (0, 25, 50, 75, 100),
+        (0, 700, 0),
+        (10, 20),
+    )
+    assert push["y2"].hovertext[1].endswith("700 deliveries")
+    assert chart.title in html.unescape(page_of(decided()).partition("At a glance")[0])
+
+
+def test_the_peak_backlog_is_in_a_table():
+    table = backlog_table(contenders_from(trial()), "deliveries")
+    assert (table.head[1].text, texts(table.rows[0])) == ("Peak backlog (deliveries)", ["push", "700", "500 ms"])
+
+
+def test_a_sweep_marks_its_range_and_its_limits_and_uses_plain_names():
+    page = page_of(threshold_sweep())
+    assert "celebrity_threshold=" not in page
+    curve = json.loads(FIGURE.search(page.partition('id="run1-sweep-2"')[2])[1])
+    assert [shape["label"]["text"] for shape in curve["layout"]["shapes"]] == ["limit: freshness.p99 ≤ 2 s", "advised"]
+    assert [len(trace["x"]) for trace in curve["data"] if trace.get("name") == "misses a limit"] == [1]
+
+
+def test_a_charts_data_is_safe_in_a_spreadsheet():
+    chart = tail_chart(contenders_from(trial("=cmd()")), "get")
+    assert chart.for_script()["csv"].splitlines()[1] == "'=cmd(),50,2.5,2.5,2.5"
+
+
 def test_a_meaningless_interval_is_not_spelt_out():
-    (cell,) = first_metric(repeats("push", 6, 96))
+    (cell,) = first_metric(repeats("push", 6, 96, limits=[]))
     assert (cell.text, cell.details) == ("24 ms", ["interval over 10,000\N{MULTIPLICATION SIGN} wide"])
 
 
@@ -182,7 +249,7 @@ def test_trials_that_were_left_out_or_tried_again_are_listed():
 )
 def test_a_doubtful_contender_is_marked_in_every_chart(changes, name):
     figures = FIGURE.findall(page_of(run_of([trial("push"), trial("pull", **changes)])))
-    assert len(figures) == 10
+    assert len(figures) == 10 + (changes is INVALID)
     for figure in map(json.loads, figures):
         legend = [trace["name"] for trace in figure["data"] if trace.get("showlegend")]
         rows = [text.replace("<br>", " ") for text in figure["layout"]["yaxis"].get("ticktext", [])]
@@ -271,6 +338,6 @@ def test_hostile_text_stays_text():
     assert html.unescape(re.search(r"<h1>(.*)</h1>", page)[1]) == HOSTILE
     for figure in FIGURE.findall(page):
         assert "<" not in figure
-        labels = json.dumps(json.loads(figure))
+        labels = json.dumps(json.loads(figure) | {"csv": ""})
         assert set(re.findall(r"<[^>]*>?", labels)) <= {"<br>", "<offered>"}
         assert "hovertemplate" not in labels

@@ -272,4 +272,4 @@ def test_the_urls_of_targets_are_not_headed_as_an_explanation():
     run = http_run(thrice())
     summary = replace(run.summary, contenders={"target": Profile(idea="Your service at http://127.0.0.1/t.")})
     page = render_page([replace(run, summary=summary)])
-    assert ("<h3>What was tested</h3>" in page, "<h3>Why</h3>" in page) == (True, False)
+    assert ("<h2>What was tested</h2>" in page, "<h2>The designs</h2>" in page) == (True, False)

@@ -1,3 +1,4 @@
+import html
 import json
 
 import pytest
@@ -80,9 +81,10 @@ def test_a_step_is_named_in_the_terminal_the_json_and_on_the_page(tmp_path):
     assert (found["commit"], found["previous_commit"], found["outcome"]) == ("00000007", "00000006", "worse")
     assert (found["contender"], found["ratio"]) == (HOSTILE, pytest.approx(1.25))
     assert found["text"].endswith("(+25%), at 00000007. The last commit measured before it is 00000006.")
-    for text in (document["conclusion"]["text"], found["text"]):
-        assert text in " ".join(done.stderr.split())
-        assert page.index(text) < page.index("<figure")
+    assert done.stderr.splitlines()[-1] == f"Conclusion: {document['conclusion']['text']}"
+    assert document["conclusion"]["text"] in html.unescape(page.partition("<figure")[0])
+    assert found["text"] in " ".join(done.stderr.split())
+    assert found["text"] in page
     assert "<img src=x" not in page
 
 
@@ -144,7 +146,10 @@ def test_every_change_of_an_exact_count_is_named():
     trials = [trial(metrics={"put.rows_written": rows}) for rows in (0, 0, 200, 201, 0)]
     runs = [at_commit(run_of([each], counts_only=True), day) for day, each in enumerate(trials, 1)]
     trends = trends_of(sourced(*runs), [])
-    assert conclusion(trends) == "There are 3 change points: 2 for the worse and 1 for the better."
+    assert conclusion(trends) == (
+        "There are 3 change points: 2 for the worse and 1 for the better. "
+        "For push in shop/rush, counts, rows written per put got worse, from 200 to 201 (+0.5%), at 00000004."
+    )
     assert [each.text.partition(". ")[0] for each in findings_of(trends)] == [
         "Rows written per put got better, from 201 to 0 (-100%), at 00000005",
         "Rows written per put got worse, from 200 to 201 (+0.5%), at 00000004",

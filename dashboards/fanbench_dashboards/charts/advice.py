@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import plotly.graph_objects as go
-from fanbench.advisor.phrases import dollars
 
 from fanbench.advisor.advice import Advice, Tried
 from fanbench.advisor.brief import judged, name_of, verdict_words
 from fanbench.advisor.forecast import LEAST_TIMED_MS, THRESHOLD, Forecast
+from fanbench.advisor.phrases import dollars
 from fanbench_dashboards.charts.axes import log_axis
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
+from fanbench_dashboards.charts.chart import Chart, Rows, Spec, figure_of, wrapped
 from fanbench_dashboards.charts.curves import legend_entry, line
 from fanbench_dashboards.charts.limits import limit_lines
 from fanbench_dashboards.charts.strategies import MARKERS, markers, series_name, series_of, short
@@ -41,7 +41,9 @@ def cost_curve(advice: Advice) -> Chart | None:
         f"Lower is better. A flat line is another strategy, and a shaded area is the advised range. {MARKERS}"
         f"{' Black stars are measured.' * bool(stars)}"
     )
-    return Chart(f"{title} by threshold (modelled)", reading, _by_threshold(advice, quantity, stars, []))
+    return Chart(
+        f"{title} by threshold (modelled)", reading, _by_threshold(advice, quantity, stars, []), _rows(advice, quantity)
+    )
 
 
 def freshness_curve(advice: Advice) -> Chart | None:
@@ -49,12 +51,22 @@ def freshness_curve(advice: Advice) -> Chart | None:
     if not any(each.slowest_post_ms for each in curve):
         return None
     limits = [(each.name, each.limit) for each in curve[0].demands if each.name.startswith("freshness") and each.limit]
-    drawing = _by_threshold(advice, _Quantity("Time (ms)", _time, lambda each: each.slowest_post_ms), [], limits)
+    quantity = _Quantity("Time (ms)", _time, lambda each: each.slowest_post_ms)
+    drawing = _by_threshold(advice, quantity, [], limits)
     reading = (
         "The post of the largest author that is pushed. There is no marker where it takes under "
         f"{LEAST_TIMED_MS} ms, or where the backlog would never clear."
     )
-    return Chart("Slowest post by threshold (modelled)", reading, drawing)
+    return Chart("Slowest post by threshold (modelled)", reading, drawing, _rows(advice, quantity))
+
+
+def _rows(advice: Advice, quantity: _Quantity) -> Rows:
+    forecasts = {each.choice.label: each for each in [*advice.model.curve, *advice.model.leaders]}.values()
+    rows = [
+        [series_name(each.choice), each.choice.settings.get(THRESHOLD), quantity.modelled(each), each.verdict]
+        for each in forecasts
+    ]
+    return [["strategy", "threshold (followers)", f"{quantity.axis}, modelled", "limits"], *rows]
 
 
 def _time(value_ms: float) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from fanbench.analysis.wording import capital
 from fanbench.core.summary import Metric
 from fanbench.core.units import format_number
 from fanbench_dashboards.charts.chart import Spec, plain, wrapped
@@ -11,7 +12,7 @@ from fanbench_dashboards.theme import GRID, MUTED
 
 _ROW_LABEL_WIDTH = 18
 _LOG_FROM_RATIO = 20
-_TITLES = {"": "Count", "ms": "Time (ms)", "%": "Share (%)", "MB": "Size (MB)"}
+_TITLES = {"ms": "Time (ms)", "%": "Share (%)", "MB": "Size (MB)"}
 
 
 def axis(title: str, **settings: object) -> Spec:
@@ -45,9 +46,14 @@ def log_axis(title: str, values: Iterable[float], most_ticks: int = 7) -> Spec:
     return axis(title, type="log", range=[low, high], tickvals=ticks, ticktext=list(map(format_number, ticks)))
 
 
+def limits_in_reach(limits: Sequence[tuple[str, float]], values: Sequence[float]) -> list[tuple[str, float]]:
+    """A limit far above every figure would squeeze them together, so the caption states it instead."""
+    return [limit for limit in limits if limit[1] <= _LOG_FROM_RATIO * max(values)]
+
+
 def metric_axis(metric: Metric, values: Sequence[float], ends: Sequence[float]) -> tuple[Spec, float, bool]:
     """The axis, the least that can be drawn on it, and whether any of the intervals' ends is beyond it."""
-    title = _TITLES.get(metric.unit, metric.unit)
+    title = _TITLES.get(metric.unit, metric.unit) if metric.unit else capital(metric.label)
     # An interval from two repeats can span decades; it runs off the chart rather than squeeze the rest.
     reach = [*values, *(min(max(end, min(values) / 4), 2 * max(values)) for end in ends)]
     cut = not set(ends) <= set(reach)
@@ -61,7 +67,7 @@ def contender_rows(contenders: Sequence[Contender]) -> Spec:
     """Rows are numbered from the top. A category axis would take a name such as "1" for a number."""
     return {
         "tickvals": list(range(len(contenders))),
-        "ticktext": [wrapped(contender.name, _ROW_LABEL_WIDTH) for contender in contenders],
+        "ticktext": list(map(_row_label, contenders)),
         "range": [len(contenders) - 0.5, -0.6],
         "automargin": True,
         "showgrid": False,
@@ -71,8 +77,13 @@ def contender_rows(contenders: Sequence[Contender]) -> Spec:
     }
 
 
+def _row_label(contender: Contender) -> str:
+    missing = "<br>(over limit)" * bool(contender.missed and not contender.flag)
+    return wrapped(contender.name, _ROW_LABEL_WIDTH) + missing
+
+
 def rows_height(contenders: Sequence[Contender]) -> int:
-    breaks = max(wrapped(contender.name, _ROW_LABEL_WIDTH).count("<br>") for contender in contenders)
+    breaks = max(_row_label(contender).count("<br>") for contender in contenders)
     return 70 + len(contenders) * max(42, 24 + 16 * breaks)
 
 

@@ -40,7 +40,8 @@ def capacity_chart(found: Sequence[Capacity], series: Mapping[str, Contender]) -
         margin=margin_for(figures),
     )
     reading = "Higher is better. Every trial passed up to the marker, and none from the far end of the bar on."
-    return Chart("Capacity", reading, drawing, wide=True)
+    rates = [[each.contender, each.capacity_per_s, each.high_per_s, each.binds] for each in found]
+    return Chart("Capacity", reading, drawing, [["contender", "capacity (/s)", "fails from (/s)", "binds"], *rates])
 
 
 def load_chart(
@@ -71,7 +72,8 @@ def load_chart(
         showlegend=True,
     )
     reading = "A marker is the geometric mean of the trials at that rate, and is open where one of them failed."
-    return Chart(title, reading, drawing)
+    rows = [[name, step.rate_per_s, ms, step.passed, step.trials] for name, own in curves.items() for step, ms in own]
+    return Chart(title, reading, drawing, [["contender", "rate (/s)", f"{title} (ms)", "passed", "trials"], *rows])
 
 
 def _hover(name: str, step: RateStep, value_ms: float) -> str:

@@ -10,7 +10,7 @@ from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
 from fanbench_dashboards.theme import AFTER, BEFORE, EVENT, MUTED, VERDICT_STYLES
 from fanbench_dashboards.wording import figure
 
-_MOST_ROWS = 40
+_MOST_ROWS, _ZOOM_STEPS = 9, 40
 _TICKS = (0.01, 0.1, 0.25, 0.5, 0.67, 0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.25, 1.5, 2, 4, 10, 100)
 
 
@@ -42,7 +42,8 @@ def changes_chart(checks: Sequence[Check], noise: float) -> Chart | None:
         tickvals=list(map(math.log, ticks)),
         ticktext=list(map(change, ticks)),
     )
-    labels = [wrapped(f"{check.contender}: {check.label}"[:60], 22) for check, _ in rows]
+    is_alone = len({check.contender for check, _ in rows}) == 1
+    labels = [wrapped((f"{check.contender}: " * (not is_alone) + check.label)[:56], 18) for check, _ in rows]
     y_axis = axis("", tickvals=list(range(len(rows))), ticktext=labels, range=[len(rows) - 0.5, -0.5], showgrid=False)
     upright = {"yref": "paper", "y0": 0, "y1": 1, "layer": "below"}
     shapes = [
@@ -54,8 +55,16 @@ def changes_chart(checks: Sequence[Check], noise: float) -> Chart | None:
         reading += " The grey band is noise: a metric regressed only if its whole bar is beyond it, on the worse side."
     if wide := max((check.band or 0 for check, _ in rows), default=0):
         reading += f" Tail latency, freshness and timings that scatter have wider bands, of up to {100 * wide:.0f}%."
+    reading += " The table has the other checks." * (len(checks) > len(rows))
+    head = ["contender", "metric", "unit", "base", "new", "ratio", "ratio low", "ratio high", "verdict"]
+    cells = [[c.contender, c.label, c.unit, c.base, c.new, c.ratio, c.low, c.high, c.verdict] for c, _ in rows]
+    steps = [reach * step / _ZOOM_STEPS for step in range(-_ZOOM_STEPS, _ZOOM_STEPS + 1)]
     return Chart(
-        "What changed", reading, figure_of(traces, 70 + 50 * len(rows), xaxis=x_axis, yaxis=y_axis, shapes=shapes), True
+        "What changed",
+        reading,
+        figure_of(traces, 70 + 48 * len(rows), xaxis=x_axis, yaxis=y_axis | {"fixedrange": True}, shapes=shapes),
+        [head, *cells],
+        zoom_ticks={"xaxis": [(step, change(math.exp(min(step, 20)))) for step in steps]},
     )
 
 
@@ -72,7 +81,7 @@ def repeats_chart(check: Check, paired: bool) -> Chart | None:
             "y": values,
             "marker": {"color": style.colour, "symbol": style.symbol, "size": 8},
             "line": {"color": style.colour, "dash": style.dash, "width": 1.5},
-            "hovertext": [wrapped(f"{name}: {figure(value, check.unit)}") for value in values],
+            "hovertext": [wrapped(f"{name}: {figure(value, check.unit or check.label)}") for value in values],
             "hoverinfo": "text",
         }
         for name, values, style in sides
@@ -85,4 +94,6 @@ def repeats_chart(check: Check, paired: bool) -> Chart | None:
         else "Each marker is one trial."
     )
     title = f"{check.contender}: {check.label}"
-    return Chart(title, reading, figure_of(traces, 250, xaxis=x_axis, yaxis=y_axis, showlegend=True))
+    rows = [[name, repeat, value] for name, values, _ in sides for repeat, value in enumerate(values, 1)]
+    drawing = figure_of(traces, 250, xaxis=x_axis | {"fixedrange": True}, yaxis=y_axis, showlegend=True)
+    return Chart(title, reading, drawing, [["side", "repeat", f"{check.label} ({check.unit or 'count'})"], *rows])

@@ -2,15 +2,18 @@
 
 import html
 import textwrap
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import plotly.graph_objects as go
 
+from fanbench.exports.spreadsheet import csv_text
 from fanbench_dashboards.theme import FONT, GRID, INK
 
 Spec = dict[str, Any]
+Rows = Sequence[Sequence[object]]
 
 _LAYOUT: Spec = {
     "template": {},
@@ -29,7 +32,19 @@ class Chart:
     title: str
     how_to_read: str
     figure: go.Figure
+    rows: Rows
+    """What it draws, under a row of headings."""
     wide: bool = False
+    zoom_ticks: Mapping[str, Sequence[tuple[float, str]]] = field(default_factory=dict)
+    """By axis: the ticks to choose from when it is zoomed, if its own are too few."""
+
+    def for_script(self) -> Spec:
+        rows = (list(map(_rounded, row)) for row in self.rows)
+        return {**self.figure.to_plotly_json(), "csv": csv_text(rows), "ticks": self.zoom_ticks}
+
+
+def _rounded(cell: object) -> object:
+    return Decimal(f"{cell:.8g}") if isinstance(cell, float) else cell
 
 
 def plain(text: str) -> str:

@@ -1,9 +1,8 @@
 """Which choices does nothing beat on both CPU and memory?"""
 
-from fanbench.advisor.phrases import dollars
-
 from fanbench.advisor.advice import Advice, Option
 from fanbench.advisor.brief import in_use, name_of, verdict_words
+from fanbench.advisor.phrases import dollars
 from fanbench.advisor.prices import BYTES_PER_GB
 from fanbench_dashboards.charts.axes import log_axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
@@ -33,8 +32,13 @@ def cpu_against_memory(advice: Advice) -> Chart | None:
     across, up = log_axis("Memory used (GB), log scale", every["x"], 6), log_axis("Cores used, log scale", every["y"])
     reading = f"Lower and further left is better. Squares frame the choices that nothing beats on both. {MARKERS}"
     basis = " and ".join(sorted({each.figures for each in options}))
-    drawing = figure_of(traces, 460, xaxis=across, yaxis=up, showlegend=True)
-    return Chart(f"CPU against memory ({basis})", reading, drawing, wide=True)
+    drawing = figure_of(traces, 340, xaxis=across, yaxis=up, showlegend=True)
+    rows = [
+        [name_of(each.choice), each.figures, cores, memory_gb, each.deployment.used_cost, each.verdict]
+        for each, cores, memory_gb in zip(options, every["y"], every["x"], strict=True)
+    ]
+    head = ["choice", "figures", "cores used", "memory used (GB)", "dollars a month", "limits"]
+    return Chart(f"CPU against memory ({basis})", reading, drawing, [head, *rows])
 
 
 def _at(options: list[Option], name: str) -> Spec:

@@ -4,11 +4,13 @@ import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from fanbench.analysis.comparison import Estimate
+from fanbench.analysis.comparison import Estimate, Rank
+from fanbench.core.summary import Metric
+from fanbench.core.units import format_range
 from fanbench_dashboards.charts.chart import Spec, plain, wrapped
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.theme import translucent
-from fanbench_dashboards.wording import between, figure
+from fanbench_dashboards.wording import figure
 
 _MARKERS_PER_LINE = 6
 
@@ -32,6 +34,21 @@ def across_repeats(repeats: Iterable[Iterable[tuple[float, float | None]]]) -> l
 
 def extremes(curves: Iterable[Sequence[Point]]) -> list[float]:
     return [value for points in curves for point in points for value in (point.low, point.high)]
+
+
+def rows_of(
+    contenders: Sequence[Contender], curves: Sequence[Sequence[Point]], x: Callable[[float], float] = float
+) -> list[list[object]]:
+    """Returns the contender, x, and the median, lowest and highest of the repeats."""
+    return [
+        [contender.label, x(point.x), point.median, point.low, point.high]
+        for contender, points in zip(contenders, curves, strict=True)
+        for point in points
+    ]
+
+
+def spread_headings(unit: str) -> list[str]:
+    return [f"{what} ({unit})" for what in ("median", "lowest", "highest")]
 
 
 def how_combined(contenders: Sequence[Contender]) -> str:
@@ -75,10 +92,25 @@ def interval_bars(contender: Contender, bars: Sequence[tuple[float, float, float
     }
 
 
+def estimate_headings(metric: Metric) -> list[str]:
+    return [
+        f"{metric.label} ({metric.unit})" if metric.unit else metric.label,
+        "interval low",
+        "interval high",
+        "doubt",
+    ]
+
+
+def estimate_cells(ranked: Rank) -> list[object]:
+    found = ranked.estimate
+    doubt = ranked.unranked_because or "only a lower bound" * ranked.lower_bound
+    return [found.value, found.low, found.high, doubt] if found else [None, None, None, doubt]
+
+
 def estimate_hover(lines: Sequence[str], found: Estimate, unit: str) -> str:
     """The lines that are not empty, then the interval if there is one."""
     if found.low is not None and found.high is not None:
-        lines = [*lines, f"interval: {between(found.low, found.high, unit)}"]
+        lines = [*lines, f"interval: {format_range(found.low, found.high, unit)}"]
     return "<br>".join(map(wrapped, filter(None, lines)))
 
 
@@ -121,5 +153,5 @@ def _band(contender: Contender, points: Sequence[Point]) -> Spec:
 
 
 def _figures(point: Point, unit: str) -> str:
-    spread = f"<br>repeats: {between(point.low, point.high, unit)}" if point.low < point.high else ""
+    spread = f"<br>repeats: {format_range(point.low, point.high, unit)}" if point.low < point.high else ""
     return figure(point.median, unit) + spread

@@ -3,12 +3,21 @@
 from collections.abc import Sequence
 
 from fanbench.analysis.limits import FRESHNESS
+from fanbench.analysis.wording import without_underscores
 from fanbench_dashboards.charts.axes import axis, log_axis
-from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain, wrapped
-from fanbench_dashboards.charts.curves import Point, across_repeats, banded_lines, how_combined, legend_entry
+from fanbench_dashboards.charts.chart import Chart, Rows, Spec, figure_of, plain, wrapped
+from fanbench_dashboards.charts.curves import (
+    Point,
+    across_repeats,
+    banded_lines,
+    how_combined,
+    legend_entry,
+    rows_of,
+    spread_headings,
+)
 from fanbench_dashboards.charts.limits import limit_lines, limits_on
 from fanbench_dashboards.contenders import Contender, shown_trials
-from fanbench_dashboards.wording import figure, without_underscores
+from fanbench_dashboards.wording import figure
 
 
 def freshness_chart(contenders: Sequence[Contender], kind: str) -> Chart | None:
@@ -42,7 +51,8 @@ def freshness_chart(contenders: Sequence[Contender], kind: str) -> Chart | None:
         sentences.append("Triangles stand for writes that were never seen: the true delay is higher.")
     if any(name.startswith(f"{FRESHNESS}.") for name, _ in limits):
         sentences.append(f"A limit on {FRESHNESS} applies to each kind of write separately.")
-    return Chart(f"Delay until visible: {without_underscores(kind)}", " ".join(sentences), drawing)
+    rows: Rows = [["contender", "percentile", *spread_headings("ms")], *rows_of(contenders, curves)]
+    return Chart(f"Delay until visible: {without_underscores(kind)}", " ".join(sentences), drawing, rows)
 
 
 def _lower_bounds(contender: Contender, points: Sequence[Point]) -> Spec:

@@ -88,7 +88,8 @@ def _by_role(
     )
     # Hiding a part would leave the totals beside the bars untrue.
     drawing.layout.legend.update(itemclick=False, itemdoubleclick=False)
-    return Chart(title, reading, drawing)
+    rows = [[each.label, role, values[row]] for row, each in enumerate(contenders) for role, values in parts.items()]
+    return Chart(title, reading, drawing, [["contender", "process", axis_title], *rows])
 
 
 def _ticks(contender: Contender, row: int, totals: Sequence[float]) -> Spec:

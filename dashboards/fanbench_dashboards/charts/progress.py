@@ -8,7 +8,15 @@ from fanbench.analysis.wording import capital
 from fanbench.core.summary import Metric
 from fanbench_dashboards.charts.axes import axis, linear_axis
 from fanbench_dashboards.charts.chart import Chart, figure_of
-from fanbench_dashboards.charts.curves import across_repeats, banded_lines, extremes, how_combined, legend_entry
+from fanbench_dashboards.charts.curves import (
+    across_repeats,
+    banded_lines,
+    extremes,
+    how_combined,
+    legend_entry,
+    rows_of,
+    spread_headings,
+)
 from fanbench_dashboards.contenders import Contender
 
 
@@ -25,6 +33,7 @@ def progress_chart(contenders: Sequence[Contender], metric: Metric) -> Chart | N
         f"{capital(metric.label)}, over time",
         f"{capital(metric.better)} is better. {how_combined(contenders)}",
         drawing,
+        [["contender", "time (s)", *spread_headings(metric.unit)], *rows_of(contenders, curves)],
     )
 
 

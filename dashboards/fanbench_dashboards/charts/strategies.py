@@ -11,7 +11,6 @@ from fanbench_dashboards.theme import VERDICT_STYLES, SeriesStyle, styles_of
 MARKERS = "Solid markers meet the limits, open amber ones are too close to call, and open grey ones miss a limit."
 
 _SHORT = ((1e9, "B"), (1e6, "M"), (1e3, "k"), (0, ""))
-# Not the strategy's own colour, since one strategy's is green.
 _UNMET = {"too_close": VERDICT_STYLES["inconclusive"][0], "misses": "#8794a6"}
 
 

@@ -6,14 +6,23 @@ from collections.abc import Sequence
 from fanbench.analysis.journeys import counted_as
 from fanbench.analysis.limits import ALL_OPERATIONS
 from fanbench.core.summary import Trial
+from fanbench.core.units import format_range
 from fanbench_dashboards.charts.axes import axis, log_axis
 from fanbench_dashboards.charts.chart import Chart, figure_of
-from fanbench_dashboards.charts.curves import across_repeats, banded_lines, extremes, how_combined, legend_entry
+from fanbench_dashboards.charts.curves import (
+    across_repeats,
+    banded_lines,
+    extremes,
+    how_combined,
+    legend_entry,
+    rows_of,
+    spread_headings,
+)
 from fanbench_dashboards.charts.limits import limit_lines, limits_on
 from fanbench_dashboards.contenders import Contender, shown_trials
-from fanbench_dashboards.wording import between
 
 _TICKS = (50, 90, 99, 99.9, 99.99, 99.999, 99.9999)
+_ZOOM_TICKS = [100 - step / 10**decade for decade in range(-1, 5) for step in (9, 8, 7, 6, 5, 4, 3, 2, 1.5, 1)]
 
 
 def tail_chart(contenders: Sequence[Contender], operation: str | None = None) -> Chart | None:
@@ -27,7 +36,7 @@ def tail_chart(contenders: Sequence[Contender], operation: str | None = None) ->
     what = counted_as(shown_trials(contenders), operation)
     limits = limits_on(contenders, [operation or ALL_OPERATIONS])
     furthest = max(1.0, *(points[-1].x for points in curves if points))
-    traces = banded_lines(contenders, curves, "ms", lambda nines: f"p{100 - 10 ** (2 - nines):.6g}")
+    traces = banded_lines(contenders, curves, "ms", lambda nines: f"p{_percent(nines):.6g}")
     traces += [legend_entry(each) for each, points in zip(contenders, curves, strict=True) if points]
     figure = figure_of(
         traces,
@@ -46,13 +55,19 @@ def tail_chart(contenders: Sequence[Contender], operation: str | None = None) ->
     return Chart(
         f"Latency of {operation or 'all operations'}" + ", with think time" * (what == "journeys"),
         f"Lower is better: at 90, one {what[:-1]} in ten was slower than the line. {how_combined(contenders)} "
-        f"A trial has {between(min(counts), max(counts), what)}, so the right end rests on very few.",
+        f"A trial has {format_range(min(counts), max(counts), what)}, so the right end rests on very few.",
         figure,
+        [["contender", "percentile", *spread_headings("ms")], *rows_of(contenders, curves, _percent)],
+        zoom_ticks={"xaxis": [(_nines(percent), f"{percent:.8g}") for percent in _ZOOM_TICKS]},
     )
 
 
 def _nines(percent: float) -> float:
     return -math.log10(1 - percent / 100)
+
+
+def _percent(nines: float) -> float:
+    return 100 - math.pow(10, 2 - nines)
 
 
 def _tail(trial: Trial, operation: str | None) -> list[tuple[float, float]]:

@@ -10,7 +10,7 @@ from fanbench.analysis.wording import capital
 from fanbench.core.summary import Metric
 from fanbench_dashboards.charts.axes import axis, metric_axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, plain
-from fanbench_dashboards.charts.curves import estimate_hover, interval_bars, legend_entry, line
+from fanbench_dashboards.charts.curves import estimate_headings, estimate_hover, interval_bars, legend_entry, line
 from fanbench_dashboards.contenders import Contender
 from fanbench_dashboards.theme import MUTED, translucent
 from fanbench_dashboards.wording import figure
@@ -39,7 +39,7 @@ def trend_chart(trend: Trend, contenders: Sequence[Contender], metric: Metric) -
     traces = list(map(legend_entry, drawn))
     for index, contender in enumerate(drawn):
         shift = _DODGE * (index - (len(drawn) - 1) / 2) / len(drawn)
-        traces += _series(trend, contender, marks[contender.label], metric.unit, shift, floor)
+        traces += _series(trend, contender, marks[contender.label], metric.unit or metric.label, shift, floor)
     runs = len(trend.points)
     ticks = list(range(runs))[:: -(-runs // _MOST_TICKS)]
     labels = [_short_name(trend, at) for at in ticks]
@@ -60,7 +60,18 @@ def trend_chart(trend: Trend, contenders: Sequence[Contender], metric: Metric) -
         "An open marker cannot be taken at face value; the table says why.": any(doubt for _, doubt in everything),
     }
     drawing = figure_of(traces, 300, xaxis=x_axis, yaxis=y_axis, shapes=shapes, annotations=notes, showlegend=True)
-    return Chart(capital(metric.label), " ".join(text for text, holds in reading.items() if holds), drawing)
+    rows = [
+        [label, trend.points[at].name, found.value, found.low, found.high, doubt]
+        for label, own in marks.items()
+        for at, (found, doubt) in own.items()
+    ]
+    return Chart(
+        capital(metric.label),
+        " ".join(text for text, holds in reading.items() if holds),
+        drawing,
+        [["contender", "commit", *estimate_headings(metric)], *rows],
+        zoom_ticks={"xaxis": [(at, _short_name(trend, at)) for at in range(runs)]},
+    )
 
 
 def _short_name(trend: Trend, at: int) -> str:

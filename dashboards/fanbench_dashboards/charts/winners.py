@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-from fanbench.advisor.phrases import dollars
 
 from fanbench.advisor.advice import Advice, MapCell, Modelled
 from fanbench.advisor.brief import name_of
+from fanbench.advisor.phrases import dollars
 from fanbench.core.units import format_number
 from fanbench_dashboards.charts.axes import axis
 from fanbench_dashboards.charts.chart import Chart, Spec, figure_of, wrapped
@@ -58,7 +58,12 @@ def winners_map(advice: Advice) -> Chart | None:
         f"What to use to meet the limits {least}, at your total rate. An open marker on grey means that others may "
         "do as well. Point at a marker for the threshold and for their names."
     )
-    return Chart("Who wins (modelled)", reading, drawing, wide=True)
+    rows = [
+        [each.reads_per_post, each.celebrity_followers, "; ".join(map(name_of, each.winners)), each.cost]
+        for each in model.map
+    ]
+    head = ["reads for each post", "followers of the top account", "winners", "dollars a month"]
+    return Chart("Who wins (modelled)", reading, drawing, [head, *rows], wide=True)
 
 
 def _own_case(model: Modelled, ratios: Sequence[float], sizes: Sequence[int]) -> list[Spec]:

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from fanbench.analysis.wording import capital
+from fanbench.analysis.wording import capital, without_underscores
 from fanbench.core.summary import Freshness
 from fanbench_dashboards.contenders import Contender, distinct, shown_trials
 from fanbench_dashboards.tables.table import Cell, Table, headings, name_cell, repeats_cell
-from fanbench_dashboards.wording import without_underscores
 
 
 def kinds_of(contenders: Sequence[Contender]) -> list[str]:

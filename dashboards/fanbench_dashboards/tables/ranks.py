@@ -2,19 +2,23 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 
 from fanbench.analysis.comparison import CONFIDENCE, NO_DOUBT, Rank, was_still_warming_up
 from fanbench.analysis.findings import limit_figure
+from fanbench.analysis.names import swept
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.rank_wording import describe_interval, shared_repeats
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import curves
-from fanbench.analysis.wording import capital
+from fanbench.analysis.wording import capital, few_of
 from fanbench.core.summary import Metric, Summary
-from fanbench.core.units import format_number
+from fanbench.core.units import format_number, format_range
+from fanbench_dashboards.charts.limits import is_over_a_limit
 from fanbench_dashboards.contenders import Contender, shown_trials
 from fanbench_dashboards.tables.table import EMPTY, Cell, Table, name_cell
-from fanbench_dashboards.wording import TIMES, between, figure
+from fanbench_dashboards.terms import explained
+from fanbench_dashboards.wording import TIMES, figure
 
 _HOW_TO_READ = (
     f"Each figure is the geometric mean of the repeats (arithmetic if one is 0), with its {CONFIDENCE:.0%} interval. "
@@ -34,12 +38,20 @@ def ranks_table(summary: Summary, contenders: Sequence[Contender]) -> Table | No
         row = ranks_of(summary, metric)
         if any(ranked.estimate for ranked in row):
             label = Cell(capital(metric.label), [f"{metric.better} is better"])
-            rows.append([label, *(_cell(ranked, row, metric) for ranked in row)])
+            cells = [_cell(ranked, row, metric) for ranked in row]
+            rows.append([label, *(_against_limits(*each, metric) for each in zip(cells, contenders, strict=True))])
     if not rows:
         return None
     polled = any(trial.metric_floors for trial in shown_trials(contenders))
     head = [Cell("Metric"), *map(name_cell, contenders)]
-    return Table("Every metric", head, rows, _HOW_TO_READ + _POLLED * polled)
+    return Table("Every metric", head, rows, f"{_HOW_TO_READ}{_POLLED * polled} {explained(summary.metrics)}")
+
+
+def _against_limits(cell: Cell, contender: Contender, metric: Metric) -> Cell:
+    """To lead on one figure is not good in a contender that misses a limit."""
+    if is_over_a_limit(contender, metric):
+        return replace(cell, details=[*cell.details, "over the limit"], tone="bad")
+    return replace(cell, tone="plain") if contender.missed and cell.tone == "good" else cell
 
 
 def sweep_table(summary: Summary) -> Table | None:
@@ -54,7 +66,7 @@ def sweep_table(summary: Summary) -> Table | None:
             rows.append([Cell(capital(metric.label)), Cell(series), *figures])
     head = [Cell("Metric"), Cell("Contender"), *(Cell(point.label) for point in summary.sweep.points)]
     reading = f"Each figure is the geometric mean of the repeats, with its {CONFIDENCE:.0%} interval."
-    return Table(f"Every metric by {summary.sweep.key}", head, rows, reading, labels=2) if rows else None
+    return Table(f"Every metric by {swept(summary.sweep)}", head, rows, reading, labels=2) if rows else None
 
 
 def _point_cell(ranked: Rank, metric: Metric) -> Cell:
@@ -69,14 +81,21 @@ def limits_table(contenders: Sequence[Contender]) -> Table | None:
     if not limits:
         return None
     rows = [
-        [Cell(f"{name} ≤ {figure(limit_ms, 'ms')}"), *(_limit_cell(each, name, limit_ms) for each in contenders)]
+        [_limit_name(contenders, name, limit_ms), *(_limit_cell(each, name, limit_ms) for each in contenders)]
         for name, limit_ms in limits
     ]
     reading = (
-        "A limit is met only if every repeat meets it, and a freshness limit only if every kind of write does. "
+        "A limit is a service level objective. It is met only if every repeat meets it, "
+        "and a freshness limit only if every kind of write does. "
         "A request that was not ok counts as infinitely slow."
     )
     return Table("Limits", [Cell("Limit"), *map(name_cell, contenders)], rows, reading)
+
+
+def _limit_name(contenders: Sequence[Contender], name: str, limit_ms: float) -> Cell:
+    """The first column stays in view, so it says who misses the limit."""
+    text, missing = f"{name} ≤ {figure(limit_ms, 'ms')}", [each.label for each in contenders if name in each.missed]
+    return Cell(text, [f"missed by {few_of(missing)}"], "bad") if missing else Cell(text)
 
 
 def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
@@ -90,7 +109,7 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
         elif 0 < found.low < found.high / _WIDEST:
             details.append(f"interval over {_WIDEST:,}{TIMES} wide")
         elif figure(found.low, metric.unit) != figure(found.high, metric.unit):
-            details.append(between(found.low, found.high, metric.unit))
+            details.append(format_range(found.low, found.high, metric.unit))
     text = figure(found.value, metric.unit, ranked.lower_bound)
     if len(row) == 1:
         return Cell(text, details)
@@ -109,7 +128,7 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
     if ranked.rank > 1:
         return Cell(text, details, tag=f"beaten by {ranked.rank - 1}")
     outcomes = {each.outcome for each in ([pair] if pair else [r.to_best for r in rivals if r.rank == 1]) if each}
-    if "undecided" in outcomes:
+    if "undecided" in outcomes or (not pair and any(r.to_best and r.to_best.outcome == "undecided" for r in rivals)):
         return Cell(text, details, tag="undecided")
     if all(each.rank == 1 for each in rivals):
         return Cell(text, details, tag="equivalent")

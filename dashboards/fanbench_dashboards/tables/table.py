@@ -1,13 +1,14 @@
 """What every table is made of."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from fanbench.analysis.comparison import estimate
 from fanbench.analysis.journeys import Line
+from fanbench.core.units import format_range
 from fanbench_dashboards.contenders import Contender
-from fanbench_dashboards.wording import NOTHING, between, figure
+from fanbench_dashboards.wording import MISSES_A_LIMIT, NOTHING, figure
 
 Tone = Literal["plain", "good", "close", "bad", "quiet", "step", "lines"]
 
@@ -20,6 +21,7 @@ class Cell:
     tone: Tone = "plain"
     tag: str = ""
     colour: str = ""
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class Table:
     labels: int = 1
     """How many columns name the row; the rest hold figures."""
     folded: bool = False
+
+    def without_green(self) -> "Table":
+        rows = [[replace(cell, tone="plain") if cell.tone == "good" else cell for cell in row] for row in self.rows]
+        return replace(self, rows=rows)
 
 
 EMPTY = Cell(NOTHING, tone="quiet")
@@ -45,7 +51,7 @@ def operation_cell(line: Line) -> Cell:
 
 
 def name_cell(contender: Contender) -> Cell:
-    flag = contender.flag
+    flag = contender.flag or MISSES_A_LIMIT * bool(contender.missed)
     return Cell(contender.label, [flag] if flag else [], "bad" if flag else "plain", colour=contender.style.colour)
 
 
@@ -55,5 +61,5 @@ def repeats_cell(values: Sequence[float | None], unit: str, lower_bound: bool = 
     if not known:
         return EMPTY
     varies = figure(min(known), unit) != figure(max(known), unit)
-    spread = [between(min(known), max(known), unit)] if varies else []
+    spread = [format_range(min(known), max(known), unit)] if varies else []
     return Cell(figure(estimate(known).value, unit, lower_bound), spread)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+from fanbench.analysis.wording import without_underscores
 from fanbench.core.summary import Trial
 from fanbench_dashboards.contenders import Contender, shown_trials
 from fanbench_dashboards.tables.table import Cell, Table, headings, name_cell, repeats_cell
-from fanbench_dashboards.wording import without_underscores
 
 Counters = Callable[[Trial], Mapping[str, Mapping[str, int]]]
 

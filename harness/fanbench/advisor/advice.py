@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from fanbench.advisor.forecast import Accuracy, Choice, Forecast, LimitVerdict
 from fanbench.advisor.prices import Prices
+from fanbench.core.conclusion import Conclusion
 from fanbench.core.manifest import FORMAT
 
 Basis = Literal["measured", "modelled"]
@@ -162,6 +163,7 @@ class Advice(Struct, frozen=True, kw_only=True):
     format: int = FORMAT
     complete: bool = False
     name: str
+    conclusion: Conclusion | None = None
     command: str
     fingerprint: str
     """Of the question, so that only the same one resumes it."""

@@ -15,11 +15,19 @@ from fanbench.advisor.forecast import (
     LimitVerdict,
 )
 from fanbench.advisor.phrases import dollars
-from fanbench.analysis.wording import listed
-from fanbench.core.units import format_number, format_quantity, format_size
+from fanbench.analysis.wording import capital, few_of, fitted, listed
+from fanbench.core.conclusion import Conclusion, Outcome
+from fanbench.core.units import counted, format_number, format_quantity, format_size
 
 VERDICTS: dict[LimitVerdict, str] = {"meets": "meets", "too_close": "too close to call", "misses": "misses"}
 
+_OUTCOMES: dict[str, Outcome] = {
+    "recommended": "winner",
+    "tie": "equivalent",
+    "undecided": "undecided",
+    "nothing": "undecided",
+    "untrusted": "untrusted",
+}
 _CLOSE_CALL, _UNBEATEN = "Too close to call", "Unbeaten on both CPU and memory"
 _BEFORE_THE_FRONT = ("Deployment", "Limits", "Store", "Runner-up", "As cheap", "Undecided")
 _ERRORS = {CPU: "CPU", MEMORY_FIGURE: "memory", COMPLETION: "fan-out time"}
@@ -36,6 +44,34 @@ class Point:
     @property
     def label(self) -> str:
         return f"{self.topic} ({self.figures})" if self.figures else self.topic
+
+
+def conclusion_of(advice: Advice) -> Conclusion:
+    if advice.outcome == "untrusted":
+        return Conclusion("untrusted", advice.headline)
+    if not advice.complete:
+        return Conclusion("untrusted", "Nothing can be concluded yet: the search for advice was stopped.")
+    sentences = [advice.headline]
+    if own := advice.deployment:
+        size = f"{cores(own.cores)} and {format_size(own.memory_bytes)}"
+        sentences += [f"It needs {size}, for about {dollars(own.monthly_cost)} a month.", _margin(advice, own)]
+    trials = sum(each.trials for each in advice.trials.tried) if advice.trials else 0
+    basis = f"This rests on {counted(trials, 'trial') if advice.basis == 'measured' else 'the model'}."
+    # The model's ties are within its error, which is wider than the band of two that are equivalent.
+    is_open = advice.outcome == "tie" and advice.basis == "modelled"
+    use = [advice.choice.label] if advice.choice else []
+    return Conclusion("undecided" if is_open else _OUTCOMES[advice.outcome], fitted(sentences, ending=basis), use)
+
+
+def _margin(advice: Advice, own: Deployment) -> str:
+    if advice.tied:
+        return f"{capital(few_of(map(name_of, advice.tied)))} may cost as little."
+    second = next((each for each in advice.options if each.choice == advice.runner_up), None)
+    if second is None or advice.undecided or not own.used_cost:
+        return ""
+    tried = [each.ratio for each in (advice.trials.tried if advice.trials else ()) if each.choice == second.choice]
+    ratio = (advice.basis == "measured" and next(iter(tried), None)) or second.deployment.used_cost / own.used_cost
+    return f"The load costs {ratio:.1f} times as much with {name_of(second.choice)}."
 
 
 def points_of(advice: Advice) -> list[Point]:
@@ -81,7 +117,7 @@ def _basis(advice: Advice) -> str:
             "ran a smaller stand-in." if trials.stand_in else "left it open."
         )
         if advice.basis == "measured":
-            source = f"Measured by fanbench in {sum(each.trials for each in trials.tried)} trials."
+            source = f"Measured by fanbench in {counted(sum(each.trials for each in trials.tried), 'trial')}."
     return f"{source} {_error(advice.model.accuracy)}"
 
 

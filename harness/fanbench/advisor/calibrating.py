@@ -11,6 +11,7 @@ from fanbench.advisor.model.observations import Observation, observations_of
 from fanbench.advisor.model.question import Question
 from fanbench.archive.folder import folder_of, read_run
 from fanbench.core.errors import InputError
+from fanbench.core.units import counted
 
 
 def _observations_in(runs: Sequence[Path]) -> list[Observation]:
@@ -27,7 +28,7 @@ def calibration_from(runs: Sequence[Path], store: str = REDIS) -> Calibration:
     if not runs:
         return reference(store if store in BUNDLED_STORES else REDIS)
     observations = _observations_in(runs)
-    accuracy = Accuracy(f"{len(observations)} trials of {', '.join(map(str, runs))}", "", [])
+    accuracy = Accuracy(f"{counted(len(observations), 'trial')} of {', '.join(map(str, runs))}", "", [])
     return Calibration(calibrated(reference().costs, observations), accuracy)
 
 
@@ -50,5 +51,5 @@ def accuracy_on(checked: Sequence[Path], calibration: Calibration, fitted: Seque
     observations = _observations_in(checked)
     if others := {seen.trial.store for seen in observations} - {calibration.costs.store}:
         raise InputError(f"the costs are of {calibration.costs.store}, and --check has trials on {others.pop()}")
-    checked_on = f"{len(observations)} trials of {', '.join(map(str, checked))}"
+    checked_on = f"{counted(len(observations), 'trial')} of {', '.join(map(str, checked))}"
     return Accuracy(calibration.accuracy.calibrated_on, checked_on, model_errors(calibration.costs, observations))

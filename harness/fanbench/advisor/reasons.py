@@ -7,13 +7,13 @@ from fanbench.advisor.deployments import deployment_of
 from fanbench.advisor.forecast import MEMORY, THRESHOLD, Choice, Demand
 from fanbench.advisor.margins import FOLLOWERS, NOTHING
 from fanbench.advisor.model.costs import MEMORY_LOG, REDIS
-from fanbench.advisor.phrases import counted, dollars, few_of, limit_in_words
+from fanbench.advisor.phrases import dollars, limit_in_words
 from fanbench.advisor.recommendation import Recommendation
 from fanbench.advisor.top_post import describe
 from fanbench.analysis.capacity.passing import BREAKDOWNS
 from fanbench.analysis.outcome import MIN_EFFECT
-from fanbench.analysis.wording import capital, listed
-from fanbench.core.units import format_number, format_quantity, format_size
+from fanbench.analysis.wording import capital, few_of, listed
+from fanbench.core.units import counted, format_number, format_quantity, format_size
 
 # Another choice is pointed out if it needs less than this share of the choice's memory.
 _FAR_LESS = 0.7

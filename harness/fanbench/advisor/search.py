@@ -11,6 +11,7 @@ import msgspec
 
 from fanbench.advisor.advice import Advice
 from fanbench.advisor.answer import advice_of, untrusted
+from fanbench.advisor.brief import conclusion_of
 from fanbench.advisor.calibrating import calibration_from, check_store
 from fanbench.advisor.forecast import THRESHOLD
 from fanbench.advisor.inputs import FeedInputs, question_from
@@ -93,6 +94,7 @@ class AdviceSearch:
             advice = self._advise(Trials(self._folder.path, self._budget, config_of, progress, self._warnings))
         except DisturbedError:
             advice = untrusted(self._preliminary())
+        advice = msgspec.structs.replace(advice, conclusion=conclusion_of(advice))
         write_whole(self._folder.path / ADVICE, as_json(advice))
         return advice
 

@@ -22,6 +22,7 @@ from fanbench.analysis.combining import describe_machine
 from fanbench.analysis.questions import Undecided, to_repeat
 from fanbench.archive.folder import SUMMARY, is_unfinished, read_run
 from fanbench.core.summary import Run, Stopping, Summary, Trial
+from fanbench.core.units import counted
 from fanbench.core.workload import Contender, Workload
 from fanbench.runner.budget import Budget
 from fanbench.runner.config import Progress, RunConfig
@@ -118,7 +119,7 @@ class Trials:
                 "another machine. They must be valid, and on servers that fanbench starts."
             )
             return prior
-        described = f"{len(observations)} trials on {describe_machine(this_machine())}"
+        described = f"{counted(len(observations), 'trial')} on {describe_machine(this_machine())}"
         return Calibration(calibrated(prior.costs, observations), Accuracy(described, "", []))
 
     def _round(self, name: str, question: Question, choices: list[Choice], earlier: list[Choice]) -> list[Tried]:

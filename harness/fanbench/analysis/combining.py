@@ -80,6 +80,7 @@ def _merge(runs: Mapping[str, Run]) -> Run:
         sweep=_joint_sweep(summaries),
         # Two runs did not end together, so if either watched its results, no interval is that of a last check.
         stopping=Stopping(0) if any(each.stopping for each in summaries.values()) else None,
+        conclusion=None,
         pairs=[],
         sustained=UNSET,
         searches={f"{label} ({name})": own for name, each in summaries.items() for label, own in each.searches.items()},
@@ -103,7 +104,8 @@ def _joint_sweep(summaries: Mapping[str, Summary]) -> Sweep | None:
         for point in sweep.points:
             marked = {f"{label} ({name})": f"{series} ({name})" for label, series in point.series.items()}
             points.setdefault(point.label, replace(point, series={})).series.update(marked)
-    return Sweep(keys.pop(), sorted(points.values(), key=lambda point: point.x or 0))
+    phrases = {key: phrase for sweep in sweeps.values() for key, phrase in sweep.phrases.items()}
+    return Sweep(keys.pop(), sorted(points.values(), key=lambda point: point.x or 0), phrases)
 
 
 def _joint_manifest(manifests: Sequence[Manifest]) -> Manifest:

@@ -18,6 +18,7 @@ from fanbench.analysis.percentiles import rank_of
 from fanbench.core.summary import PERCENTILES, OperationSummary, Percentiles, Summary, Trial
 
 _NEARLY = 0.95
+_OVER_TIME = ("p50_ms", "p99_ms", "operation_p99_ms")
 
 
 def has_no_timings(trial: Trial) -> bool:
@@ -76,18 +77,19 @@ def as_shown(trial: Trial) -> Trial:
     )
     timeout_ms = trial.latency_ms.max or math.inf
     if not is_blank:
-        p50_ms, p99_ms = (
-            [ms if ms and ms < _NEARLY * timeout_ms else None for ms in steps]
-            for steps in (trial.timeline.p50_ms, trial.timeline.p99_ms)
-        )
-        return replace(shown, timeline=replace(trial.timeline, p50_ms=p50_ms, p99_ms=p99_ms))
+        below_timeout = {
+            name: [ms if ms and ms < _NEARLY * timeout_ms else None for ms in getattr(trial.timeline, name)]
+            for name in _OVER_TIME
+        }
+        return replace(shown, timeline=replace(trial.timeline, **below_timeout))
     note = "overloaded" if shown.overloaded else "requests went unanswered"
     return replace(
         shown,
         freshness_ms=Percentiles(),
         freshness={},
+        spreads=[],
         metric_floors={},
-        timeline=replace(trial.timeline, p50_ms=[], p99_ms=[]),
+        timeline=replace(trial.timeline, **{name: [] for name in _OVER_TIME}),
         limits=[
             replace(each, measured_ms=None, note=note) if (each.measured_ms or 0) >= timeout_ms / 2 else each
             for each in trial.limits

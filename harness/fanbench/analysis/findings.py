@@ -19,7 +19,7 @@ from fanbench.analysis.wording import capital, listed
 from fanbench.core.summary import LimitResult, Metric, Summary, Trial
 from fanbench.core.units import format_duration, format_number, format_quantity
 
-_MOST_NAMED = 6
+_MOST_NAMED, _MOST_PASSING = 6, 4
 
 
 @dataclass(frozen=True)
@@ -146,12 +146,12 @@ def _connection_limit(groups: dict[str, list[Trial]]) -> list[Finding]:
 
 def _recoveries(groups: dict[str, list[Trial]]) -> list[Finding]:
     faulted = {label: trials for label, trials in groups.items() if any(trial.faults for trial in trials)}
-    text = "; ".join(f"{label} {_recovery(trials)}" for label, trials in faulted.items())
+    text = "; ".join(f"{label} {describe_recovery(trials)}" for label, trials in faulted.items())
     alarm = any(trial.lost for trials in faulted.values() for trial in trials)
     return [Finding("After the faults", f"At worst, {text}.", "alarm" if alarm else "plain")] if faulted else []
 
 
-def _recovery(trials: Sequence[Trial]) -> str:
+def describe_recovery(trials: Sequence[Trial]) -> str:
     times = [fault.recovered_s for trial in trials for fault in trial.faults if fault.hit]
     if not times:
         return "has no process or cache that they apply to"
@@ -170,7 +170,9 @@ def _limits(valid: dict[str, list[Trial]], not_valid: Sequence[str]) -> list[Fin
     misses = {label: _misses(trials) for label, trials in valid.items()}
     passing = [label for label, missed in misses.items() if not missed]
     sentences = [f"{label} misses {listed(missed)}." for label, missed in misses.items() if missed]
-    if passing:
+    if len(passing) > _MOST_PASSING:
+        sentences.append(f"{'The other' if sentences else 'All'} {len(passing)} meet every limit.")
+    elif passing:
         sentences.insert(0, f"{listed(passing)} {'meets' if len(passing) == 1 else 'meet'} every limit.")
     elif len(valid) > 1:
         sentences.insert(0, "No contender meets every limit.")

@@ -11,7 +11,7 @@ from fanbench.analysis.journeys import journeys_of, requests_per_arrival
 from fanbench.analysis.overload import describe_overload, is_overloaded
 from fanbench.analysis.wording import listed
 from fanbench.core.summary import Summary, Sustained, Trial
-from fanbench.core.units import format_duration, format_number
+from fanbench.core.units import counted, format_duration, format_number
 
 HEADINGS = ("Offered (/s)", "Served (/s)", "Sustains (/s)", "What binds", "Cores for the full rate", "Rank")
 _MOST_NAMED = 8
@@ -59,8 +59,8 @@ def how_found(summary: Summary, sustained: Sequence[Sustained]) -> str:
         sentences.append(f"These rates count requests. For journeys a second, as in --rate, divide them by {steps}.")
     if durations := [trial.duration_s for trial in search_trials(summary) if trial.complete]:
         sentences.append(
-            f"A search of {len(durations)} more trials, of {format_duration(min(durations))} or so, found each range: "
-            "the limits were met at its first rate, and missed at its second."
+            f"A search of {counted(len(durations), 'more trial')}, of {format_duration(min(durations))} or so, "
+            "found each range: the limits were met at its first rate, and missed at its second."
         )
     if any(each.found_by == "served" for each in sustained):
         sentences.append(

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from fanbench.analysis.comparison import NO_DOUBT, ONE_REPEAT, Rank, trials_by_contender
 from fanbench.analysis.failures import FAILURES
+from fanbench.analysis.names import place_of
 from fanbench.analysis.outcome import MIN_EFFECT
 from fanbench.analysis.overload import OVERLOADED
 from fanbench.analysis.pairs import pairs_of
@@ -13,7 +14,7 @@ from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sweeps import curves, is_one_ranking, rankings
 from fanbench.analysis.wording import listed
 from fanbench.core.summary import Metric, Pair, Summary, SweepPoint
-from fanbench.core.units import format_number, format_quantity
+from fanbench.core.units import format_number, format_quantity, format_range
 
 # Repeats that disagree give an interval from nanoseconds to days, whose ends say nothing.
 _WIDEST = 1_000
@@ -65,7 +66,7 @@ def _trend(summary: Summary, series: str, points: Sequence[tuple[SweepPoint, Ran
     quoted = []
     for point, each in (valid[at] for at in shown):
         doubt = "" if each.unranked_because in NO_DOUBT else f" ({each.unranked_because})"
-        quoted.append(f"{_figure(each, metric)} at {summary.sweep.key}={point.label}{doubt}")
+        quoted.append(f"{_figure(each, metric)} at {place_of(summary.sweep, point.label)}{doubt}")
     groups = trials_by_contender(summary)
     on_curve = {label: groups[label] for point, _ in valid for label, own in point.series.items() if own == series}
     is_flat = len(set(values)) > 1 and not any(each.unranked_because for _, each in valid)
@@ -110,9 +111,10 @@ def _lead(leaders: Sequence[Rank], ranked: int, metric: Metric) -> list[str]:
     if not leaders:
         return []
     level = [each for each in leaders if not _is_undecided(each)]
-    first, last = _figure(level[0], metric), _figure(level[-1], metric)
+    first = _figure(level[0], metric)
     if len(level) > 1:
-        names, spread = listed(each.contender for each in level), first if first == last else f"{first} to {last}"
+        names = listed(each.contender for each in level)
+        spread = format_range(_value(level[0]), _value(level[-1]), metric.unit)
         shared = next(filter(None, (shared_repeats(each, leaders) for each in level)), "")
         sentences = [f"{names} are equivalent, within {MIN_EFFECT:.0%}{shared} ({spread})."]
     elif ranked == 1:

@@ -23,8 +23,7 @@ def reply_alarms(summary: Summary, workload: Mapping[str, Any]) -> list[Alarm]:
     """`workload` is the manifest's."""
     alarms, expected = [], expectations(workload)
     for label, trials in trials_by_contender(summary).items():
-        # The contract of a built-in system says which statuses are right, and its checker holds them to that.
-        if workload.get("system") == "http" and _never_succeeded(trials, expected):
+        if had_no_success(trials, workload):
             answered = [name for trial in trials for name, each in trial.operations.items() if each.statuses]
             is_checked = all(expected.get(name, {}).get("status") for name in answered)
             alarms.append(_no_success(label, statuses_of(trials), is_checked, is_replay=RECORDING in summary.facts))
@@ -56,7 +55,12 @@ def _failed(label: str, failed: Sequence[FailedCheck]) -> Alarm:
     return Alarm("Failed checks", f"{label} gave {replies} not as expected.", details)
 
 
-def _never_succeeded(trials: Sequence[Trial], expected: Mapping[str, Mapping[str, Any]]) -> bool:
+def had_no_success(trials: Sequence[Trial], workload: Mapping[str, Any]) -> bool:
+    """The contract of a built-in system says which statuses are right, and its checker holds them to that."""
+    if workload.get("system") != "http":
+        return False
+    expected = expectations(workload)
+
     def was_expected(name: str, status: str) -> bool:
         wanted = expected.get(name, {}).get("status")
         return status in map(str, wanted if isinstance(wanted, list) else [wanted])

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from fanbench.analysis.comparison import Rank
+from fanbench.analysis.names import place_of
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.traces import identifying_traces
 from fanbench.core.summary import Metric, Summary, SweepPoint, Trial
@@ -41,11 +42,16 @@ def is_one_ranking(summary: Summary) -> bool:
     return summary.sweep is None or (len(series_of(summary)) == 1 and len(identifying_traces(summary)) <= 1)
 
 
+def is_a_choice(summary: Summary) -> bool:
+    """Says whether the points are designs to choose among, unlike rates or a network's delay."""
+    return summary.sweep is not None and summary.sweep.key != "rtt" and is_one_ranking(summary)
+
+
 def rankings(summary: Summary) -> dict[str, Summary]:
     """Returns each group within which contenders are ranked, by its place in the sweep."""
     if summary.sweep is None or is_one_ranking(summary):
         return {"": summary}
-    parts = {f"{summary.sweep.key}={point.label}": at_point(summary, point) for point in summary.sweep.points}
+    parts = {place_of(summary.sweep, point.label): at_point(summary, point) for point in summary.sweep.points}
     return {place: part for place, part in parts.items() if part.trials}
 
 

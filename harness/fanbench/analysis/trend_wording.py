@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from fanbench.analysis.change_points import LEAST_PER_LEVEL
 from fanbench.analysis.findings import Finding
 from fanbench.analysis.regression.wording import change as as_percent
-from fanbench.analysis.regression.wording import some_of
 from fanbench.analysis.trend_changes import TrendChange
 from fanbench.analysis.trend_points import TrendPoint
 from fanbench.analysis.trends import Trend
-from fanbench.analysis.wording import capital, listed
+from fanbench.analysis.wording import capital, few_of, fitted, listed
 from fanbench.core.units import format_quantity
 
 MOST_LISTED = 20
@@ -21,17 +20,26 @@ def conclusion(trends: Sequence[Trend]) -> str:
     needs = f"it takes {2 * LEAST_PER_LEVEL} with valid runs on one trace and machine, or 2 for counts"
     if len(unsearched) == len(trends):
         return f"There are too few commits to look for change points: {needs}."
-    caveat = f" There are too few commits of {listed(unsearched)}: {needs}." if unsearched else ""
+    caveats = [f"There are too few commits of {few_of(unsearched)}: {needs}."] if unsearched else []
     if newest := [f"{each} in {trend.name}" for trend in trends for each in trend.unsearched]:
-        caveat += f" The search leaves out {some_of(newest)}."
-    if not changes:
-        return f"No change point was found.{caveat}"
+        caveats.append(f"The search leaves out {few_of(newest)}.")
+    if (leading := leading_change(trends)) is None:
+        return fitted(["No change point was found.", *caveats])
     worse = sum(change.is_worse for _, change in changes)
-    if len(changes) == 1:
-        return f"There is 1 change point, for the {'worse' if worse else 'better'}.{caveat}"
     counts = {"worse": worse, "better": len(changes) - worse}
     split = listed(f"{count:,} for the {word}" for word, count in counts.items() if count)
-    return f"There are {len(changes):,} change points: {split}.{caveat}"
+    tally = f"There are {len(changes):,} change points: {split}."
+    if len(changes) == 1:
+        tally = f"There is 1 change point, for the {'worse' if worse else 'better'}."
+    trend, change = leading
+    example = f"For {change.contender} in {trend.name}, {_what_changed(change)}, "
+    example += f"{'around' if change.gradual else 'at'} {_named(trend.points[change.at])}."
+    return fitted([tally, example, *caveats], [example])
+
+
+def leading_change(trends: Sequence[Trend]) -> tuple[Trend, TrendChange] | None:
+    """Returns the newest change for the worse, or else the newest."""
+    return min(_newest_first(trends), key=lambda pair: not pair[1].is_worse, default=None)
 
 
 def findings_of(trends: Sequence[Trend]) -> list[Finding]:
@@ -64,10 +72,14 @@ def _newest_first(trends: Sequence[Trend]) -> list[tuple[Trend, TrendChange]]:
     return sorted(changes, key=lambda pair: pair[0].points[pair[1].at].manifest.committed, reverse=True)
 
 
-def _sentence(trend: Trend, change: TrendChange) -> str:
+def _what_changed(change: TrendChange) -> str:
     before, after = (format_quantity(value, change.metric.unit) for value in (change.before, change.after))
     figures = f"from {before} to {after}" + (f" ({size_of(change)})" if change.before else "")
-    subject = f"{capital(change.metric.label)} got {'worse' if change.is_worse else 'better'}, {figures}"
+    return f"{change.metric.label} got {'worse' if change.is_worse else 'better'}, {figures}"
+
+
+def _sentence(trend: Trend, change: TrendChange) -> str:
+    subject = capital(_what_changed(change))
     at, previous, earliest, latest = (
         _named(trend.points[place]) for place in (change.at, change.previous, change.earliest, change.latest)
     )

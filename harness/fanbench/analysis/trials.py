@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fanbench.analysis.disturbance import disturbance
-from fanbench.analysis.freshness import by_kind, freshness_of
+from fanbench.analysis.freshness import by_kind, freshness_of, spreads_of
 from fanbench.analysis.limits import check_limits
 from fanbench.analysis.metrics import floors, measure
 from fanbench.analysis.network import audit_relays
@@ -163,6 +163,7 @@ def summarise_trial(
         tail_ms=overall.tail_ms,
         operations={name: each.summary(duration_s) for name, each in tally.operations.items() if each.scheduled},
         freshness={kind: freshness_of(results) for kind, results in by_kind(seen.probe_results).items()},
+        spreads=spreads_of(tally.probes, seen.probe_results),
         probe_polls=sum(each.polls for each in seen.probe_results),
         carried_over=tally.carried_over,
         timeline=tally.timeline.timeline(seen.backlog),

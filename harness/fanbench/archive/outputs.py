@@ -18,6 +18,8 @@ from fanbench.core.write_errors import writing_to
 # Commands tell what a folder holds by these names, so an output must not take one that is free.
 RECORDS = (MANIFEST, SUMMARY, COMPARISON, CAPACITY, ADVICE)
 _MOST_LINKS = 40
+MARKDOWN_SUFFIXES = (".md", ".markdown")
+_NOT_HTML = (*MARKDOWN_SUFFIXES, ".csv", ".json", ".pdf", ".png", ".svg")
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Kind:
     """Such as "a JUnit report"."""
     matches: Callable[[Path], bool]
     """Whether the content of this file shows it to be one that fanbench wrote."""
+    is_html: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,8 @@ def _check(output: Output) -> None:
                 f"{path} exists and is not {output.kind.name} that fanbench wrote, so it is not overwritten; "
                 "name another file, or remove this one"
             )
+        if output.kind.is_html and path.suffix.lower() in _NOT_HTML:
+            raise InputError(f"{path} would get a page of HTML; give it a name that ends in .html")
         if not os.access(real.parents[len(missing_folders(real))], os.W_OK | os.X_OK):
             raise OSError(errno.EACCES, "")
 

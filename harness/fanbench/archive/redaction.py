@@ -12,7 +12,7 @@ from fanbench.core.command_line import redact_command
 from fanbench.core.nesting import check_depth
 from fanbench.core.printable import all_printable, with_texts
 from fanbench.core.secrets import REDACTED, redact_url, redact_workload, shown_names, written_name
-from fanbench.core.summary import Run, Trial
+from fanbench.core.summary import Profile, Run, Trial
 
 _TARGET = re.compile(r"(?<=^Your service at )\S+(?=\.$)")
 _SERVICE_OUTPUT = re.compile(r"(the service process ended with status -?\d+): .*", re.DOTALL)
@@ -36,10 +36,7 @@ def redacted_run(run: Run) -> Run:
     manifest = replace(manifest, command=_command(manifest.command), workload=workload)
     summary = replace(
         summary,
-        contenders={
-            label: replace(profile, idea=_TARGET.sub(lambda url: redact_url(url[0]), profile.idea))
-            for label, profile in summary.contenders.items()
-        },
+        contenders={label: _profile(profile) for label, profile in summary.contenders.items()},
         trials=list(map(_trial, summary.trials)),
         discarded=list(map(_trial, summary.discarded)),
     )
@@ -51,6 +48,12 @@ def _command(command: str) -> str:
         return redact_command(shlex.split(command))
     except ValueError:
         return REDACTED
+
+
+def _profile(profile: Profile) -> Profile:
+    # Release 0.1 wrote this plural.
+    facts = {name: fact.replace("(1 authors)", "(1 author)") for name, fact in profile.facts.items()}
+    return replace(profile, idea=_TARGET.sub(lambda url: redact_url(url[0]), profile.idea), facts=facts)
 
 
 def _trial(trial: Trial) -> Trial:

@@ -1,28 +1,18 @@
 """Advice as a section of a design document."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from fanbench.advisor.advice import UNCHECKED, Advice
-from fanbench.advisor.brief import Point, points_of
-from fanbench.archive.outputs import Output, check_outputs, write_output
+from fanbench.advisor.brief import Point, conclusion_of, points_of
 from fanbench.core.printable import all_printable
-from fanbench.exports.kinds import ADVICE_HEADING, ADVICE_MARKDOWN
+from fanbench.exports.kinds import ADVICE_HEADING
 from fanbench.exports.markdown import code_block, escaped
 
 _MOST_WORDS = 285
 _COMMAND = "command"
 # Left out in this order while the text is too long. The terminal and the page have them all.
 _DETAILS = ("Least memory", _COMMAND, "What binds", "Threshold", "Trials", "As cheap")
-
-
-def check_markdown(path: Path, in_use: Iterable[Path] = ()) -> None:
-    check_outputs([Output(path, ADVICE_MARKDOWN)], in_use)
-
-
-def write_markdown(path: Path, advice: Advice) -> None:
-    write_output(Output(path, ADVICE_MARKDOWN), advice_markdown(advice).encode())
 
 
 def advice_markdown(advice: Advice) -> str:
@@ -37,7 +27,7 @@ def advice_markdown(advice: Advice) -> str:
 
 
 def _document(advice: Advice, points: Sequence[Point]) -> str:
-    paragraphs = [ADVICE_HEADING, f"**{escaped(advice.headline)}**"]
+    paragraphs = [ADVICE_HEADING, f"**{escaped(conclusion_of(advice).text)}**"]
     for each in points:
         paragraphs.append(f"**{escaped(each.label)}:** {escaped(each.text)}")
         paragraphs += [code_block(each.command)] if each.command else []

@@ -8,31 +8,45 @@ from rich.table import Table
 from rich.text import Text
 
 from fanbench.advisor.advice import Advice
-from fanbench.advisor.brief import judged, name_of, option_figures, points_of, saturation, slowest_post, verdict_words
+from fanbench.advisor.brief import (
+    conclusion_of,
+    judged,
+    name_of,
+    option_figures,
+    points_of,
+    saturation,
+    slowest_post,
+    verdict_words,
+)
 from fanbench.advisor.forecast import KNOWN_TRACE, Accuracy, Forecast, LimitVerdict
-from fanbench.cli.pages import print_page_path, write_page
+from fanbench.cli.advice_markdown import advice_markdown
+from fanbench.cli.pages import print_page_path, write_markdown, write_page
 from fanbench.cli.tables import figures_table
-from fanbench.cli.terminal import print_labelled, print_warnings
+from fanbench.cli.terminal import print_conclusion, print_labelled, print_warnings
 from fanbench.core.units import format_duration, format_number, format_quantity, format_size
+from fanbench.exports.kinds import ADVICE_MARKDOWN
 
 _VERDICT_STYLES = {"meets": "", "too_close": "yellow", "misses": "red"}
 
 
-def show_advice(advice: Advice, page: Path, out: Console) -> None:
+def show_advice(advice: Advice, page: Path | None, markdown: Path | None, out: Console) -> None:
     from fanbench_dashboards.advice_page import render_advice
 
-    out.print(advice.headline, style="bold")
+    for name, text in advice.inputs.items():
+        print_labelled(name, text, out)
+    out.print()
+    out.print(_options_table(advice) if advice.options else _forecasts_table(advice.model.leaders, has_costs=True))
     for point in points_of(advice):
         print_labelled(point.label, point.text, out)
         if point.command:
             out.print(f"  {point.command}", soft_wrap=True)
     print_warnings(advice.all_warnings, out)
-    out.print()
-    out.print(_options_table(advice) if advice.options else _forecasts_table(advice.model.leaders, has_costs=True))
-    for name, text in advice.inputs.items():
-        print_labelled(name, text, out)
-    write_page(page, render_advice(advice))
-    print_page_path(page, out)
+    if markdown:
+        write_markdown(markdown, advice_markdown(advice), ADVICE_MARKDOWN)
+    if page:
+        write_page(page, render_advice(advice))
+        print_page_path(page, out)
+    print_conclusion(conclusion_of(advice).text, out)
 
 
 def print_model(inputs: Mapping[str, str], found: Sequence[Forecast], accuracy: Accuracy | None, out: Console) -> None:

@@ -9,11 +9,12 @@ from fanbench.advisor.advice import Advice
 from fanbench.advisor.prices import Prices
 from fanbench.advisor.search import AdviceSearch
 from fanbench.analysis.capacity.passing import BREAKDOWNS
-from fanbench.archive.folder import DASHBOARD
+from fanbench.archive.folder import DASHBOARD, SUMMARY
 from fanbench.cli import options
 from fanbench.cli.advice_output import show_advice
 from fanbench.cli.command_line import repeat_command
 from fanbench.cli.exits import Exit
+from fanbench.cli.pages import check_markdown
 from fanbench.cli.progress import ProgressBars
 from fanbench.cli.question_flags import Calibrate, QuestionFlags
 from fanbench.cli.running import config_of, say_how_to_resume
@@ -21,6 +22,7 @@ from fanbench.cli.terminal import console, print_json
 from fanbench.core.errors import FanbenchError, InputError
 from fanbench.core.units import parse_count
 from fanbench.core.workload import MAX_WARMUP_S, Contender, Workload
+from fanbench.exports.kinds import ADVICE_MARKDOWN
 from fanbench.runner.config import RunConfig
 
 EXAMPLE = "fanbench advise --graph follows.csv --reads 1000 --posts 50 --latency 100ms --freshness 2s --memory 2GB"
@@ -56,9 +58,13 @@ def command(
     calibrate: Calibrate = None,
     no_trials: Annotated[bool, typer.Option("--no-trials", help="Answer from the model alone.")] = False,
     out: options.ResumableOut = None,
+    markdown: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the answer for a design document.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Recommend the fan-out strategy and the deployment that meet your limits at the least cost, and try them."""
+    check_markdown(markdown, out, ADVICE_MARKDOWN)
     if not flags.workload:
         flags = replace(flags, duration=flags.duration or _DURATION)
         if flags.warmup is None:
@@ -87,11 +93,12 @@ def command(
         try:
             advice = search.run(config_of_step, bars)
         except (KeyboardInterrupt, FanbenchError) as error:
-            say_how_to_resume(out)
+            if isinstance(error, KeyboardInterrupt) or any(out.glob(f"*/{SUMMARY}")):
+                say_how_to_resume(out)
             raise typer.Exit(Exit.INTERRUPTED) if isinstance(error, KeyboardInterrupt) else error from None
-    show_advice(advice, out / DASHBOARD, console(stderr=as_json))
     if not advice.complete:
         say_how_to_resume(out)
+    show_advice(advice, out / DASHBOARD, markdown, console(stderr=as_json))
     if as_json:
         print_json(advice)
     raise typer.Exit(_exit_for(advice))

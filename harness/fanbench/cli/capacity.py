@@ -11,6 +11,7 @@ from fanbench.archive.folder import as_json as encoded
 from fanbench.cli import options
 from fanbench.cli.capacity_output import show_capacities
 from fanbench.cli.exits import Exit
+from fanbench.cli.pages import check_markdown
 from fanbench.cli.progress import ProgressBars
 from fanbench.cli.running import config_of, finish, saving_after, say_how_to_resume
 from fanbench.cli.terminal import console
@@ -45,9 +46,11 @@ def command(
     targets: TargetFlags,
     workers: WorkerFlags,
     out: options.ResumableOut = None,
+    markdown: options.Markdown = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Find the highest rate at which each contender meets the workload's limits with a steady backlog."""
+    check_markdown(markdown, out)
     external = targets.external()
     resolved = flags.resolve(workload, bool(external.services()), repeats)
     if (budget_s := options.budget(budget)) and not repeats:
@@ -61,11 +64,11 @@ def command(
     with ProgressBars() as bars:
         result = find_capacity(config, scope, bars)
     found = capacities_of(result.run, scope)
-    with saving_after(result.stopped_by):
-        write_whole(result.folder / CAPACITY, encoded(found))
-        show_capacities(found, result.run, result.folder / DASHBOARD, console(stderr=as_json))
     if not found.complete and result.run.summary.trials:
         say_how_to_resume(result.folder)
+    with saving_after(result.stopped_by):
+        write_whole(result.folder / CAPACITY, encoded(found))
+        show_capacities(found, result.run, result.folder / DASHBOARD, markdown, console(stderr=as_json))
     finish(result, found if as_json else None, _exit_for(found))
 
 

@@ -90,6 +90,8 @@ class ComparisonFlags:
 
             write_output(Output(page, kinds.COMPARISON_PAGE), render_comparison(comparison, *runs).encode())
             out.print(f"Page: {page}", soft_wrap=True)
+        style = "bold" if comparison.verdict == "pass" and comparison.warnings else _STYLES[comparison.verdict]
+        out.print(Text.assemble((comparison.verdict, style), f": {headline(comparison)}"), soft_wrap=True)
         if self.as_json:
             print_json(comparison)
 
@@ -101,8 +103,9 @@ def _print(comparison: Comparison, out: Console) -> None:
     if checks:
         table = figures_table(["contender", "metric"], ["base", "new", "change", "interval"])
         table.add_column("verdict")
+        plain = ("pass", "improved") if comparison.warnings else ()
         for row in map(row_of, checks):
-            table.add_row(*map(Text, row[:6]), Text(row.verdict, _STYLES[row.verdict]))
+            table.add_row(*map(Text, row[:6]), Text(row.verdict, "" if row.verdict in plain else _STYLES[row.verdict]))
         out.print(table)
     for line in filter(None, [others, comparison.method]):
         out.print(line, soft_wrap=True)
@@ -111,6 +114,3 @@ def _print(comparison: Comparison, out: Console) -> None:
             out.print(Text(line), soft_wrap=True)
     for warning in comparison.warnings:
         out.print(Text.assemble(("Warning: ", "yellow"), warning), soft_wrap=True)
-    out.print(
-        Text.assemble((comparison.verdict, _STYLES[comparison.verdict]), f": {headline(comparison)}"), soft_wrap=True
-    )

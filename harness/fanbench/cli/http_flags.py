@@ -7,6 +7,7 @@ import typer
 
 from fanbench.cli import options
 from fanbench.cli.connection_flags import ConnectionFlags
+from fanbench.cli.pages import check_markdown
 from fanbench.cli.running import check_modes, conclude, config_of, run_with_progress
 from fanbench.cli.worker_flags import WorkerFlags
 from fanbench.core.errors import InputError
@@ -32,6 +33,7 @@ class HttpFlags(ConnectionFlags):
     assignments: options.Assignments = None
     enforce: options.Enforce = False
     out: options.Out = None
+    markdown: options.Markdown = None
     as_json: options.AsJson = False
 
     def header_table(self) -> dict[str, str]:
@@ -46,6 +48,7 @@ class HttpFlags(ConnectionFlags):
 
     def run(self, target: Target, table: dict[str, Any], workers: WorkerFlags) -> NoReturn:
         """Completes the table of an http workload with these flags, and runs it."""
+        check_markdown(self.markdown, self.out)
         load = table.get("load", {}) | {
             "timeout": options.duration("--timeout", self.timeout),
             "connections": options.whole("--connections", self.connections),
@@ -56,4 +59,4 @@ class HttpFlags(ConnectionFlags):
         check_modes(workload, self.enforce, counts=False, has_targets=True)
         external = ExternalTargets([target], watched=[] if self.pid is None else [WatchedProcess(self.pid)])
         config = config_of(workload, self.out, external=external, worker_config=workers.config())
-        conclude(run_with_progress(config), self.as_json, self.enforce)
+        conclude(run_with_progress(config), self.as_json, self.enforce, self.markdown)

@@ -24,6 +24,7 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Set a dotted workload key, or a setting by its name. Repeatable."),
 ]
+Markdown = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the conclusion as Markdown.")]
 Enforce = Annotated[bool, typer.Option("--enforce", help="Exit with 1 if a limit is missed.")]
 Insecure = Annotated[bool, typer.Option("--insecure", help="Do not check the target's certificate.")]
 

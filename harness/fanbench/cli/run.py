@@ -4,6 +4,7 @@ import typer
 from msgspec.structs import replace
 
 from fanbench.cli import options
+from fanbench.cli.pages import check_markdown
 from fanbench.cli.running import (
     check_modes,
     conclude,
@@ -33,9 +34,11 @@ def command(
     enforce: options.Enforce = False,
     workers: WorkerFlags,
     out: options.ResumableOut = None,
+    markdown: options.Markdown = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Run a workload on each contender, check the answers and compare them."""
+    check_markdown(markdown, out)
     external = targets.external()
     resolved = flags.resolve(workload, bool(external.services()), repeats or ("1" if counts else None))
     if (budget_s := options.budget(budget)) and not (repeats or counts):
@@ -45,4 +48,4 @@ def command(
     result = run_with_progress(config_of(resolved, out, True, **others))
     if has_trials_to_resume(result.run.summary):
         say_how_to_resume(result.folder)
-    conclude(result, as_json, enforce)
+    conclude(result, as_json, enforce, markdown)

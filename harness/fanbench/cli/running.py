@@ -10,18 +10,20 @@ import typer
 
 from fanbench.analysis.capacity.seeded_search import search_trials
 from fanbench.analysis.comparison import was_still_warming_up
+from fanbench.analysis.conclusion.conclude import conclusion_of
 from fanbench.analysis.failures import failure_of, is_mostly_not_ok
 from fanbench.archive.folder import DASHBOARD, is_unfinished, refuse_if_used
 from fanbench.cli.command_line import repeat_command
 from fanbench.cli.exits import Exit
-from fanbench.cli.pages import check_page, print_page_path, write_dashboard
+from fanbench.cli.pages import check_page, print_page_path, write_dashboard, write_markdown
 from fanbench.cli.progress import ProgressBars
 from fanbench.cli.strategies import system_for
-from fanbench.cli.terminal import console, print_comparison, print_json
+from fanbench.cli.terminal import console, print_comparison, print_conclusion, print_json
 from fanbench.core.errors import InputError
 from fanbench.core.summary import EXTERNAL, Summary
 from fanbench.core.workload import Workload
 from fanbench.core.write_errors import WriteError
+from fanbench.exports.conclusion_markdown import runs_as_markdown
 from fanbench.inputs.machine_size import sized
 from fanbench.runner.config import Result, RunConfig
 from fanbench.runner.run import execute
@@ -92,7 +94,7 @@ def saving_after(stopped_by: BaseException | None) -> Iterator[None]:
         raise
 
 
-def conclude(result: Result, as_json: bool, enforce_limits: bool = False) -> NoReturn:
+def conclude(result: Result, as_json: bool, enforce_limits: bool = False, markdown: Path | None = None) -> NoReturn:
     """Prints a run's results, writes its page and exits."""
     summary, page = result.run.summary, result.folder / DASHBOARD
     out = console(stderr=as_json)
@@ -100,8 +102,11 @@ def conclude(result: Result, as_json: bool, enforce_limits: bool = False) -> NoR
         print_comparison(summary, out, result.run.manifest.workload)
     with saving_after(result.stopped_by):
         write_dashboard([result.run], page)
+        if markdown:
+            write_markdown(markdown, runs_as_markdown([result.run]))
     if summary.trials:
         print_page_path(page, out)
+        print_conclusion((summary.conclusion or conclusion_of(result.run)).text, out)
     finish(result, summary if as_json else None, exit_for(summary, enforce_limits))
 
 

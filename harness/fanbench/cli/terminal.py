@@ -13,8 +13,9 @@ from rich.text import Text
 from fanbench.analysis.comparison import Rank, trials_by_contender, verdict_of
 from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.findings import findings
+from fanbench.analysis.names import with_plain_names
 from fanbench.analysis.network import measured_round_trip_ms
-from fanbench.analysis.notes import notes_of
+from fanbench.analysis.notes import warnings_of
 from fanbench.analysis.overload import OVERLOADED, any_overloaded
 from fanbench.analysis.overload_wording import HEADINGS, describe_ranking, how_found, overload_headline, sustained_row
 from fanbench.analysis.ranks import ranks_of
@@ -29,7 +30,7 @@ from fanbench.core.printable import printable
 from fanbench.core.summary import EXTERNAL, Summary, Sustained
 from fanbench.core.units import format_number
 
-VERDICT_STYLES = {"valid": "green", "invalid": "yellow", "wrong": "bold red"}
+VERDICT_STYLES = {"valid": "", "invalid": "yellow", "wrong": "bold red"}
 _WIDEST_INTERVAL = 100
 _WIDTH_WHEN_PIPED = 140
 
@@ -56,8 +57,15 @@ def print_labelled(label: str, text: str, out: Console, style: str = "bold") -> 
     out.print(Text.assemble((f"{label}: ", style), text))
 
 
+def print_conclusion(text: str, out: Console, label: str = "Conclusion") -> None:
+    """It is one line when piped, so that `tail -1` gets all of it."""
+    out.print()
+    out.print(Text(f"{label}: {text}", "bold"), soft_wrap=not out.is_terminal)
+
+
 def print_comparison(summary: Summary, out: Console, workload: Mapping[str, Any]) -> None:
     """`workload` is the manifest's, which says what statuses were expected."""
+    summary = with_plain_names(summary)
     for alarm in reply_alarms(summary, workload):
         print_labelled(alarm.topic, alarm.text, out, "bold red")
         for detail in alarm.details:
@@ -75,7 +83,7 @@ def print_comparison(summary: Summary, out: Console, workload: Mapping[str, Any]
         out.print(each)
     for finding in findings(summary):
         print_labelled(finding.topic, finding.text, out, "bold red" if finding.tone == "alarm" else "bold")
-    print_warnings([note.text for note in notes_of(summary) if note.level == "warning"], out)
+    print_warnings(warnings_of(summary), out)
     if sustained:
         _print_sustained(summary, sustained, out)
 

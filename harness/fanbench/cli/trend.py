@@ -8,7 +8,7 @@ from fanbench.analysis.trends import trends_of
 from fanbench.archive.outputs import Output, check_outputs, write_output
 from fanbench.cli import options
 from fanbench.cli.saved import read_saved, runs_under
-from fanbench.cli.terminal import console, print_json, print_labelled
+from fanbench.cli.terminal import console, print_conclusion, print_json, print_labelled
 from fanbench.core.errors import InputError
 from fanbench.exports.kinds import TREND_PAGE
 
@@ -37,7 +37,6 @@ def command(
 
     write_output(page, render_trends(trends).encode())
     terminal, changes = console(stderr=as_json), findings_of(trends)
-    terminal.print(conclusion(trends), style="bold")
     for each in changes[:MOST_LISTED]:
         print_labelled(each.topic, each.text, terminal, "bold red" if each.tone == "alarm" else "bold")
     if len(changes) > MOST_LISTED:
@@ -45,5 +44,6 @@ def command(
     for trend in trends:
         terminal.print(f"{trend.name}: {len(trend.points):,} run{'s' * (len(trend.points) > 1)}")
     terminal.print(f"Page: {out}", soft_wrap=True)
+    print_conclusion(conclusion(trends), terminal)
     if as_json:
         print_json(as_document(trends))

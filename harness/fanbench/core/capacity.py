@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fanbench.core.conclusion import Conclusion
 from fanbench.core.manifest import FORMAT
 from fanbench.core.summary import Pair
 
@@ -69,6 +70,7 @@ class Capacities(Struct, frozen=True, kw_only=True):
     figures: Literal["measured"] = "measured"
     complete: bool
     name: str
+    conclusion: Conclusion | None = None
     limits_ms: dict[str, float]
     scope: Scope
     rates_count: Literal["requests", "journeys"] = "requests"

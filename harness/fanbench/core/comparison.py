@@ -59,6 +59,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
     name: str
     base: Side
     new: Side
+    matched: list[tuple[str, str]] = []
+    """Each contender of the base, with that of the new run which was compared with it."""
     kind: Kind
     noise: float
     method: str

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct, UnsetType, field
 
+from fanbench.core.conclusion import Conclusion
 from fanbench.core.machine_load import MachineLoad
 from fanbench.core.manifest import FORMAT, Manifest
 from fanbench.core.network import Network
@@ -80,6 +81,16 @@ class Freshness(Struct, frozen=True, kw_only=True):
     """Pairs of percentile and delay."""
 
 
+class Spread(Struct, frozen=True, kw_only=True):
+    """How one write reached its readers, of whom the probes are an even sample."""
+
+    kind: str
+    at_s: float
+    probes: int
+    seen_ms: list[float]
+    """How long after `at_s` each probe saw it, in ascending order. One that never did is left out."""
+
+
 class Timeline(Struct, frozen=True, kw_only=True):
     """Equal steps from the end of the warm-up. Latency is by due time, goodput by finishing time."""
 
@@ -88,6 +99,9 @@ class Timeline(Struct, frozen=True, kw_only=True):
     goodput_per_s: list[float] = []
     p50_ms: list[float | None] = []
     p99_ms: list[float | None] = []
+    operation: str = ""
+    operation_p99_ms: list[float | None] = []
+    """Of that operation alone, which is the workload's most frequent. Only a trial with probes has it."""
     backlog: list[tuple[float, int]] = []
     """Pairs of seconds and jobs accepted but not yet done. It continues through the drain."""
 
@@ -191,6 +205,7 @@ class Trial(Struct, frozen=True, kw_only=True):
     tail_ms: list[tuple[float, float]] = []
     operations: dict[str, OperationSummary] = {}
     freshness: dict[str, Freshness] = {}
+    spreads: list[Spread] = []
     probe_polls: int = 0
     carried_over: int = 0
     """Steps of the warm-up's journeys that fell due after it and were sent. They count only towards the CPU."""
@@ -291,6 +306,8 @@ class SweepPoint(Struct, frozen=True):
 class Sweep(Struct, frozen=True):
     key: str
     points: list[SweepPoint]
+    phrases: dict[str, str] = {}
+    """How the system words a value of a swept key, as in "threshold {} followers"."""
 
 
 class Pair(Struct, frozen=True, kw_only=True):
@@ -361,6 +378,8 @@ class Summary(Struct, frozen=True, kw_only=True):
     complete: bool = False
     name: str
     description: str = ""
+    conclusion: Conclusion | None = None
+    """Saved when a run ends. Pages work it out again, so that they need not have one."""
     figures: Literal["measured", "modelled"] = "measured"
     counts_only: bool = False
     """One operation at a time on a virtual clock: the work is exact, and nothing was timed."""

@@ -129,6 +129,8 @@ class System(Protocol):
     backlog_unit: str
     """What the backlog counts; empty for a system that has no background work to wait for."""
     default_store: str
+    sweep_phrases: Mapping[str, str]
+    """How to word a value of a setting, where its name would not do: {"counters": "{} counter"}."""
 
     def operations(self, workload: Workload) -> list[str]: ...
 

@@ -59,6 +59,17 @@ def format_number(value: float) -> str:
     return format(Decimal(f"{value:.3g}"), "f")
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def format_range(one: float, other: float, unit: str) -> str:
+    """The lower end comes first, and a unit that both ends have stands once."""
+    first, last = (format_quantity(value, unit) for value in sorted((one, other)))
+    number, _, suffix = first.partition(" ")
+    return first if first == last else f"{number if suffix == last.partition(' ')[2] else first} to {last}"
+
+
 def format_duration(seconds: float) -> str:
     for unit, size, least in (("days", SECONDS_PER_DAY, 2), ("h", 3600, 2), ("min", 60, 2), ("s", 1, 1)):
         if seconds >= size * least:

@@ -53,6 +53,15 @@ def _is_advice(path: Path) -> bool:
     return _ADVICE.fullmatch(_head(path)) is not None
 
 
+_CONCLUSIONS = re.compile(
+    r"(?:### .*\n\n\*\*Conclusion:\*\* .*\n(?:\n|\|.*\n|> \*\*Warning:.*\n)*Made by fanbench .*\n*)+"
+)
+
+
+def _is_conclusion(path: Path) -> bool:
+    return _CONCLUSIONS.fullmatch(_head(path, _MOST_BYTES)) is not None
+
+
 class _PyperfFacts(Struct, forbid_unknown_fields=True):
     """pyperf's own runner records a date, a duration and much else."""
 
@@ -121,9 +130,13 @@ def _drawn_from(*templates: str) -> Callable[[Path], bool]:
 
 
 MARKDOWN = Kind("a Markdown comment", _is_comment)
+CONCLUSION_MARKDOWN = Kind("a conclusion in Markdown", _is_conclusion)
 ADVICE_MARKDOWN = Kind("advice in Markdown", _is_advice)
 JUNIT = Kind("a JUnit report", _begins(r'<\?xml .*\?>\n<testsuites (?:\w+="\d+" )+name="fanbench">\n'))
-CSV = Kind("a CSV export", _begins("workload,commit,contender,impl,store,repeat,verdict,reasons,operation,"))
+CSV = Kind(
+    "a CSV export",
+    _begins("workload,(commit,contender,impl,store,repeat,verdict,reasons,operation|choice,impl,store,figures),"),
+)
 PYPERF = Kind("a pyperf export", _is_pyperf)
 BENCHER = Kind("a Bencher export", _is_bencher)
 # Java's writer gives the date in words, and the others that give it as ISO 8601 differ in the number before it.
@@ -135,8 +148,8 @@ HLOG = Kind(
         r'#\[BaseTime: \1 \(seconds since epoch\)]\n"StartTimestamp"'
     ),
 )
-REPORT_PAGE = Kind("a report page", _drawn_from("page", "answer", "advice"))
-COMPARISON_PAGE = Kind("a before-and-after page", _drawn_from("comparison"))
-TREND_PAGE = Kind("a trend page", _drawn_from("trend"))
+REPORT_PAGE = Kind("a report page", _drawn_from("page", "answer", "advice"), is_html=True)
+COMPARISON_PAGE = Kind("a before-and-after page", _drawn_from("comparison"), is_html=True)
+TREND_PAGE = Kind("a trend page", _drawn_from("trend"), is_html=True)
 INDEX_PAGE = Kind("an index page", _drawn_from("index"))
-PLOTLY_SCRIPT = Kind("a copy of plotly.js", _begins(r"/\*\*\n\* plotly\.js v\d"))
+PLOTLY_SCRIPT = Kind("a copy of plotly.js", _begins(r"/\*\*\n\* plotly\.js (\(basic - minified\) )?v\d"))

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import asdict
 
@@ -26,12 +26,15 @@ def as_csv(run: Run) -> bytes:
     rows = [row for trial in map(as_shown, run.summary.trials) for row in _rows(run, trial)]
     # These come last, so that the other columns keep their places whichever statuses a run has.
     columns = sorted(dict.fromkeys(name for row in rows for name in row), key=lambda name: name.startswith(_LAST))
+    return csv_text([columns, *([row.get(name) for name in columns] for row in rows)]).encode()
+
+
+def csv_text(lines: Iterable[Sequence[object]]) -> str:
     table = io.StringIO()
-    lines: list[Sequence[object]] = [columns, *([row.get(name) for name in columns] for row in rows)]
     csv.writer(table).writerows([_as_text(cell) if isinstance(cell, str) else cell for cell in line] for line in lines)
     text = table.getvalue()
     # Excel takes a file for UTF-8 only by its byte order mark, which can confuse other readers.
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")
+    return text if text.isascii() else f"\N{BYTE ORDER MARK}{text}"
 
 
 def _as_text(cell: str) -> str:

@@ -71,7 +71,7 @@ def blank_summary(
         metrics=list(prepared.metrics or system.metrics),
         curves=list(prepared.curves),
         backlog_unit=system.backlog_unit,
-        sweep=_sweep_of(by_point),
+        sweep=_sweep_of(by_point, system),
         contenders=profiles,
     )
 
@@ -86,7 +86,7 @@ def _stated(versions: dict[str, list[str]]) -> str:
     return " ".join(f"At {' and '.join(points)}: {fact}." for fact, points in reversed(versions.items()))
 
 
-def _sweep_of(by_point: Sequence[tuple[Point, Contenders]]) -> Sweep | None:
+def _sweep_of(by_point: Sequence[tuple[Point, Contenders]], system: System) -> Sweep | None:
     if not (keys := list(by_point[0][0].values)):
         return None
     found: dict[str, SweepPoint] = {}
@@ -96,4 +96,5 @@ def _sweep_of(by_point: Sequence[tuple[Point, Contenders]]) -> Sweep | None:
         for contender, _deployer in contenders.deployers:
             curve = _qualified(contender.label, ", ".join(f"{name}={value}" for name, value in others))
             series[_qualified(contender.label, point.label)] = curve
-    return Sweep(keys[0], list(found.values()))
+    phrases = {key: phrase for key, phrase in system.sweep_phrases.items() if key in keys}
+    return Sweep(keys[0], list(found.values()), phrases)

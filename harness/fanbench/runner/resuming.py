@@ -33,7 +33,8 @@ def resumed(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, str]
         f"The run was stopped after {len(whole)} of its trials and resumed at {new.manifest.started_at}. "
         "The machine's speed may have changed in between."
     )
-    return replace(summary, trials=whole, discarded=[*summary.discarded, *cut], notes=[*summary.notes, note])
+    discarded, notes = [*summary.discarded, *cut], [*summary.notes, note]
+    return replace(summary, conclusion=None, trials=whole, discarded=discarded, notes=notes)
 
 
 def _obstacle(earlier: Run, new: Run, config: RunConfig, traces: Mapping[str, str]) -> str:

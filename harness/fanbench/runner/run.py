@@ -4,6 +4,7 @@ import itertools
 
 from msgspec import UNSET
 
+from fanbench.analysis.conclusion.conclude import conclusion_of
 from fanbench.analysis.failures import ends_the_run
 from fanbench.analysis.questions import Undecided, headline_pairs, to_repeat
 from fanbench.analysis.sustained import sustained_of
@@ -29,6 +30,7 @@ def execute(config: RunConfig, progress: Progress) -> Result:
             except KeyboardInterrupt as interrupt:
                 stopped_by = interrupt
             session.save(pairs=headline_pairs(session.summary), sustained=sustained_of(session.summary) or UNSET)
+            session.save(conclusion=conclusion_of(session.run))
         except (KeyboardInterrupt, FanbenchError) as error:
             stopped_by = error
     return Result(session.folder.path, session.run, stopped_by)

@@ -39,7 +39,9 @@ _FINAL_READ_TIMEOUT_S = 30.0
 def save_history(spec: TrialSpec, recording: Recording) -> Tally:
     """The history may be larger than memory, so it is added up on its way to the disk."""
     trace, statuses = recording.trace, spec.prepared.recorded_statuses
-    tally = Tally(trace.operations, trace.duration_ns, recording.observed.faults, trace.probes, trace.script, statuses)
+    faults, rates = recording.observed.faults, spec.workload.load.per_second
+    main = max(trace.operations, key=lambda name: rates.get(name, 0)) if trace.probes else ""
+    tally = Tally(trace.operations, trace.duration_ns, faults, trace.probes, trace.script, statuses, main)
     spec.folder.mkdir(parents=True)
     history = recording.history
     if trace.mapping is not None:

@@ -1,6 +1,6 @@
 """The defaults, metrics and validation that the systems share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from fanbench.core.errors import InputError, unknown
 from fanbench.core.footprint import DatasetSize
@@ -18,6 +18,7 @@ class BaseSystem:
 
     freshness_kinds: tuple[str, ...] = ()
     backlog_unit = ""
+    sweep_phrases: Mapping[str, str] = {}
     why_no_routes = "has its own requests, which can name any route"
 
     def completed(self, workload: Workload) -> Workload:

@@ -6,8 +6,8 @@ from fanbench_impls.feed.strategy import Layout, Plan
 
 
 class Grouped(Push):
-    """Push, with followers split into groups that all workers deliver side by side. A celebrity's post
-    arrives sooner, and fair scheduling lets ordinary posts pass it.
+    """Push, with followers split into groups, so that all workers share a celebrity's post and ordinary
+    posts can pass it.
     """
 
     @staticmethod

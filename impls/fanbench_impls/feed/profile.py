@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fanbench.core.summary import Profile
+from fanbench.core.units import counted
 from fanbench.systems.feed.api.habits import ACTIVE, TIERS
 from fanbench.systems.feed.api.seed import Seed
 from fanbench.systems.feed.api.settings import Settings
@@ -37,7 +38,7 @@ def _by_threshold(seed: Seed, threshold: int, facts: dict[str, str]) -> tuple[st
     followers = seed.follower_counts()
     famous = followers[followers >= threshold]
     share = famous.sum() / max(1, followers.sum())
-    facts[_PULLED] = f"{share:.1%} ({len(famous):,} authors)"
+    facts[_PULLED] = f"{share:.1%} ({counted(len(famous), 'author')})"
     if not len(famous):
         return "push", f"celebrity_threshold is {threshold:,} and the top author has {followers.max():,} followers"
     return ("pull", f"every author reaches celebrity_threshold ({threshold:,})") if share == 1 else ("", "")

@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from fanbench.analysis.capacity import passing
+from fanbench.analysis.capacity.conclusion import conclusion_of
 from fanbench.analysis.capacity.pairs import NO_BOUND, of_the_leader, pairs_of
 from fanbench.analysis.capacity.passing import BREAKDOWNS, INVALID_TRIAL, TOO_RARE, WARMING_UP, causes_at_its_rate
 from fanbench.analysis.capacity.rate_search import RateSearch, rounded, searches_of
@@ -47,7 +48,7 @@ def capacities_of(run: Run, scope: Scope) -> Capacities:
     outcome, verdict = _verdict(summary, found, pairs, all(search.is_settled for search in searches.values()))
     if outcome == "untrusted":
         pairs = []
-    return Capacities(
+    capacities = Capacities(
         complete=summary.complete,
         name=summary.name,
         limits_ms=limits_ms,
@@ -59,6 +60,7 @@ def capacities_of(run: Run, scope: Scope) -> Capacities:
         contenders=[replace(each, rank=_rank(each, pairs)) for each in found],
         pairs=pairs,
     )
+    return replace(capacities, conclusion=conclusion_of(capacities))
 
 
 def capacity_of(name: str, search: RateSearch, limits_ms: dict[str, float]) -> Capacity:

@@ -92,6 +92,7 @@ def compare(base: Run, new: Run, criteria: Criteria, sources: Sequence[str] = ("
         name=new.summary.name,
         base=Side(sources[0], base.manifest.commit, base.manifest.started_at),
         new=Side(sources[1], new.manifest.commit, new.manifest.started_at),
+        matched=[(sides.base[0].contender, sides.new[0].contender) for sides in all_sides],
         kind=kind,
         noise=band,
         method=_method(kind, band, widest_band, list(plans.values())),

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fanbench.analysis.wording import listed
+from fanbench.analysis.wording import MOST_WORDS, listed
 from fanbench.core.comparison import WORST_FIRST, Check, Comparison, Side
-from fanbench.core.units import format_number, format_quantity
+from fanbench.core.units import counted, format_number, format_quantity
 
 _MOST_NAMED, _MOST_LISTED = 3, 8
 
@@ -33,10 +33,14 @@ def _deciding(comparison: Comparison) -> str:
     if comparison.verdict != "pass":
         # An operation says where to look, so the worst one comes first.
         deciding.sort(key=lambda check: -(check.ratio or 0) if check.operation and check.low else 0)
-        more = f" And {len(deciding) - _MOST_NAMED} more." if len(deciding) > _MOST_NAMED else ""
-        return " ".join(map(sentence, deciding[:_MOST_NAMED])) + more + _probably_slower(comparison)
+        for named in range(_MOST_NAMED, 0, -1):
+            more = f" And {len(deciding) - named} more." if len(deciding) > named else ""
+            text = " ".join(map(sentence, deciding[:named])) + more + _probably_slower(comparison)
+            if len(text.split()) <= MOST_WORDS:
+                break
+        return text
     improved = sum(check.improved for check in deciding)
-    text = f"No regression in {len(deciding)} checks" + (f"; {improved} improved." if improved else ".")
+    text = f"No regression in {counted(len(deciding), 'check')}" + (f"; {improved} improved." if improved else ".")
     text += "".join(_ruled_out(comparison)) + _probably_slower(comparison)
     if comparison.not_judged:
         text += f" Not judged: {'; '.join(comparison.not_judged)}."

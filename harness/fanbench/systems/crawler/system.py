@@ -1,6 +1,6 @@
 """The crawler and its search as the runner sees them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -62,6 +62,7 @@ class Crawler(BaseSystem):
     dataset: type[msgspec.Struct] = WebSpec
     settings: type[msgspec.Struct] = Settings
     backlog_unit = "pages"
+    sweep_phrases: Mapping[str, str] = {"duplicates": "{}"}
     default_store = "redis"
     why_no_routes = "is checked against its own rules for tokens, ranking and duplicates, which no route can map"
     metrics: tuple[Metric, ...] = (

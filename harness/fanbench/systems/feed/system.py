@@ -1,6 +1,6 @@
 """The feed as the runner sees it."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
@@ -49,6 +49,7 @@ class Feed(BaseSystem):
     event_kinds: tuple[str, ...] = EVENT_KINDS
     backlog_unit = "deliveries"
     default_store = "redis"
+    sweep_phrases: Mapping[str, str] = {"celebrity_threshold": "threshold {} followers"}
     metrics: tuple[Metric, ...] = (
         *latency_metrics("read_feed", "feed read"),
         Metric("publish.p99", "publish p99", "ms", kind="latency"),

@@ -2,7 +2,7 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -39,6 +39,13 @@ class Social(Feed):
     settings: type[msgspec.Struct] = Settings
     event_kinds = (*Feed.event_kinds, LIKE_STORM)
     freshness_kinds: tuple[str, ...] = (*Feed.freshness_kinds, *probing.KINDS)
+    sweep_phrases: Mapping[str, str] = {
+        **Feed.sweep_phrases,
+        "counters": "{} counter",
+        "ranker": "{} ranking",
+        "search_engine": "{} search",
+        "story_tray": "tray built {}",
+    }
     why_no_routes = "cannot be seeded through an API, so no service of your own can run it"
 
     def map_routes(self, workload: Workload, file: RoutesFile) -> RouteMap:

@@ -1,0 +1,1 @@
+"""Works out the few sentences with which a result opens."""

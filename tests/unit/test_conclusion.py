@@ -1,0 +1,185 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from fanbench.analysis.conclusion.conclude import conclusion_of
+from fanbench.analysis.conclusion.shown import stated_load
+from fanbench.analysis.names import plain_names
+from fanbench.analysis.questions import headline_pairs
+from fanbench.core.summary import Note, Requests, Run
+from fanbench.core.units import format_range
+from support import results
+from support.results import INVALID, SCATTERED, STEADY, WRONG, design, overloaded_design, rivals, swept
+
+
+def concluded(*designs, **changes):
+    return conclusion_of(rivals(*designs, **changes))
+
+
+def test_a_winner_comes_with_its_margin_its_price_and_its_basis():
+    found = conclusion_of(results.decided())
+    assert (found.outcome, found.use, found.metric) == ("winner", ["hybrid"], "freshness_famous.p99")
+    assert found.text == (
+        "Use hybrid. It beats push on famous post visible (p99): 12 ms against 3 s. "
+        "It beats pull on get p99: 10 ms against 30 ms. push misses the 2 s limit on freshness p99. "
+        "The price is peak memory: 100 MB against 80 MB for push. Measured in 9 valid trials."
+    )
+
+
+def test_the_fastest_is_not_advised_if_it_misses_a_limit():
+    found = concluded(design("push", 1, 3000, 0.1), design("pull", 40, 1900, 5))
+    assert (found.outcome, found.use) == ("winner", ["pull"])
+    assert "The price is CPU per operation: 5 ms against 0.1 ms for push." in found.text
+
+
+def test_a_limit_missed_once_decides_nothing():
+    found = concluded(design("a", 30), design("b", 30, scatter=SCATTERED))
+    assert (found.outcome, found.use) == ("undecided", ["a"])
+    assert "b misses the 50 ms limit on get p99 in 1 of 3 repeats." in found.text
+
+
+def test_nothing_is_advised_if_every_design_misses_a_limit():
+    found = concluded(design("a", 60), design("b", 600))
+    assert (found.outcome, found.use) == ("undecided", [])
+    assert found.text.startswith("No design can be recommended. Every design misses the 50 ms limit on get p99.")
+
+
+def test_a_trade_off_gives_both_sides():
+    found = concluded(design("a", 10, cpu_ms=2), design("b", 30))
+    assert (found.outcome, found.use) == ("trade-off", ["a", "b"])
+    assert found.text.startswith("Use a for get p99: 10 ms against 30 ms. Use b for CPU per operation: 1 ms against 2")
+
+
+def test_a_small_price_for_a_large_gain_is_advised():
+    found = concluded(design("a", 12, 10), design("b", 10, 1000))
+    assert (found.outcome, found.use) == ("trade-off", ["a"])
+    assert "The price is get p99: 12 ms against 10 ms for b." in found.text
+
+
+def test_twins_are_equivalent_and_memory_only_orders_them():
+    found = concluded(design("a", memory_mb=300), design("b"))
+    assert (found.outcome, found.use) == ("equivalent", ["b", "a"])
+    assert "b needs less memory than a: 100 MB against 300 MB." in found.text
+
+
+@pytest.mark.parametrize("scatter", [SCATTERED, (1,)])
+def test_scatter_or_one_repeat_is_undecided(scatter):
+    found = concluded(design("a", scatter=STEADY[: len(scatter)]), design("b", 20, scatter=scatter))
+    assert (found.outcome, found.use) == ("undecided", [])
+    assert found.text.startswith(
+        "No design is shown to be better: it is undecided between a and b. The widest gap is in get"
+    )
+
+
+def test_a_wrong_design_is_ruled_out_first_however_fast():
+    found = concluded(design("cheat", 1, 1, 0.1, **WRONG), design("a"), design("b", 20))
+    assert (found.outcome, found.use) == ("winner", ["a"])
+    assert found.text.startswith("Ruled out: cheat gave a wrong answer. Use a.")
+    assert found.text.endswith("in 6 valid trials of 9.")
+
+
+FAILING = {"requests": Requests(1000, 400, 600), "failures": {"HTTP 503": 600}}
+
+
+@pytest.mark.parametrize(
+    ("run", "cause"),
+    [
+        (results.wrong(), "mine gave a wrong answer. Duplicate: post 7 came twice."),
+        (rivals(design("a", **FAILING)), "a had 60% of its requests not ok (mostly HTTP 503)"),
+        (rivals(design("a"), design("b", 40, **INVALID)), "b has no valid trial (the generator was late)"),
+        (rivals(design("a"), design("b", 40), complete=False), "cut short after 6 trials"),
+        (rivals(design("a", disturbed=True, **INVALID)), "other work on the machine"),
+        (rivals(design("a"), design("b", 40), unranked_because="different traces"), "different traces"),
+        (rivals(), "no trial finished"),
+    ],
+)
+def test_what_cannot_be_trusted_advises_nothing(run, cause):
+    found = conclusion_of(run)
+    assert (found.outcome, found.use) == ("untrusted", [])
+    assert cause in found.text
+
+
+def test_redirects_alone_are_no_result():
+    run = rivals(design("target", statuses={"302": 1000}))
+    trials = [
+        replace(t, operations={"get": replace(t.operations["get"], statuses=t.statuses)}) for t in run.summary.trials
+    ]
+    found = conclusion_of(Run(replace(run.manifest, workload={"system": "http"}), replace(run.summary, trials=trials)))
+    assert (found.outcome, "no reply was a 2xx" in found.text) == ("untrusted", True)
+
+
+def test_overload_comes_first():
+    found = conclusion_of(results.overloaded())
+    assert (found.outcome, found.use) == ("overloaded", [])
+    assert found.text.startswith("Overloaded: no design keeps up with 500 requests a second. push served the most: 240")
+    found = concluded(overloaded_design("pull"), design("a"), design("b", 20))
+    assert (found.outcome, found.use) == ("overloaded", ["a"])
+    assert found.text.startswith("Overloaded: pull served 200 of the 500 requests a second offered. Use a.")
+
+
+def test_warnings_and_the_scale_are_part_of_the_basis():
+    found = concluded(design("a"), notes=[Note("Look out.", "warning")], scale={"users": 2000})
+    assert found.text.endswith(
+        "It meets the limits. Measured with 2,000 active users in 3 valid trials; see 1 warning."
+    )
+
+
+def test_a_sweep_concludes_with_a_range_and_its_trade():
+    found = conclusion_of(results.threshold_sweep())
+    assert found.outcome == "trade-off"
+    assert found.use == ["hybrid (celebrity_threshold=300)", "hybrid (celebrity_threshold=3,000)"]
+    assert found.text == (
+        "Use threshold 300 to 3,000 followers. At 50, CPU per operation is 2 ms against 1 ms. "
+        "At 20,000 it misses the 2 s limit on freshness p99. "
+        "The price is famous post visible (p99): 400 ms at 3,000, 20 ms at 50. Measured in 12 valid trials."
+    )
+
+
+def test_a_networks_delay_is_a_condition_and_never_a_choice():
+    found = conclusion_of(swept("rtt", {at: {"push": {"get_ms": ms}} for at, ms in {0: 5, 1: 20, 2: 80}.items()}))
+    assert found.text.startswith("push meets the limits at store round trip 0 to 1. At store round trip 2 it misses")
+
+
+def test_a_sweep_of_several_designs_says_where_each_wins():
+    by_value = {at: {"push": {"get_ms": ms}, "pull": {"get_ms": 20}} for at, ms in {0: 5, 1: 10, 2: 40}.items()}
+    found = conclusion_of(swept("rtt", by_value))
+    assert found.outcome == "trade-off"
+    assert found.text.startswith("Use push at store round trip 0 to 1; use pull at store round trip 2.")
+    del by_value[2]
+    assert conclusion_of(swept("rtt", by_value)).use == ["push"]
+
+
+def test_contenders_are_named_by_what_differs():
+    def names(key, by_value):
+        return sorted(plain_names(swept(key, by_value).summary).values())
+
+    assert names("counters", {"sharded": {"pull": {}}}) == ["pull", "sharded counters"]
+    assert names("workers", {1000: {"a": {}, "b": {}}}) == ["a", "a, workers 1,000", "b", "b, workers 1,000"]
+
+
+def test_the_stated_load_has_its_bursts():
+    assert stated_load(rivals(facts={"Load": "5 a second"}).summary) == "5 a second; at 0.5 s, the rush for 1 s"
+
+
+def test_a_range_never_runs_backwards():
+    assert (format_range(99, 97, "%"), format_range(1500, 900, "ms")) == ("97 to 99 %", "900 ms to 1.5 s")
+
+
+FIGURES = st.tuples(*map(st.sampled_from, [(10, 20, 60), (20, 200, 3000), (1, 2), (90, 300), (STEADY, SCATTERED)]))
+
+
+@settings(max_examples=60, deadline=None, derandomize=True)
+@given(st.lists(FIGURES, min_size=1, max_size=6), st.sampled_from([1, 4, 70]), st.booleans())
+def test_it_is_short_and_never_against_the_pairs_or_the_limits(figures, name_words, first_is_wrong):
+    names = [" ".join([f"d{at}"] * name_words) for at in range(len(figures))]
+    faults = [WRONG if first_is_wrong and not at else {} for at in range(len(figures))]
+    run = rivals(*(design(name, *own, **fault) for name, own, fault in zip(names, figures, faults, strict=True)))
+    found = conclusion_of(run)
+    assert len(found.text.split()) <= 60
+    bad = {t.contender for t in run.summary.trials if t.verdict != "valid" or not all(each.met for each in t.limits)}
+    assert not bad & set(found.use)
+    if found.outcome in ("winner", "equivalent"):
+        for pair in headline_pairs(run.summary):
+            better, worse = {"a_better": (pair.a, pair.b), "b_better": (pair.b, pair.a)}.get(pair.outcome, (None, None))
+            assert worse != found.use[0] or better in bad or pair.metric == "latency.p50"
