@@ -38,7 +38,7 @@ results/counts/%: $(VENV)/.runtime always
 	$(BIN)/fanbench run $($*) --counts --out $@
 
 bench: $(VENV)/.runtime
-	for name in generators journeys network feed_server feed_throughput shortener memory seeding celebrity warm_up startup reading_graphs reading_logs micro gate crawler repeats capacity_decisions change_points neighbour; do $(BIN)/python benchmarks/$$name.py || exit; done
+	for name in generators journeys network feed_server feed_throughput shortener memory seeding celebrity warm_up startup reading_graphs reading_logs micro gate crawler repeats capacity_decisions change_points neighbour; do $(BIN)/python benchmarks/$$name.py > results/benchmarks/$$name.txt || exit; cat results/benchmarks/$$name.txt; done
 
 reference: $(VENV)/.runtime
 	$(BIN)/python benchmarks/reference.py

@@ -1,6 +1,6 @@
-"""Makes the reference results afresh, on a machine with nothing else to do.
+"""Makes the reference results afresh, on a machine with nothing else to do. All of them take about two hours.
 
-    python benchmarks/reference.py [WORKLOAD...]
+    python benchmarks/reference.py [NAME...]
 
 It keeps each run's manifest and summary under results/reference, and draws the linked pages from all that are there.
 """
@@ -14,9 +14,12 @@ from fanbench.archive.folder import write_whole
 
 ROOT = Path(__file__).parents[1]
 KEPT, PAGES, WHOLE = ROOT / "results/reference", ROOT / "dashboards/reference-pages", Path("results/reference-runs")
-WORKLOADS = [
-    "feed/23k",
+PINNWAND = Path("results/pinnwand-venv")
+_THRICE = ("--repeats", "3")
+_PLAIN = [
     "feed/celebrity-burst",
+    "feed/ten-million-followers",
+    "feed/network-sweep",
     "feed/heavy-followers",
     "feed/threshold-sweep",
     "shortener/write-heavy",
@@ -28,29 +31,40 @@ WORKLOADS = [
     "crawler/duplicates",
     "crawler/recrawl",
 ]
+_SERVE = ("--serve", f"{PINNWAND}/bin/python examples/pinnwand/serve.py", "--routes", "examples/pinnwand/routes.toml")
+RUNS = {
+    "feed-23k": ("feed/23k", "--store", "redis,memory-log"),
+    **{workload.replace("/", "-"): (workload, *_THRICE) for workload in _PLAIN},
+    "pastebin-pinnwand": ("pastebin/steady", *_SERVE, "--duration", "10s", *_THRICE),
+}
 
 
-def succeeds(*arguments: object) -> bool:
-    command = [sys.executable, "-m", "fanbench", *map(str, arguments)]
-    return subprocess.run(command, cwd=ROOT, check=False).returncode == 0
+def succeeds(*command: object) -> bool:
+    return subprocess.run(list(map(str, command)), cwd=ROOT, check=False).returncode == 0
 
 
-def main(workloads: list[str]) -> None:
-    names = {workload: workload.replace("/", "-") for workload in dict.fromkeys([*WORKLOADS, *workloads])}
-    sound = []
-    for workload in workloads:
-        shutil.rmtree(ROOT / WHOLE / names[workload], ignore_errors=True)
-        if succeeds("run", workload, "--repeats", 3, "--out", WHOLE / names[workload]):
-            sound.append(workload)
+def made(name: str) -> bool:
+    if name == "pastebin-pinnwand":
+        succeeds(sys.executable, "-m", "venv", PINNWAND)
+        succeeds(PINNWAND / "bin/pip", "install", "--quiet", "-r", "examples/pinnwand/requirements.txt")
+    shutil.rmtree(ROOT / WHOLE / name, ignore_errors=True)
+    return succeeds(sys.executable, "-m", "fanbench", "run", *RUNS[name], "--out", WHOLE / name)
+
+
+def main(names: list[str]) -> None:
+    if unknown := [name for name in names if name not in RUNS]:
+        sys.exit(f"unknown: {' '.join(unknown)}; the runs are {' '.join(RUNS)}")
+    sound = list(filter(made, names))
     # Only now, since a run records whether the checkout had changes.
-    for workload in sound:
+    for name in sound:
         for file in ("manifest.json", "summary.json"):
-            write_whole(KEPT / names[workload] / file, (ROOT / WHOLE / names[workload] / file).read_bytes())
-    if not succeeds("report", *(KEPT / name for name in names.values() if (KEPT / name).exists()), "--site", PAGES):
+            write_whole(KEPT / name / file, (ROOT / WHOLE / name / file).read_bytes())
+    kept = [KEPT / name for name in RUNS if (KEPT / name).exists()]
+    if not succeeds(sys.executable, "-m", "fanbench", "report", *kept, "--site", PAGES):
         sys.exit("the pages could not be drawn")
-    if failed := [workload for workload in workloads if workload not in sound]:
+    if failed := [name for name in names if name not in sound]:
         sys.exit(f"not renewed, since their runs failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or WORKLOADS)
+    main(sys.argv[1:] or list(RUNS))
