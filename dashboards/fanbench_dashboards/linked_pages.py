@@ -41,7 +41,8 @@ def render_linked(results: Sequence[tuple[str, Result]], leading: Sequence[str] 
         title = f"{name} ({folder})" if names.count(name) > 1 else name
         if isinstance(result, Run):
             files[file] = render_page([result], is_linked=True)
-            entries.append(Entry(title, file, result, conclusion_of(result)))
+            entries.append(entry := Entry(title, file, result, conclusion_of(result)))
+            others += [_Link(title, file, entry.conclusion.text)] * (not result.summary.trials)
         elif isinstance(result, Advice):
             files[file] = render_advice(result, is_linked=True)
             others.append(_Link(title, file, brief.conclusion_of(result).text))

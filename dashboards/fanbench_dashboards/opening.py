@@ -31,7 +31,7 @@ def run_opening(run: Run, conclusion: Conclusion) -> Opening:
 
 def advised_values(run: Run, conclusion: Conclusion) -> list[str]:
     """Returns the labels of the points of a sweep that the conclusion recommends."""
-    points = run.summary.sweep.points if run.summary.sweep and is_a_choice(run.summary) else []
+    points = run.summary.sweep.points if run.summary.sweep else []
     return [point.label for point in points if point.series.keys() & conclusion.use]
 
 

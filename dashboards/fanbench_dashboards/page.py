@@ -45,7 +45,7 @@ def _part(run: Run) -> dict[str, Any]:
         "opening": opening,
         "load": load,
         "facts": summary.facts | load,
-        "overview": overview_table(shown, contenders),
+        "overview": overview_table(shown, contenders, conclusion.metric),
         "contenders": ideas,
         "shared_idea": ideas[0].profile.idea if is_one_design and ideas[1:] else "",
         "alarms": reply_alarms(summary, run.manifest.workload),

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
 from fanbench.analysis.comparison import NO_DOUBT, Rank
+from fanbench.analysis.conclusion.doubts import faults_of
 from fanbench.analysis.conclusion.rivals import MEMORY, deciding_metrics
 from fanbench.analysis.conclusion.shown import as_people_see
-from fanbench.analysis.names import place_of, swept
+from fanbench.analysis.names import place_of, plain_names, swept
 from fanbench.analysis.notes import warnings_of
 from fanbench.analysis.overload import OVERLOADED
 from fanbench.analysis.ranks import ranks_of
 from fanbench.analysis.sustained import sustained_of
-from fanbench.analysis.sweeps import at_point, is_a_choice
+from fanbench.analysis.sweeps import at_point, is_a_choice, measured_points
 from fanbench.analysis.wording import capital
 from fanbench.core.conclusion import Conclusion
 from fanbench.core.summary import EXTERNAL, Metric, Profile, Run, Summary, Sustained
@@ -51,12 +53,15 @@ class _Column:
     contenders: dict[str, Contender]
     """By the name of the design, which leaves out the store."""
     sustained: list[Sustained]
+    faults: dict[str, str]
+    advised: list[str]
+    """These two are by label."""
 
 
 def boards_of(entries: Sequence[Entry]) -> list[Board]:
     """Designs are rivals if they are of one system, or are values of one of its settings."""
     groups: dict[str, list[_Column]] = {}
-    for entry in entries:
+    for entry in (each for each in entries if each.run.summary.trials):
         summary, system = entry.run.summary, str(entry.run.manifest.workload.get("system", ""))
         title = capital(system) if system not in ("", "http") else entry.title
         if summary.sweep and is_a_choice(summary):
@@ -70,9 +75,13 @@ def boards_of(entries: Sequence[Entry]) -> list[Board]:
 def _columns(entry: Entry) -> list[_Column]:
     summary, place = as_people_see(entry.run).summary, ""
     sustained = [] if summary.sweep else sustained_of(entry.run.summary)
-    if (sweep := summary.sweep) and sweep.points and not is_a_choice(summary):
-        last = max(sweep.points, key=lambda point: point.x or 0)
-        summary, place = at_point(summary, last), place_of(sweep, last.label)
+    faults = {label: fault.what for label, fault in faults_of(Run(entry.run.manifest, summary)).items()}
+    advised = [plain_names(entry.run.summary).get(label, label) for label in entry.conclusion.use]
+    if (sweep := summary.sweep) and (points := measured_points(summary)) and not is_a_choice(summary):
+        point = next((each for each in points if each.series.keys() & advised), points[-1])
+        faults = {curve: faults[label] for label, curve in point.series.items() if label in faults}
+        advised = [point.series.get(name, name) for name in advised]
+        summary, place = at_point(summary, point), place_of(sweep, point.label)
     stores = list(dict.fromkeys(trial.store for trial in summary.trials if trial.store != EXTERNAL))
     parts = {place: summary}
     if len(stores) > 1 and len({trial.impl for trial in summary.trials}) > 1:
@@ -90,7 +99,7 @@ def _columns(entry: Entry) -> list[_Column]:
             for each in own
         }
         rates = [each for each in sustained if each.contender in [c.label for c in own]]
-        columns.append(_Column(entry, where, part, named, rates))
+        columns.append(_Column(entry, where, part, named, rates, faults, advised))
     return columns
 
 
@@ -154,13 +163,20 @@ def _cells(column: _Column, chosen: Metric | None) -> tuple[str, dict[str, Cell]
     if (metric := next((each for each in summary.metrics if each.key == key), None)) is None:
         return "", {}
     ranks = ranks_of(summary, metric)
-    sound = [each.estimate.value for each in ranks if each.estimate and each.unranked_because in NO_DOUBT]
-    best = (min if metric.better == "lower" else max)(sound, default=0)
-    is_clear = not warnings_of(column.entry.run.summary) and column.entry.conclusion.outcome != "untrusted"
-    return metric.label, {
-        names[each.contender]: _cell(each, ranks, best, metric, column.contenders[names[each.contender]], is_clear)
-        for each in ranks
+    own = {each.label: each for each in column.contenders.values()}
+    ranks = [
+        with_fields(each, unranked_because=column.faults.get(each.contender, each.unranked_because)) for each in ranks
+    ]
+    sound = {
+        each.contender: each.estimate.value for each in ranks if each.estimate and each.unranked_because in NO_DOUBT
     }
+    eligible = [value for label, value in sound.items() if not own[label].missed] or sound.values()
+    best = (min if metric.better == "lower" else max)(eligible, default=0)
+    is_clear = not warnings_of(column.entry.run.summary) and column.entry.conclusion.outcome != "untrusted"
+    cells = {each.contender: _cell(each, ranks, best, metric, own[each.contender], is_clear) for each in ranks}
+    for label in cells.keys() & column.advised:
+        cells[label] = with_fields(cells[label], details=[", ".join([*cells[label].details, "advised"])])
+    return metric.label, {names[label]: cell for label, cell in cells.items()}
 
 
 def _ratio(value: float, best: float) -> str:
@@ -191,4 +207,5 @@ def _cell(ranked: Rank, row: Sequence[Rank], best: float, metric: Metric, conten
     tag = "undecided" * is_open
     if contender.missed:
         return Cell(text, [", ".join([*details, MISSES_A_LIMIT])], "bad", tag)
-    return Cell(text, details, "good" if is_clear and ranked.rank == 1 and pairs and not is_open else "plain", tag)
+    leads = ranked.rank == 1 and not is_open and any((each.rank or 0) > 1 for each in row)
+    return Cell(text, details, "good" if is_clear and leads else "plain", tag)

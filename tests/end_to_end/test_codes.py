@@ -122,7 +122,7 @@ def test_a_sweep_is_drawn_as_curves(tmp_path):
     hits = {trial["contender"]: trial["metrics"]["cache_hits/cache_lookups"] for trial in summary["trials"]}
     small, large = ([hits[label] for label in point["series"]] for point in summary["sweep"]["points"])
     assert max(small) < 90 < min(large)
-    assert "As cache_size changes" in (tmp_path / "dashboard.html").read_text()
+    assert "By cache size" in (tmp_path / "dashboard.html").read_text()
 
 
 @pytest.mark.parametrize(

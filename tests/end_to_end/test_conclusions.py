@@ -91,6 +91,7 @@ def test_advice_is_reported_exported_and_linked(tmp_path):
     done = fanbench("export", out, "--format", "hlog", "--out", tmp_path / "advice.hlog")
     assert (done.returncode, "use csv" in done.stderr) == (2, True)
     shutil.copytree(FIXTURES / "format-1", out / "final")
+    shutil.copytree(FIXTURES / "format-1-http/run", out / "final-burst")
     assert fanbench("export", out, "--format", "hlog", "--out", tmp_path / "advice.hlog").returncode == 0
     for _ in range(2):
         assert fanbench("report", out, FIXTURES / "format-1", "--site", tmp_path / "site").returncode == 0

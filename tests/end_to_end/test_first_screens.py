@@ -93,7 +93,12 @@ PAGES = {
         "alarm",
         "is lowest|(?<!No contender) meets? every",
     ),
-    "sweep": (lambda: render_page([results.threshold_sweep()]), "Use threshold 300 to 3,000", "plain", "threshold="),
+    "sweep": (
+        lambda: render_page([results.threshold_sweep()]),
+        "Use hybrid with threshold 300 to 3,000",
+        "plain",
+        "threshold=",
+    ),
     "comparison": (comparison, "hybrid against push: ", "alarm", r"pull|push \(new\)|hybrid \(base\)|No regression"),
     "trend": (trend, "There is 1 change point, for the worse", "alarm", "got better"),
     "advice": (advice, r"Use (push|pull) on redis \(measured\)", "good", "No trial has checked|without trials"),

@@ -72,7 +72,8 @@ def test_every_bundled_workload_runs_to_a_valid_trial(workload, tmp_path):
     [trial] = summary_of("run", workload, *flags, page=True)["trials"]
     assert (trial["verdict"], trial["drain"]["drained"]) == ("valid", True)
     assert trial["checked"]["reads"] > 0 < trial["checked"]["final_feeds"]
-    assert (tmp_path / "dashboard.html").stat().st_size > 1_000_000
+    assert summary["conclusion"]["outcome"] != "untrusted"
+    assert 500_000 < (tmp_path / "dashboard.html").stat().st_size < 2_000_000
 
 
 @pytest.mark.slow

@@ -82,6 +82,8 @@ def swept(key, by_value, **changes):
 
 
 def threshold_sweep():
-    figures = {50: (20, 2), 300: (40, 1), 3_000: (400, 1), 20_000: (3_000, 1)}
-    by_value = {value: {"hybrid": {"visible_ms": ms, "cpu_ms": cpu_ms}} for value, (ms, cpu_ms) in figures.items()}
+    figures = {50: (20, 2, 10), 300: (40, 1, 10), 3_000: (400, 1, 5), 20_000: (3_000, 1, 5)}
+    by_value = {
+        at: {"hybrid": dict(zip(("visible_ms", "cpu_ms", "get_ms"), own, strict=True))} for at, own in figures.items()
+    }
     return swept("celebrity_threshold", by_value)

@@ -7,8 +7,9 @@ from fanbench.analysis.conclusion.conclude import conclusion_of
 from fanbench.analysis.conclusion.shown import stated_load
 from fanbench.analysis.names import plain_names
 from fanbench.analysis.questions import headline_pairs
-from fanbench.core.summary import Note, Requests, Run
+from fanbench.core.summary import Metric, Note, Profile, Requests, Run
 from fanbench.core.units import format_range
+from fanbench_dashboards.linked_pages import render_linked
 from support import results
 from support.results import INVALID, SCATTERED, STEADY, WRONG, design, overloaded_design, rivals, swept
 
@@ -130,9 +131,74 @@ def test_a_sweep_concludes_with_a_range_and_its_trade():
     assert found.outcome == "trade-off"
     assert found.use == ["hybrid (celebrity_threshold=300)", "hybrid (celebrity_threshold=3,000)"]
     assert found.text == (
-        "Use threshold 300 to 3,000 followers. At 50, CPU per operation is 2 ms against 1 ms. "
-        "At 20,000 it misses the 2 s limit on freshness p99. "
-        "The price is famous post visible (p99): 400 ms at 3,000, 20 ms at 50. Measured in 12 valid trials."
+        "Use hybrid with threshold 300 to 3,000 followers. With 50, CPU per operation is 2 ms against 1 ms. "
+        "With 20,000 it misses the 2 s limit on freshness p99. "
+        "The price is famous post visible (p99): 400 ms with 3,000, 20 ms with 50. Measured in 12 valid trials."
+    )
+
+
+def test_a_range_leaves_out_values_that_are_worse_for_nothing():
+    def advised(figures):
+        by_value = {at: {"hybrid": {"cpu_ms": cpu_ms, "get_ms": get_ms}} for at, (cpu_ms, get_ms) in figures.items()}
+        return conclusion_of(swept("workers", by_value)).text.partition(". ")[0]
+
+    assert advised({1: (1, 2), 2: (2, 2), 3: (1, 40), 4: (1, 40)}) == "Use hybrid with workers 1"
+    assert advised({1: (2, 2), 2: (1, 2), 3: (1, 40)}) == "Use hybrid with workers 2"
+
+
+def test_a_sweep_of_a_setting_of_several_designs_names_the_best_value():
+    by_value = {at: {"a": {"cpu_ms": ms}, "b": {"cpu_ms": 2 * ms}} for at, ms in {1: 9, 2: 1, 3: 3}.items()}
+    found = conclusion_of(swept("workers", by_value))
+    assert (found.outcome, found.use) == ("winner", ["a (workers=2)"])
+    assert found.text.startswith("Use a with workers 2. It beats b, workers 2 on CPU per operation: 1 ms against 2 ms.")
+
+
+def test_a_design_that_is_wrong_at_one_delay_is_ruled_out_at_all():
+    run = swept("rtt", {at: {"push": WRONG if at == 1 else {}, "pull": {"get_ms": 20}} for at in range(3)})
+    found = conclusion_of(run)
+    assert found.use == ["pull"]
+    assert found.text.startswith(
+        "Ruled out: push gave a wrong answer. pull meets the limits at store round trip 0 to 2."
+    )
+    assert "not ranked <small>10 ms</small> <small>gave a wrong answer" in " ".join(
+        render_linked([("a", run)])["index.html"].split()
+    )
+
+
+def test_a_site_takes_runs_that_were_stopped():
+    run = swept("rtt", {at: {"push": {}} for at in range(3)})
+    stopped = Run(run.manifest, replace(run.summary, complete=False, trials=run.summary.trials[:4]))
+    index = render_linked([("a", stopped), ("b", rivals(name="empty"))])["index.html"]
+    assert ("store round trip 1" in index, "no trial finished" in index) == (True, True)
+
+
+def test_a_loss_in_quality_is_never_outweighed():
+    def scored(trials, recall):
+        return [replace(each, metrics=each.metrics | {"recall": recall}) for each in trials]
+
+    run = rivals(scored(design("a", 2, cpu_ms=1.4), 75), scored(design("b", 20), 99))
+    metrics = [*run.summary.metrics, Metric("recall", "recall", "%", "higher", "quality", headline=True)]
+    found = conclusion_of(Run(run.manifest, replace(run.summary, metrics=metrics)))
+    assert found.use == ["a", "b"]
+    assert "Use b for recall: 99 % against 75 %." in found.text
+
+
+def test_a_store_inside_the_process_wins_nothing():
+    profiles = {"real": Profile(), "memory": Profile(timings_comparable=False)}
+    found = concluded(design("real", 60), design("memory", 1), contenders=profiles)
+    assert (found.outcome, found.use) == ("undecided", [])
+    assert "Not judged: memory ran without a real store." in found.text
+
+
+def test_a_figure_that_one_design_lacks_decides_nothing():
+    lacking = [replace(each, metrics={k: v for k, v in each.metrics.items() if k != "cpu"}) for each in design("a")]
+    assert concluded(lacking, design("b", cpu_ms=5)).outcome == "equivalent"
+
+
+def test_values_with_gaps_are_listed_as_ranges():
+    by_value = {at: {"push": {"get_ms": 60 if at == 2 else 5}} for at in range(1, 6)}
+    assert conclusion_of(swept("rtt", by_value)).text.startswith(
+        "push meets the limits at store round trip 1 and 3 to 5."
     )
 
 
@@ -145,7 +211,7 @@ def test_a_sweep_of_several_designs_says_where_each_wins():
     by_value = {at: {"push": {"get_ms": ms}, "pull": {"get_ms": 20}} for at, ms in {0: 5, 1: 10, 2: 40}.items()}
     found = conclusion_of(swept("rtt", by_value))
     assert found.outcome == "trade-off"
-    assert found.text.startswith("Use push at store round trip 0 to 1; use pull at store round trip 2.")
+    assert found.text.startswith("Use push at store round trip 0 to 1. Use pull at store round trip 2.")
     del by_value[2]
     assert conclusion_of(swept("rtt", by_value)).use == ["push"]
 

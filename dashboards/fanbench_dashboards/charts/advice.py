@@ -38,7 +38,7 @@ def cost_curve(advice: Advice) -> Chart | None:
         quantity = _Quantity("Time (ms)", _time, lambda each: each.cpu_ms, lambda each: each.cpu_ms)
     stars = _measured(advice, quantity)
     reading = (
-        f"Lower is better. A flat line is another strategy, and a shaded area is the advised range. {MARKERS}"
+        f"Lower is better. A flat line is another strategy, and the shading is where hybrid does best. {MARKERS}"
         f"{' Black stars are measured.' * bool(stars)}"
     )
     return Chart(

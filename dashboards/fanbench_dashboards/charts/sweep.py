@@ -47,6 +47,7 @@ def sweep_chart(
     drawn_limits = limits_in_reach(limits, values)
     y_axis, floor, cut = metric_axis(metric, [*values, *(limit_ms for _, limit_ms in drawn_limits)], ends)
     missing = {each.label for each in contenders if each.missed}
+    missed = {(own.series[label], own.label) for own in summary.sweep.points for label in missing & own.series.keys()}
     crosses: list[tuple[float, float]] = []
     traces = [legend_entry(series[name]) for name in found]
     for index, (name, points) in enumerate(found.items()):
@@ -55,7 +56,7 @@ def sweep_chart(
         crosses += [
             (places[point.label] + shift, max(ranked.estimate.value, floor))
             for point, ranked in points
-            if ranked.estimate and any(point.series[label] == name for label in missing & point.series.keys())
+            if ranked.estimate and (name, point.label) in missed
         ]
     traces += [_missed_limits(crosses)] if crosses else []
     labels = list(places)[:: -(-len(places) // _MOST_TICKS)]
@@ -79,12 +80,16 @@ def sweep_chart(
         summary.sweep.points[0].x is not None
     )
     drawing = figure_of(traces, 300, xaxis=x_axis | {"tickangle": None}, yaxis=y_axis, shapes=shapes, showlegend=True)
-    rows = [[name, _value(point), *estimate_cells(each)] for name, own in found.items() for point, each in own]
+    rows = [
+        [name, _value(point), *estimate_cells(each), (name, point.label) in missed]
+        for name, own in found.items()
+        for point, each in own
+    ]
     return Chart(
         capital(metric.label),
         " ".join([*reading, explained([metric])]).strip(),
         drawing,
-        [["contender", summary.sweep.key, *estimate_headings(metric)], *rows],
+        [["contender", summary.sweep.key, *estimate_headings(metric), MISSES_A_LIMIT], *rows],
         zoom_ticks={"xaxis": sorted((place, wrapped(label, 14)) for label, place in places.items())},
     )
 
@@ -110,7 +115,7 @@ def _missed_limits(places: Sequence[tuple[float, float]]) -> Spec:
 def _advised(places: Sequence[float], width: float) -> list[Spec]:
     if not places:
         return []
-    label = {"text": "advised", "textposition": "bottom center", "font": {"size": 11, "color": MUTED}}
+    label = {"text": "advised", "textposition": "bottom center", "padding": 14, "font": {"size": 11, "color": MUTED}}
     area = {
         "type": "rect",
         "layer": "below",

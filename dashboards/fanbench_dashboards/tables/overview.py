@@ -11,8 +11,8 @@ from fanbench_dashboards.terms import explained
 _MOST_ROWS_UNFOLDED = 16
 
 
-def overview_table(shown: Run, contenders: Sequence[Contender]) -> Table | None:
-    overview = overview_of(shown)
+def overview_table(shown: Run, contenders: Sequence[Contender], leading_key: str) -> Table | None:
+    overview = overview_of(shown, leading_key)
     if not overview.metrics:
         return None
     rows = [

@@ -1,6 +1,5 @@
 """Every contender on every metric, and against every limit."""
 
-import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -28,7 +27,6 @@ _HOW_TO_READ = (
 )
 # Two repeats that disagree give an interval from nanoseconds to days, whose ends say nothing.
 _WIDEST = 10_000
-_DETAIL_WIDTH = 28
 _POLLED = " A polled delay's interval reaches down to the last poll that did not yet see the write."
 
 
@@ -120,8 +118,7 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
         return Cell(text, [*details, "no other contender is ranked"])
     pair = ranked.to_best
     if pair is not None and pair.outcome == "undecided":
-        # Details do not wrap, so a long one would push other contenders out of view.
-        details += textwrap.wrap(f"against {pair.b}: {describe_interval(pair)}", _DETAIL_WIDTH, break_long_words=False)
+        details.append(f"against {pair.b}: {describe_interval(pair)}")
     elif pair is not None and pair.ratio is not None and round(pair.ratio, 2) != 1:
         times = f"{'≥ ' * ranked.lower_bound}{format_number(pair.ratio)}{TIMES}"
         details.append(f"{times} {'the misses of ' * pair.of_misses}the best{shared_repeats(ranked, row)}")
@@ -132,7 +129,8 @@ def _cell(ranked: Rank, row: Sequence[Rank], metric: Metric) -> Cell:
         return Cell(text, details, tag="undecided")
     if all(each.rank == 1 for each in rivals):
         return Cell(text, details, tag="equivalent")
-    return Cell(text, details, "good", "equivalent, best" if outcomes else "best")
+    is_open = any(each.rank == 1 and each.to_best and each.to_best.outcome == "undecided" for each in rivals)
+    return Cell(text, details, "plain" if is_open else "good", "equivalent, best" if outcomes else "best")
 
 
 def _limit_cell(contender: Contender, name: str, limit_ms: float) -> Cell:

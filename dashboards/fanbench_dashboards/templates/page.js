@@ -134,14 +134,14 @@ class Chart {
 
   async pngClicked() {
     const [scale, width, above, height] = [2, 1000, 64, Math.max(this.plot.offsetHeight, 360)];
-    const image = Object.assign(new Image(), { src: await Plotly.toImage(this.plot, { format: "png", width, height, scale }) });
+    const image = Object.assign(new Image(), { src: await Plotly.toImage(this.plot, { format: "png", width: width - 24, height, scale }) });
     await image.decode();
     const canvas = Object.assign(document.createElement("canvas"), { width: scale * width, height: scale * (above + height) });
     const pen = canvas.getContext("2d");
     pen.scale(scale, scale);
     pen.fillStyle = "white";
-    pen.fillRect(0, 0, width, above);
-    pen.drawImage(image, 0, above, width, height);
+    pen.fillRect(0, 0, width, above + height);
+    pen.drawImage(image, 12, above, width - 24, height);
     const { fontFamily, color } = getComputedStyle(document.body);
     pen.fillStyle = color;
     for (const [text, font, y] of [[this.title, "600 18px", 28], [`fanbench: ${this.figure.dataset.source}`, "13px", 50]]) {
@@ -155,18 +155,19 @@ class Chart {
 (async () => {
   await unpackPlotly();
   const charts = [...document.querySelectorAll("figure:has(.chart)")].map((figure) => new Chart(figure));
-  for (const chart of charts) {
+  const view = () => new URLSearchParams(location.hash.slice(1));
+  const isLinked = ({ figure }) => figure.id === view().get("chart");
+  const follow = async () => {
+    const chart = charts.find(isLinked);
+    await chart?.show(view());
+    chart?.figure.scrollIntoView({ block: "nearest" });
+  };
+  for (const chart of charts.toSorted((one, other) => isLinked(other) - isLinked(one))) {
     await chart.draw();
+    if (isLinked(chart)) await follow();
     // Let the browser paint and scroll between charts.
     await new Promise((resume) => setTimeout(resume));
   }
-  const follow = async () => {
-    const view = new URLSearchParams(location.hash.slice(1));
-    const chart = charts.find(({ figure }) => figure.id === view.get("chart"));
-    await chart?.show(view);
-    chart?.figure.scrollIntoView({ block: "nearest" });
-  };
   addEventListener("hashchange", follow);
-  await follow();
   document.body.dataset.drawn = "true";
 })();

@@ -56,7 +56,7 @@ def conclusion_of(advice: Advice) -> Conclusion:
         size = f"{cores(own.cores)} and {format_size(own.memory_bytes)}"
         sentences += [f"It needs {size}, for about {dollars(own.monthly_cost)} a month.", _margin(advice, own)]
     trials = sum(each.trials for each in advice.trials.tried) if advice.trials else 0
-    basis = f"This rests on {counted(trials, 'trial') if advice.basis == 'measured' else 'the model'}."
+    basis = f"This rests on {counted(trials, 'trial')}." if advice.basis == "measured" else "No trial has confirmed it."
     # The model's ties are within its error, which is wider than the band of two that are equivalent.
     is_open = advice.outcome == "tie" and advice.basis == "modelled"
     use = [advice.choice.label] if advice.choice else []
@@ -71,7 +71,7 @@ def _margin(advice: Advice, own: Deployment) -> str:
         return ""
     tried = [each.ratio for each in (advice.trials.tried if advice.trials else ()) if each.choice == second.choice]
     ratio = (advice.basis == "measured" and next(iter(tried), None)) or second.deployment.used_cost / own.used_cost
-    return f"The load costs {ratio:.1f} times as much with {name_of(second.choice)}."
+    return f"Without headroom, {name_of(second.choice)} costs {ratio:.1f} times as much."
 
 
 def points_of(advice: Advice) -> list[Point]:
@@ -91,6 +91,8 @@ def points_of(advice: Advice) -> list[Point]:
 
 def _front(advice: Advice) -> Iterator[Point]:
     front = sorted((each for each in advice.options if each.is_unbeaten), key=lambda each: each.deployment.used_cores)
+    # One that saves less memory than the figures show would look beaten.
+    front = list({format_size(each.deployment.used_memory_bytes): each for each in reversed(front)}.values())[::-1]
     if not front:
         return
     is_modelled = advice.basis == "measured" and all(each.figures == "modelled" for each in front)
@@ -122,9 +124,11 @@ def _basis(advice: Advice) -> str:
 
 
 def _error(accuracy: Accuracy) -> str:
+    size = accuracy.checked_on.partition(", with ")[2]
+    checked = f", in trials with {size}" * bool(size)
     errors = {words: accuracy.error_of(figure) for figure, words in _ERRORS.items()}
     shares = [f"{words} {each.median:.0%} ({each.worst:.0%})" for words, each in errors.items()]
-    return f"The model's median (worst) error: {', '.join(shares)}."
+    return f"The model's median (worst) error{checked}: {', '.join(shares)}."
 
 
 def name_of(choice: Choice) -> str:

@@ -22,8 +22,10 @@ def premises_of(question: Question) -> tuple[list[str], list[str]]:
     }
     given = [text for key, text in facts.items() if key in stated]
     assumed = [text for key, text in facts.items() if key not in stated]
-    limits = [(name, limit_s) for name, limit_s in scenario.limits_s.items() if f"limits.{name}" not in stated]
-    assumed += [f"{limit_in_words(name)} under {format_duration(limit_s)}" for name, limit_s in limits]
+    for name, limit_s in scenario.limits_s.items():
+        (given if f"limits.{name}" in stated else assumed).append(
+            f"{limit_in_words(name)} under {format_duration(limit_s)}"
+        )
     assumed.append(f"{dollars(question.prices.core)} a core and {dollars(question.prices.gb)} a GB monthly")
     if scenario.setup.cores and "settings.cores" not in stated:
         assumed.append(f"this machine's {scenario.setup.cores} cores")

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from fanbench.advisor.advice import CloseCall, Confirmation, Deployment, Margin, Option, Reason, Tried
 from fanbench.advisor.deployments import deployment_of
-from fanbench.advisor.forecast import MEMORY, THRESHOLD, Choice, Demand
+from fanbench.advisor.forecast import MEMORY, THRESHOLD, Choice, Demand, Forecast
 from fanbench.advisor.margins import FOLLOWERS, NOTHING
 from fanbench.advisor.model.costs import MEMORY_LOG, REDIS
 from fanbench.advisor.phrases import dollars, limit_in_words
@@ -63,9 +63,8 @@ def _deployment(found: Recommendation, each: Deployment) -> str:
     parts += [counted(each.workers, "worker")] * bool(has_workers)
     parts.append("1 Redis for the log" if each.store == MEMORY_LOG else counted(each.shards, "shard"))
     used = f"{format_number(round(each.used_cores, 2))} cores and {format_size(each.used_memory_bytes)}"
-    return (
-        f"Run {listed(parts)} on {_size(each)}, for about {dollars(each.monthly_cost)} a month. The load uses {used}."
-    )
+    text = f"Run {listed(parts)} on {_size(each)}, for about {dollars(each.monthly_cost)} a month."
+    return f"{text} Without headroom the load uses {used} ({dollars(each.used_cost)}), by which choices are compared."
 
 
 def _size(each: Deployment) -> str:
@@ -185,7 +184,7 @@ def _what_binds(found: Recommendation) -> Iterator[Reason]:
         is_sure = isinstance(out, Tried) or found.is_cheaper(out.choice, choice)
         role = f"{capital(_names(found, out.choice))} {'would' if is_sure else 'may'} cost less"
     if not isinstance(out, Tried):
-        yield Reason("What binds", f"{role}, but {_against(out.tightest)}.", "modelled")
+        yield Reason("What binds", f"{role}, but {listed(map(_against, _missed(out, choice is None)))}.", "modelled")
         return
     cause = out.causes[0]
     value, unit = (out.memory_mb, "MB") if cause == MEMORY else (out.limited_ms.get(cause), "ms")
@@ -197,12 +196,19 @@ def _what_binds(found: Recommendation) -> Iterator[Reason]:
     yield Reason("What binds", text, "measured")
 
 
+def _missed(forecast: Forecast, every: bool) -> list[Demand]:
+    """Where nothing will do, lifting the tightest limit alone may not be enough."""
+    others = [each for each in forecast.demands if each.verdict == "misses" and each != forecast.tightest]
+    return [forecast.tightest, *others[: 2 * every]]
+
+
 def _against(demand: Demand) -> str:
     if demand.is_resource:
         return f"it would keep the {demand.name} {demand.use:.0%} busy"
     name, limit = limit_in_words(demand.name), _quantity(demand.limit, demand)
     if demand.value is None:
-        return f"its {name} {'is' if demand.verdict == 'misses' else 'may be'} over the limit of {limit}"
+        least = f"at least {_quantity(demand.low, demand)}, " if demand.verdict == "misses" and demand.low else ""
+        return f"its {name} {'is' if demand.verdict == 'misses' else 'may be'} {least}over the limit of {limit}"
     figure = f"about {_quantity(demand.value, demand)}"
     if demand.verdict == "too_close" and demand.low and demand.high:
         figure = f"{_quantity(demand.low, demand)} to {_quantity(demand.high, demand)}"

@@ -1,10 +1,12 @@
 """Names the contenders of a sweep by what differs between them, as in "threshold 3,000 followers"."""
 
 import re
+from collections.abc import Collection
+from itertools import groupby
 
 from msgspec.structs import replace
 
-from fanbench.analysis.wording import without_underscores
+from fanbench.analysis.wording import listed, without_underscores
 from fanbench.core.summary import Summary, Sweep, Trial
 
 _PHRASES = {"rate": "rate {}/s", "rtt": "store round trip {}"}
@@ -15,6 +17,16 @@ _BETWEEN_VALUES = re.compile(r", (?=\w+=)")
 def place_of(sweep: Sweep, value: str) -> str:
     """`value` is a point's label, or several in words, such as "300 to 3,000"."""
     return _phrase(sweep, sweep.key, value)
+
+
+def places_of(sweep: Sweep, labels: Collection[str]) -> str:
+    """Words several points. Those that follow each other on a numeric axis make a range."""
+    points = sorted(sweep.points, key=lambda point: point.x or 0)
+    parts = []
+    for is_named, stretch in groupby(points, lambda point: point.label in labels):
+        own = [point.label for point in stretch] if is_named else []
+        parts += [f"{own[0]} to {own[-1]}"] if own[1:] and points[0].x is not None else own
+    return place_of(sweep, listed(parts))
 
 
 def swept(sweep: Sweep) -> str:

@@ -99,10 +99,10 @@ def _comparison(measured: Sequence[Rank], metric: Metric) -> str:
     ranked = [each for each in measured if each.rank is not None]
     sentences = _lead([each for each in ranked if each.rank == 1 or not each.to_best], len(ranked), metric)
     if behind := [each for each in ranked if each.rank != 1 and each.to_best]:
-        figures = [f"{each.contender} {_figure(each, metric)}{_times(each, ranked)}" for each in behind]
+        figures = [f"{_named(each, metric)}{_times(each, ranked)}" for each in behind]
         sentences.append(f"Behind: {', '.join(figures)}.")
     for reason in dict.fromkeys(each.unranked_because for each in measured if each.rank is None):
-        figures = [f"{each.contender} {_figure(each, metric)}" for each in measured if each.unranked_because == reason]
+        figures = [f"{_named(each, metric)}" for each in measured if each.unranked_because == reason]
         sentences.append(f"Not ranked ({reason}): {', '.join(figures)}.")
     return " ".join(sentences)
 
@@ -124,7 +124,7 @@ def _lead(leaders: Sequence[Rank], ranked: int, metric: Metric) -> list[str]:
     else:
         sentences = [f"{level[0].contender} has {first}."]
     if pairs := [(each, each.to_best) for each in leaders if each.to_best and _is_undecided(each)]:
-        figures = [f"{each.contender} {_figure(each, metric)} ({describe_interval(pair)})" for each, pair in pairs]
+        figures = [f"{_named(each, metric)} ({describe_interval(pair)})" for each, pair in pairs]
         sentences.append(f"Undecided against {pairs[0][1].b}: {', '.join(figures)}.")
     return sentences
 
@@ -139,6 +139,11 @@ def _value(ranked: Rank) -> float:
 
 def _figure(ranked: Rank, metric: Metric) -> str:
     return f"{'at least ' * ranked.lower_bound}{format_quantity(_value(ranked), metric.unit)}"
+
+
+def _named(ranked: Rank, metric: Metric) -> str:
+    """A name that ends in a number must not run into the figure."""
+    return f"{ranked.contender}{' at' * ranked.contender[-1:].isdigit()} {_figure(ranked, metric)}"
 
 
 def _times(ranked: Rank, row: Sequence[Rank]) -> str:

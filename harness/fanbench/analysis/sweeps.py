@@ -42,9 +42,22 @@ def is_one_ranking(summary: Summary) -> bool:
     return summary.sweep is None or (len(series_of(summary)) == 1 and len(identifying_traces(summary)) <= 1)
 
 
+def sweeps_a_condition(summary: Summary) -> bool:
+    """Says whether a rate or the network's delay changes. Otherwise every point is a design that could be chosen."""
+    delays = {trial.network and trial.network.rtt_ms for trial in summary.trials}
+    is_swept = len(identifying_traces(summary)) > 1 or len(delays) > 1
+    return summary.sweep is not None and (is_swept or summary.sweep.key == "rtt")
+
+
 def is_a_choice(summary: Summary) -> bool:
-    """Says whether the points are designs to choose among, unlike rates or a network's delay."""
-    return summary.sweep is not None and summary.sweep.key != "rtt" and is_one_ranking(summary)
+    """Says whether it sweeps a setting of one design."""
+    return summary.sweep is not None and len(series_of(summary)) == 1 and not sweeps_a_condition(summary)
+
+
+def measured_points(summary: Summary) -> list[SweepPoint]:
+    """Returns those that have a trial, in the order of the axis."""
+    measured, points = {trial.contender for trial in summary.trials}, summary.sweep.points if summary.sweep else []
+    return sorted((each for each in points if measured & each.series.keys()), key=lambda each: each.x or 0)
 
 
 def rankings(summary: Summary) -> dict[str, Summary]:

@@ -27,9 +27,11 @@ def command(
         if kind is Format.csv:
             _export_advice(read_document(folder / ADVICE, Advice), out)
             return
-        if not (finals := sorted(folder.glob(f"final*/{SUMMARY}"))):
+        # The reserve is tried only if no finalist passed. Release 0.1 had a folder for each repeat.
+        steps = [folder / step for step in ("reserve", "final", "final-1") if (folder / step / SUMMARY).exists()]
+        if not steps:
             raise InputError(f"{saved} is advice without trials, so it has no measurements for {kind}; use csv")
-        saved = finals[-1].parent
+        saved = steps[0]
     run = read_saved(saved)
     if run.summary.counts_only and kind in (Format.pyperf, Format.hlog):
         raise InputError(f"{saved} was made with --counts, so it has no timings for {kind}; use csv or bencher")

@@ -25,8 +25,8 @@ def runs_as_markdown(runs: Sequence[Run]) -> str:
 
 
 def _of_run(run: Run) -> str:
-    shown = as_people_see(run)
-    overview = overview_of(shown)
+    shown, conclusion = as_people_see(run), conclusion_of(run)
+    overview = overview_of(shown, conclusion.metric)
     table = [[row.contender, *row.figures, row.problem] for row in overview.rows]
     table.insert(0, ["Design", *overview.headings, "Problem"])
     if not any(row.problem for row in overview.rows):
@@ -34,7 +34,7 @@ def _of_run(run: Run) -> str:
     if not run.summary.sweep and (sustained := sustained_of(with_plain_names(run.summary))):
         table = [["Design", *HEADINGS], *([each.contender, *sustained_row(each)] for each in sustained)]
     load = f" Load: {text}." if (text := stated_load(shown.summary)) else ""
-    return _document(run.summary.name, conclusion_of(run).text, table, warnings_of(shown.summary), run.manifest, load)
+    return _document(run.summary.name, conclusion.text, table, warnings_of(shown.summary), run.manifest, load)
 
 
 def capacities_as_markdown(found: Capacities, manifest: Manifest) -> str:

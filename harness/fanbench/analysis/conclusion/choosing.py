@@ -90,9 +90,9 @@ def _trade_off(rivals: Rivals, choice: Choice, price: Lead) -> Draft:
         use, sentences = [label], [f"Use {label}.", f"It beats {margin(rivals, gain)}.", phrases.price(rivals, price)]
     else:
         use = [label, price.better]
-        sentences = [
-            f"Use {each.better} for {subject(each.metric)}: {against(rivals, each)}." for each in (gain, price)
-        ]
+        # One without the other would mislead, so they stay or go together.
+        sides = (f"Use {each.better} for {subject(each.metric)}: {against(rivals, each)}." for each in (gain, price))
+        sentences = [" ".join(sides)]
     peers = [each for each in choice.peers if each in choice.unbeaten]
     level = f"{label} is not shown to beat {few_of(peers, 'or')}." if peers else ""
     spare = [limits] * (len(rivals.within_limits) == len(rivals.labels)) + [level]

@@ -5,10 +5,12 @@ from msgspec.structs import replace
 from fanbench.analysis.capacity.seeded_search import search_trials
 from fanbench.analysis.comparison import MOST_NOT_OK, trials_by_contender
 from fanbench.analysis.conclusion.choosing import choice_among
-from fanbench.analysis.conclusion.doubts import describe_faults, doubt_about_run, fault_of, why_unmeasured
+from fanbench.analysis.conclusion.conditions import over_condition
+from fanbench.analysis.conclusion.doubts import Fault, describe_faults, doubt_about_run, faults_of, why_unmeasured
 from fanbench.analysis.conclusion.draft import Draft
 from fanbench.analysis.conclusion.overloading import describe_best, describe_overloaded
-from fanbench.analysis.conclusion.sweeping import over_sweep
+from fanbench.analysis.conclusion.rivals import not_comparable
+from fanbench.analysis.conclusion.settings import over_setting
 from fanbench.analysis.cut_offs import without_cut_offs
 from fanbench.analysis.failures import failure_of
 from fanbench.analysis.findings import describe_recovery
@@ -16,6 +18,7 @@ from fanbench.analysis.names import plain_names, with_plain_names
 from fanbench.analysis.notes import warnings_of
 from fanbench.analysis.recorded_statuses import over_trials
 from fanbench.analysis.sustained import sustained_of
+from fanbench.analysis.sweeps import sweeps_a_condition
 from fanbench.analysis.wording import capital, fitted
 from fanbench.core.conclusion import Conclusion
 from fanbench.core.summary import Run, Summary
@@ -34,30 +37,41 @@ def conclusion_of(run: Run) -> Conclusion:
 def _draft(run: Run) -> Draft:
     summary = run.summary
     groups = trials_by_contender(summary)
-    faults = {label: fault for label, trials in groups.items() if (fault := fault_of(run, trials))}
+    faults = faults_of(run)
     if faults and len(faults) == len(groups):
         example = f"{capital(failure.detail).rstrip('.')}." if (failure := failure_of(summary.trials)) else ""
-        return Draft("untrusted", [f"Do not rely on these figures: {describe_faults(faults)}.", example])
-    ruled_out = [f"Ruled out: {describe_faults(faults)}."] * bool(faults)
+        return Draft("untrusted", [f"Do not rely on these figures: {describe_faults(faults.values())}.", example])
+    ruled_out = [f"Ruled out: {describe_faults(faults.values())}."] * bool(faults)
     if doubt := doubt_about_run(summary):
         return Draft("untrusted", [doubt, *ruled_out])
-    unmeasured = {label: why for label, own in groups.items() if label not in faults and (why := why_unmeasured(own))}
+    unjudged = [
+        Fault(label, why) for label, own in groups.items() if label not in faults and (why := why_unmeasured(own))
+    ]
     sustained = [each for each in sustained_of(summary) if each.contender not in faults]
     overloaded = [each for each in sustained if each.overloaded]
-    if unmeasured and not overloaded:
-        label, why = next(iter(unmeasured.items()))
-        more = f" Nor could {counted(len(unmeasured) - 1, 'other')} be judged." * (len(unmeasured) > 1)
-        return Draft("untrusted", [f"Nothing can be concluded: {label} {why}.{more}", *ruled_out])
-    left_out = {*faults, *unmeasured, *(each.contender for each in overloaded)}
-    sound = without_cut_offs(replace(summary, trials=[t for t in summary.trials if t.contender not in left_out]))
-    unjudged = [f"Not judged: {describe_faults(unmeasured)}."] * bool(unmeasured)
-    opening = [describe_overloaded(overloaded, not sound.trials and not unmeasured)] if overloaded else []
-    if not sound.trials:
-        best = describe_best(sustained) if overloaded else []
-        return Draft("overloaded", [*opening, *ruled_out, *best, *unjudged], best[::-1])
-    draft = over_sweep(sound, sound.sweep) if sound.sweep else choice_among(sound)
-    sentences = [*opening, *ruled_out, *draft.sentences, *unjudged]
+    if unjudged and not overloaded:
+        more = f" Nor could {counted(len(unjudged) - 1, 'other')} be judged." * bool(unjudged[1:])
+        return Draft("untrusted", [f"Nothing can be concluded: {describe_faults(unjudged[:1])}.{more}", *ruled_out])
+    left = groups.keys() - faults.keys() - {each.who for each in unjudged} - {each.contender for each in overloaded}
+    apart = [label for label in not_comparable(summary) if label in left]
+    if left - set(apart) and not summary.counts_only:
+        unjudged += [Fault(label, "ran without a real store") for label in apart]
+        left -= set(apart)
+    opening = [describe_overloaded(overloaded, not left and not unjudged)] if overloaded else []
+    ending = [f"Not judged: {describe_faults(unjudged)}."] if unjudged else []
+    if not left:
+        best = describe_best(sustained)
+        return Draft("overloaded", [*opening, *ruled_out, *best, *ending], best[::-1])
+    sound = replace(summary, trials=[trial for trial in summary.trials if trial.contender in left])
+    draft = _choice(without_cut_offs(sound), sweeps_a_condition(summary))
+    sentences = [*opening, *ruled_out, *draft.sentences, *ending]
     return Draft("overloaded" if overloaded else draft.outcome, sentences, draft.spare, draft.use, draft.metric)
+
+
+def _choice(sound: Summary, is_a_condition: bool) -> Draft:
+    if sound.sweep is None:
+        return choice_among(sound)
+    return (over_condition if is_a_condition else over_setting)(sound, sound.sweep)
 
 
 def _circumstances(summary: Summary) -> list[str]:

@@ -1,22 +1,30 @@
 """Says what keeps a run, or one of its contenders, from being compared."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from fanbench.analysis.comparison import (
     MOST_NOT_OK,
     fails_its_checks,
     share_not_ok,
+    trials_by_contender,
     usable,
     verdict_of,
     was_still_warming_up,
 )
 from fanbench.analysis.failures import describe_failure, failure_of
 from fanbench.analysis.overload import any_overloaded
-from fanbench.analysis.replies import describe_statuses, failed_checks, gave_wrong_replies, main_cause, statuses_of
+from fanbench.analysis.replies import failed_checks, gave_wrong_replies, main_cause, statuses_of
 from fanbench.analysis.reply_alarms import had_no_success
+from fanbench.analysis.sweeps import sweeps_a_condition
 from fanbench.analysis.wording import few_of
 from fanbench.core.summary import Run, Summary, Trial
 from fanbench.core.units import counted, format_number
+
+
+class Fault(NamedTuple):
+    who: str
+    what: str
 
 
 def doubt_about_run(summary: Summary) -> str:
@@ -31,14 +39,25 @@ def doubt_about_run(summary: Summary) -> str:
     return ""
 
 
-def fault_of(run: Run, trials: Sequence[Trial]) -> str:
+def faults_of(run: Run) -> dict[str, Fault]:
+    """By label. A design that was wrong under one rate or delay is ruled out under all of them."""
+    summary, groups = run.summary, trials_by_contender(run.summary)
+    found = {label: Fault(label, what) for label, trials in groups.items() if (what := _fault_of(run, trials))}
+    points = summary.sweep.points if summary.sweep and sweeps_a_condition(summary) else []
+    designs = {label: design for point in points for label, design in point.series.items() if label in groups}
+    is_wrong = [label for label in designs if failure_of(groups[label]) or gave_wrong_replies(groups[label])]
+    wrong = {designs[label]: Fault(designs[label], found[label].what) for label in is_wrong}
+    return found | {label: wrong[design] for label, design in designs.items() if design in wrong}
+
+
+def _fault_of(run: Run, trials: Sequence[Trial]) -> str:
     """Returns what a contender did that rules it out, as a phrase that follows its name."""
     search = run.summary.searches.get(trials[0].contender)
     if failure := failure_of([*trials, *(each.trial for each in (search.trials if search else ()))]):
         return describe_failure(failure)
     shown = usable(trials)
     if had_no_success(trials, run.manifest.workload) and statuses_of(trials):
-        return f"answered {few_of(describe_statuses(statuses_of(trials)))}, so no reply was a 2xx"
+        return f"answered with status {few_of(statuses_of(trials))}, so no reply was a 2xx"
     if gave_wrong_replies(trials) or (fails_its_checks(shown) and not any_overloaded(shown)):
         failed = sum(each.count_failed for each in failed_checks(trials))
         return f"failed its checks on {counted(failed, 'reply', 'replies')}"
@@ -48,7 +67,8 @@ def fault_of(run: Run, trials: Sequence[Trial]) -> str:
     return ""
 
 
-def describe_faults(faults: Mapping[str, str]) -> str:
+def describe_faults(found: Iterable[Fault]) -> str:
+    faults = dict(found)
     by_fault: dict[str, list[str]] = {}
     for label, fault in faults.items():
         by_fault.setdefault(fault, []).append(label)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fanbench.analysis.comparison import NO_DOUBT, Rank, estimates_of, judged_on_limits, trials_by_contender
-from fanbench.analysis.conclusion.doubts import fault_of, why_unmeasured
+from fanbench.analysis.conclusion.doubts import faults_of, why_unmeasured
 from fanbench.analysis.conclusion.phrases import limit_subject
 from fanbench.analysis.conclusion.rivals import MEMORY, deciding_metrics
 from fanbench.analysis.limits import missed_limits
@@ -30,22 +30,26 @@ class Overview(NamedTuple):
         return [capital(metric.label) for metric in self.metrics]
 
 
-def overview_of(run: Run) -> Overview:
+def overview_of(run: Run, leading_key: str) -> Overview:
     """`run` is as it is shown: with plain names, and without timeouts in place of latencies."""
     summary = run.summary
-    metrics = deciding_metrics(summary)
+    metrics, faults = sorted(deciding_metrics(summary), key=lambda each: each.key != leading_key), faults_of(run)
     metrics += [each for each in summary.metrics if each.key == MEMORY and each not in metrics]
     columns = {metric: estimates_of(summary, metric) for metric in metrics}
     columns = {metric: row for metric, row in columns.items() if any(each.estimate for each in row)}
     rows = [
-        Row(label, problem_of(run, trials), [_figure(row[at], metric) for metric, row in columns.items()])
+        Row(
+            label,
+            faults[label].what if label in faults else _problem(run, trials),
+            [_figure(row[at], metric) for metric, row in columns.items()],
+        )
         for at, (label, trials) in enumerate(trials_by_contender(summary).items())
     ]
     return Overview(list(columns), rows)
 
 
-def problem_of(run: Run, trials: Sequence[Trial]) -> str:
-    if problem := fault_of(run, trials) or why_unmeasured(trials) or OVERLOADED * any_overloaded(trials):
+def _problem(run: Run, trials: Sequence[Trial]) -> str:
+    if problem := why_unmeasured(trials) or OVERLOADED * any_overloaded(trials):
         return problem
     missed = [limit_subject(name, run.summary.metrics) for name in missed_limits(judged_on_limits(trials))]
     return f"misses the limit on {listed(missed)}" if missed else ""

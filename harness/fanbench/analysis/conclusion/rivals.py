@@ -8,7 +8,7 @@ from fanbench.analysis.comparison import estimates_of, judged_on_limits, trials_
 from fanbench.analysis.limits import missed_limits
 from fanbench.analysis.pairs import pairs_of, turned
 from fanbench.core.conclusion import Outcome
-from fanbench.core.summary import Metric, Pair, Summary
+from fanbench.core.summary import Metric, Pair, Profile, Summary
 from fanbench.core.units import format_quantity
 
 MEMORY = "memory"
@@ -16,14 +16,19 @@ MEMORY = "memory"
 _FACTOR_OF_ZERO = 2.0
 
 
+def not_comparable(summary: Summary) -> list[str]:
+    return [
+        each for each in trials_by_contender(summary) if not summary.contenders.get(each, Profile()).timings_comparable
+    ]
+
+
 def deciding_metrics(summary: Summary) -> list[Metric]:
     """Counted work only explains the other figures, unless nothing else can be compared."""
-    by_work = summary.counts_only or not all(each.timings_comparable for each in summary.contenders.values())
+    labels = list(trials_by_contender(summary))
+    by_work = summary.counts_only or (labels[1:] and labels == not_comparable(summary))
     measured = {key for trial in summary.trials for key, value in trial.metrics.items() if value is not None}
     headlines = [each for each in summary.metrics if each.headline and each.key in measured]
-    if by_work and (len(trials_by_contender(summary)) > 1 or summary.counts_only):
-        return [each for each in headlines if each.kind == "work"]
-    return [each for each in headlines if each.kind != "work"]
+    return [each for each in headlines if (each.kind == "work") == bool(by_work)]
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Choice:
     peers: list[str]
     """Those that are not shown to be better or worse than the leader."""
     price: Lead | None
-    """In a trade-off, the largest lead that a rival has over the leader."""
+    """In a trade-off, the leader's largest loss to a rival. One in quality comes first."""
     unbeaten: list[str]
     """All that meet the limits and that no other beats."""
 
@@ -56,6 +61,7 @@ class Rivals:
         """These are named as a price, and decide nothing."""
         self.missed = {label: missed_limits(judged_on_limits(trials)) for label, trials in groups.items()}
         self.within_limits = [label for label in groups if not self.missed[label]]
+        self._are_timed = not not_comparable(summary)
         self.has_limits = any(trial.limits for trial in summary.trials)
         compared = [*self.metrics, *self.costs]
         self._figures = {(m.key, each.contender): each for m in compared for each in estimates_of(summary, m)}
@@ -76,7 +82,8 @@ class Rivals:
 
     def pairs(self, a: str, b: str, metrics: Sequence[Metric] | None = None) -> list[tuple[Metric, Pair]]:
         asked = self.metrics if metrics is None else metrics
-        return [(metric, pair) for metric in asked if (pair := self._pairs.get((metric.key, a, b)))]
+        measured = [metric for metric in asked if None not in (self.value(a, metric), self.value(b, metric))]
+        return [(metric, pair) for metric in measured if (pair := self._pairs.get((metric.key, a, b)))]
 
     def leads(self, better: Iterable[str], worse: Sequence[str], metrics: Sequence[Metric] | None = None) -> list[Lead]:
         """Returns those that any of the first has over any of the second, the largest first."""
@@ -94,7 +101,7 @@ class Rivals:
         if self.missed[a] and not self.missed[b]:
             return False
         always_misses = any(not any(result.met for result in results) for results in self.missed[b].values())
-        if always_misses and not self.missed[a] and max(map(len, self.missed[b].values())) > 1:
+        if always_misses and self._are_timed and not self.missed[a] and max(map(len, self.missed[b].values())) > 1:
             return True
         return bool(self.leads([a], [b])) and not self.leads([b], [a])
 
@@ -113,7 +120,8 @@ class Rivals:
 
         leader = min(unbeaten or eligible, key=merit)
         rest = [other for other in self.labels if other != leader and (leader, other) not in beaten]
-        price = next(iter(self.leads([other for other in rest if other in eligible], [leader])), None)
+        losses = self.leads([other for other in rest if other in eligible], [leader])
+        price = min(losses, key=lambda lead: lead.metric.kind != "quality", default=None)
         level = [other for other in rest if not self.leads([other], [leader]) or other not in eligible]
         outcome: Outcome = "winner"
         if price:
