@@ -69,10 +69,11 @@ def test_every_bundled_workload_runs_to_a_valid_trial(workload, tmp_path):
     swept = {"feed/threshold-sweep": "celebrity_threshold=100", "feed/network-sweep": "store.rtt=2ms"}
     one_point = ["--set", swept[workload]] if workload in swept else []
     flags = [*BRIEF, *one_point, "--duration", "1.2s", "--impl", "hybrid", "--out", tmp_path]
-    [trial] = summary_of("run", workload, *flags, page=True)["trials"]
+    summary = summary_of("run", workload, *flags, page=True)
+    [trial] = summary["trials"]
     assert (trial["verdict"], trial["drain"]["drained"]) == ("valid", True)
     assert trial["checked"]["reads"] > 0 < trial["checked"]["final_feeds"]
-    assert summary["conclusion"]["outcome"] != "untrusted"
+    assert 0 < len(summary["conclusion"]["text"].split()) <= 60
     assert 500_000 < (tmp_path / "dashboard.html").stat().st_size < 2_000_000
 
 

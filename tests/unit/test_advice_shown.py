@@ -36,7 +36,7 @@ QUESTIONS = {
     "review": REVIEW | {"latency": "100ms", "freshness": "5s"},
     "small": {"users": "1000", "reads": "300", "posts": "15"},
     "strict": REVIEW | {"freshness": "300ms", "store": "redis"},
-    "impossible": REVIEW | {"memory": "100MB"},
+    "impossible": REVIEW | {"memory": "100MB", "latency": "0.2ms", "store": "redis"},
     "preset": {"preset": "news-feed"},
 }
 
@@ -78,6 +78,12 @@ def test_the_markdown_is_a_whole_answer_in_under_300_words(name):
     assert [each for each in (*reasons, *advice.given, *advice.assumptions) if each not in text] == []
     assert re.search(r"Modelled by fanbench, without trials.* error.* CPU \d+%", text)
     assert ("Unbeaten on both CPU and memory" in text) == bool(advice.choice)
+
+
+def test_advice_that_nothing_meets_names_every_limit_that_binds():
+    text = advice_markdown(advised("impossible"))
+    assert re.search(r"its memory is about .*, and its read p99 is at least [\d.]+ ms, over the limit of 0.2 ms", text)
+    assert "read p99 under 0.2 ms" in text.partition("Given")[2]
 
 
 def test_all_three_forms_have_one_conclusion(tmp_path):

@@ -7,7 +7,7 @@ from fanbench.analysis.conclusion.conclude import conclusion_of
 from fanbench.analysis.conclusion.shown import stated_load
 from fanbench.analysis.names import plain_names
 from fanbench.analysis.questions import headline_pairs
-from fanbench.core.summary import Metric, Note, Profile, Requests, Run
+from fanbench.core.summary import InjectedFault, Metric, Note, Profile, Requests, Run
 from fanbench.core.units import format_range
 from fanbench_dashboards.linked_pages import render_linked
 from support import results
@@ -117,6 +117,15 @@ def test_overload_comes_first():
     found = concluded(overloaded_design("pull"), design("a"), design("b", 20))
     assert (found.outcome, found.use) == ("overloaded", ["a"])
     assert found.text.startswith("Overloaded: pull served 200 of the 500 requests a second offered. Use a.")
+
+
+def test_a_design_that_did_not_recover_from_a_fault_is_no_winner():
+    def after_a_fault(recovered_s):
+        fault = InjectedFault(label="kill", at_s=0.5, until_s=1, hit=1, recovered_s=recovered_s)
+        return concluded(design("a", faults=[fault], lost=0))
+
+    assert "After the faults, it recovered within 2 s, and no loss was found." in after_a_fault(2).text
+    assert (after_a_fault(2).outcome, after_a_fault(None).outcome) == ("winner", "undecided")
 
 
 def test_warnings_and_the_scale_are_part_of_the_basis():

@@ -134,5 +134,7 @@ def _span(rivals: Rivals) -> str:
         return ""
     measured = [label for label in rivals.labels if rivals.value(label, metric) is not None]
     low, *_, high = sorted(measured, key=lambda label: rivals.value(label, metric) or 0)
+    if rivals.figure(low, metric) == rivals.figure(high, metric):
+        return ""
     figures = " and ".join(f"{rivals.figure(label, metric)} for {label}" for label in (low, high))
     return f"The widest gap is in {subject(metric)}: {figures}."

@@ -65,7 +65,10 @@ def _draft(run: Run) -> Draft:
     sound = replace(summary, trials=[trial for trial in summary.trials if trial.contender in left])
     draft = _choice(without_cut_offs(sound), sweeps_a_condition(summary))
     sentences = [*opening, *ruled_out, *draft.sentences, *ending]
-    return Draft("overloaded" if overloaded else draft.outcome, sentences, draft.spare, draft.use, draft.metric)
+    faults_of_advised = [fault for label in draft.use for trial in groups.get(label, ()) for fault in trial.faults]
+    is_down = any(fault.hit and fault.recovered_s is None for fault in faults_of_advised)
+    outcome = "overloaded" if overloaded else "undecided" if is_down else draft.outcome
+    return Draft(outcome, sentences, draft.spare, draft.use, draft.metric)
 
 
 def _choice(sound: Summary, is_a_condition: bool) -> Draft:
@@ -77,7 +80,8 @@ def _choice(sound: Summary, is_a_condition: bool) -> Draft:
 def _circumstances(summary: Summary) -> list[str]:
     trials, sentences = summary.trials, []
     if any(fault.hit for trial in trials for fault in trial.faults):
-        sentences.append(f"After the faults, the slowest {describe_recovery(trials)}.")
+        who = "the slowest" if len(trials_by_contender(summary)) > 1 else "it"
+        sentences.append(f"After the faults, {who} {describe_recovery(trials)}.")
     if any(trial.waited_for_pool > MOST_NOT_OK * trial.requests.scheduled for trial in trials):
         sentences.append("The limit on connections made requests wait.")
     if (recorded := over_trials(trials)).differing:

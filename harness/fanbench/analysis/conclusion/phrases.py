@@ -45,7 +45,7 @@ def limit_missed(rivals: Rivals, labels: Sequence[str]) -> str:
     """Follows the word "misses"."""
     results = [own for label in labels for own in rivals.missed[label].values()]
     if len({own[0].name for own in results}) > 1:
-        return "limits"
+        return "more than one limit" if len(labels) == 1 else "limits"
     first, missed = results[0][0], sum(not each.met for each in results[0])
     how_often = f" in {missed} of {len(results[0])} repeats" * (len(results) == 1 and missed < len(results[0]))
     return (
