@@ -184,9 +184,8 @@ def _what_binds(found: Recommendation) -> Iterator[Reason]:
         is_sure = isinstance(out, Tried) or found.is_cheaper(out.choice, choice)
         role = f"{capital(_names(found, out.choice))} {'would' if is_sure else 'may'} cost less"
     if not isinstance(out, Tried):
-        yield Reason(
-            "What binds", f"{role}, but {', and '.join(map(_against, _missed(out, choice is None)))}.", "modelled"
-        )
+        causes = ", and ".join(map(_against, _missed(out, choice is None)))
+        yield Reason("What binds", f"{role}, but {causes}.", "modelled")
         return
     cause = out.causes[0]
     value, unit = (out.memory_mb, "MB") if cause == MEMORY else (out.limited_ms.get(cause), "ms")
