@@ -113,10 +113,18 @@ def test_redirects_alone_are_no_result():
 def test_overload_comes_first():
     found = conclusion_of(results.overloaded())
     assert (found.outcome, found.use) == ("overloaded", [])
-    assert found.text.startswith("Overloaded: no design keeps up with 500 requests a second. push served the most: 240")
+    assert found.text.startswith(
+        "Overloaded: no design can keep up with 500 requests a second. push served the most: 240"
+    )
     found = concluded(overloaded_design("pull"), design("a"), design("b", 20))
     assert (found.outcome, found.use) == ("overloaded", ["a"])
     assert found.text.startswith("Overloaded: pull served 200 of the 500 requests a second offered. Use a.")
+
+
+def test_a_design_that_only_just_caught_up_is_ranked_with_the_overloaded():
+    late = design("nearly", 60, scatter=(1,), requests=Requests(1000, 900, timed_out=100), goodput_per_s=450)
+    found = concluded(overloaded_design("pull"), late)
+    assert found.text.startswith("Overloaded: no design can keep up with 500 requests a second. nearly served the most")
 
 
 def test_a_design_that_did_not_recover_from_a_fault_is_no_winner():

@@ -1,9 +1,11 @@
 """Puts a run's conclusion together: what rules contenders out, the choice among the rest, and what it rests on."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from fanbench.analysis.capacity.seeded_search import search_trials
-from fanbench.analysis.comparison import MOST_NOT_OK, trials_by_contender
+from fanbench.analysis.comparison import MOST_NOT_OK, share_not_ok, trials_by_contender, usable
 from fanbench.analysis.conclusion.choosing import choice_among
 from fanbench.analysis.conclusion.conditions import over_condition
 from fanbench.analysis.conclusion.doubts import Fault, describe_faults, doubt_about_run, faults_of, why_unmeasured
@@ -21,7 +23,7 @@ from fanbench.analysis.sustained import sustained_of
 from fanbench.analysis.sweeps import sweeps_a_condition
 from fanbench.analysis.wording import capital, fitted
 from fanbench.core.conclusion import Conclusion
-from fanbench.core.summary import Run, Summary
+from fanbench.core.summary import Run, Summary, Sustained, Trial
 from fanbench.core.units import counted
 
 
@@ -48,7 +50,7 @@ def _draft(run: Run) -> Draft:
         Fault(label, why) for label, own in groups.items() if label not in faults and (why := why_unmeasured(own))
     ]
     sustained = [each for each in sustained_of(summary) if each.contender not in faults]
-    overloaded = [each for each in sustained if each.overloaded]
+    overloaded = [each for each in sustained if _is_behind(each, groups[each.contender])]
     if unjudged and not overloaded:
         more = f" Nor could {counted(len(unjudged) - 1, 'other')} be judged." * bool(unjudged[1:])
         return Draft("untrusted", [f"Nothing can be concluded: {describe_faults(unjudged[:1])}.{more}", *ruled_out])
@@ -69,6 +71,10 @@ def _draft(run: Run) -> Draft:
     is_down = any(fault.hit and fault.recovered_s is None for fault in faults_of_advised)
     outcome = "overloaded" if overloaded else "undecided" if is_down else draft.outcome
     return Draft(outcome, sentences, draft.spare, draft.use, draft.metric)
+
+
+def _is_behind(found: Sustained, trials: Sequence[Trial]) -> bool:
+    return found.overloaded or found.found_by == "search" or share_not_ok(usable(trials)) > MOST_NOT_OK
 
 
 def _choice(sound: Summary, is_a_condition: bool) -> Draft:

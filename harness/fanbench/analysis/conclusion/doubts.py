@@ -61,7 +61,11 @@ def _fault_of(run: Run, trials: Sequence[Trial]) -> str:
     if gave_wrong_replies(trials) or (fails_its_checks(shown) and not any_overloaded(shown)):
         failed = sum(each.count_failed for each in failed_checks(trials))
         return f"failed its checks on {counted(failed, 'reply', 'replies')}"
-    is_expected = any_overloaded(shown) or any(fault.hit for trial in shown for fault in trial.faults)
+    # One that only just caught up by the end also left requests unanswered, and is ranked by its sustained rate.
+    is_behind = any_overloaded(shown) or (
+        any_overloaded(run.summary.trials) and not any(t.requests.failed for t in shown)
+    )
+    is_expected = is_behind or any(fault.hit for trial in shown for fault in trial.faults)
     if verdict_of(trials) == "valid" and not is_expected and (share := share_not_ok(shown)) > MOST_NOT_OK:
         return f"had {format_number(100 * share)}% of its requests not ok (mostly {main_cause(shown) or 'unknown'})"
     return ""

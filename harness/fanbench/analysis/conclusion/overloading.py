@@ -11,9 +11,10 @@ def describe_overloaded(overloaded: Sequence[Sustained], are_all: bool) -> str:
     offered, served = (format_number(rate) for rate in (overloaded[0].offered_per_s, overloaded[0].served_per_s))
     if not overloaded[1:]:
         return f"Overloaded: {overloaded[0].contender} served {served} of the {offered} requests a second offered."
-    who = "no design keeps up" if are_all else f"{few_of(each.contender for each in overloaded)} cannot keep up"
+    verb = "keep up with" if all(each.overloaded for each in overloaded) else "meet the limits at"
+    who = "no design can" if are_all else f"{few_of(each.contender for each in overloaded)} cannot"
     is_one_rate = len({each.offered_per_s for each in overloaded}) == 1
-    return f"Overloaded: {who}{f' with {offered} requests a second' * is_one_rate}."
+    return f"Overloaded: {who} {verb} {f'{offered} requests a second' if is_one_rate else 'the load'}."
 
 
 def describe_best(sustained: Sequence[Sustained]) -> list[str]:
@@ -34,7 +35,6 @@ def describe_best(sustained: Sequence[Sustained]) -> list[str]:
         rate = format_number(rival.per_s if best.found_by == "search" else rival.served_per_s)
         sentences.append(f"Its lead over {rival.contender} ({rate}) is {outcome}.")
     if best.cores_needed:
-        sentences.append(
-            f"The full rate would take about {format_number(round(best.cores_needed, 1))} cores, by extrapolation."
-        )
+        cores = format_number(round(best.cores_needed, 1))
+        sentences.append(f"The full rate would take about {cores} cores beside the load generator, by extrapolation.")
     return sentences
