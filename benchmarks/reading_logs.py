@@ -99,7 +99,7 @@ def main() -> None:
     parser.add_argument("--against", metavar="PYTHON")
     pythons = [sys.executable, *filter(None, [parser.parse_args().against])]
     print_machine()
-    print("CPU time a request and peak memory, of", ", then ".join(pythons))
+    print("CPU time a request and peak memory, of this installation", *(f"and then {each}" for each in pythons[1:]))
     with tempfile.TemporaryDirectory() as folder:
         readers = [
             subprocess.Popen([python, "-c", READER], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)

@@ -110,6 +110,11 @@ def test_redirects_alone_are_no_result():
     assert (found.outcome, "no reply was a 2xx" in found.text) == ("untrusted", True)
 
 
+def test_two_rivals_that_lose_on_one_figure_share_a_sentence():
+    text = concluded(design("a", 10), design("b", 20), design("c", 30)).text
+    assert text.startswith("Use a. It beats c and b on get p99: 10 ms against 30 ms and 20 ms.")
+
+
 def test_overload_comes_first():
     found = conclusion_of(results.overloaded())
     assert (found.outcome, found.use) == ("overloaded", [])
@@ -119,6 +124,12 @@ def test_overload_comes_first():
     found = concluded(overloaded_design("pull"), design("a"), design("b", 20))
     assert (found.outcome, found.use) == ("overloaded", ["a"])
     assert found.text.startswith("Overloaded: pull served 200 of the 500 requests a second offered. Use a.")
+
+
+def test_designs_that_served_the_same_rate_have_no_lead_over_each_other():
+    text = concluded(overloaded_design("push", 240), overloaded_design("grouped", 240), overloaded_design("pull")).text
+    assert "push and grouped served the most: 240 a second each." in text
+    assert "lead" not in text
 
 
 def test_a_design_that_only_just_caught_up_is_ranked_with_the_overloaded():

@@ -23,7 +23,7 @@ _MOST_CHOICES, _MOST_WORKERS = 2, 32
 _NEAR_LIMIT = 0.5
 _USERS_PER_FOLLOWER = 4
 _POSTS_AT_S, _LEAST_S, _LONGEST_S = 1.0, 5, 60
-# To seed and to check, from docs/performance.md.
+# To seed and to check, as benchmarks/celebrity.py measures it.
 _S_PER_FOLLOWER = {"redis": 20e-6, "memory-log": 2e-6}
 
 

@@ -75,6 +75,10 @@ def _winner(rivals: Rivals, label: str) -> Draft:
     gains, limits, cost = _gains(rivals, label), phrases.limits(rivals), phrases.cost(rivals, label)
     largest = f"It beats {margin(rivals, gains[0])}." if gains else ""
     closest = f"It beats {margin(rivals, gains[-1])}." if gains[1:] else ""
+    if closest and (metric := gains[0].metric) == gains[-1].metric:
+        both = f"{gains[0].worse} and {gains[-1].worse} on {subject(metric)}"
+        largest = f"It beats {both}: {against(rivals, gains[0])} and {rivals.figure(gains[-1].worse, metric)}."
+        closest = ""
     spare = [limits] * (len(rivals.within_limits) == len(rivals.labels)) + [closest, cost]
     return Draft(
         "winner", [f"Use {label}.", largest, closest, limits, cost], spare, [label], _first_metric(rivals, gains)

@@ -6,6 +6,8 @@ from fanbench.analysis.wording import few_of
 from fanbench.core.summary import Sustained
 from fanbench.core.units import format_number
 
+_LEADS = {"a_better": "decided", "equivalent": "too small to matter"}
+
 
 def describe_overloaded(overloaded: Sequence[Sustained], are_all: bool) -> str:
     offered, served = (format_number(rate) for rate in (overloaded[0].offered_per_s, overloaded[0].served_per_s))
@@ -19,21 +21,23 @@ def describe_overloaded(overloaded: Sequence[Sustained], are_all: bool) -> str:
 
 def describe_best(sustained: Sequence[Sustained]) -> list[str]:
     """`sustained` has the best first."""
-    best, sentences = sustained[0], []
-    if best.found_by == "search":
-        most = " the most" * bool(sustained[1:])
-        sentences.append(f"{best.contender} sustains{most} within the limits: {format_number(best.per_s)} a second.")
-    elif sustained[1:]:
-        best = max(sustained, key=lambda each: each.served_per_s)
-        sentences.append(f"{best.contender} served the most: {format_number(best.served_per_s)} a second.")
-    if sustained[1:]:
-        pair = best.against_next
-        rival = next(each for each in sustained if each is not best)
-        outcome = {"a_better": "decided", "equivalent": "too small to matter"}.get(
-            pair.outcome if pair else "", "undecided"
-        )
-        rate = format_number(rival.per_s if best.found_by == "search" else rival.served_per_s)
-        sentences.append(f"Its lead over {rival.contender} ({rate}) is {outcome}.")
+    is_searched = sustained[0].found_by == "search"
+    verb, bound = ("sustain", " within the limits") if is_searched else ("served", "")
+    rates = {each.contender: format_number(each.per_s if is_searched else each.served_per_s) for each in sustained}
+    best, *others = sustained if is_searched else sorted(sustained, key=lambda each: -each.served_per_s)
+    rate = rates[best.contender]
+    level = [name for name, own in rates.items() if own == rate]
+    if level[1:]:
+        sentences = [f"{few_of(level)} {verb} the most{bound}: {rate} a second each."]
+    elif others:
+        pair, rival = best.against_next, others[0].contender
+        outcome = _LEADS.get(pair.outcome if pair else "", "undecided")
+        sentences = [
+            f"{best.contender} {verb}{'s' * is_searched} the most{bound}: {rate} a second.",
+            f"Its lead over {rival} ({rates[rival]}) is {outcome}.",
+        ]
+    else:
+        sentences = [f"{best.contender} sustains{bound}: {rate} a second."] * is_searched
     if best.cores_needed:
         cores = format_number(round(best.cores_needed, 1))
         sentences.append(f"The full rate would take about {cores} cores beside the load generator, by extrapolation.")
