@@ -7,7 +7,7 @@ from fanbench.analysis.conclusion.conclude import conclusion_of
 from fanbench.analysis.conclusion.shown import stated_load
 from fanbench.analysis.names import plain_names
 from fanbench.analysis.questions import headline_pairs
-from fanbench.core.summary import InjectedFault, Metric, Note, Profile, Requests, Run
+from fanbench.core.summary import InjectedFault, Metric, Note, Profile, Requests, Run, Timeline
 from fanbench.core.units import format_range
 from fanbench_dashboards.linked_pages import render_linked
 from support import results
@@ -132,7 +132,15 @@ def test_designs_that_served_the_same_rate_have_no_lead_over_each_other():
     assert "lead" not in text
 
 
-def test_a_design_that_only_just_caught_up_is_ranked_with_the_overloaded():
+def test_a_design_that_caught_up_by_the_end_is_ranked_with_the_overloaded():
+    timeline = Timeline(offered_per_s=[500] * 2, goodput_per_s=[400, 500], p50_ms=[2, 1], p99_ms=[120, 5])
+    requests = Requests(1000, 900, timed_out=100)
+    late = design("nearly", 60, scatter=(1,), requests=requests, goodput_per_s=450, timeline=timeline)
+    found = concluded(overloaded_design("pull"), late)
+    assert found.text.startswith("Overloaded: no design can meet the limits at 500 requests a second. nearly served")
+
+
+def test_a_design_that_left_a_tenth_unanswered_to_the_end_is_overloaded():
     late = design("nearly", 60, scatter=(1,), requests=Requests(1000, 900, timed_out=100), goodput_per_s=450)
     found = concluded(overloaded_design("pull"), late)
     assert found.text.startswith("Overloaded: no design can keep up with 500 requests a second. nearly served the most")
